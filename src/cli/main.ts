@@ -1,0 +1,41 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { UserError } from '../errors.ts';
+import { commands } from './table.ts';
+
+/** A command's module exports this as its default. It gives the exit code, or nothing for 0. */
+type Action = (...args: unknown[]) => Promise<number | undefined>;
+
+// A reader that has gone, as with `| head`, is no error.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') process.exitCode ||= 1;
+  });
+}
+
+const program = new Command('pancode').description(manifest.description).version(manifest.version).exitOverride();
+
+for (const { usage, about, options = {}, example } of commands) {
+  const command = program.command(usage).description(about).addHelpText('after', `\nExample:\n  ${example}`);
+  for (const [flags, help] of Object.entries(options)) {
+    const repeats = flags.includes('=');
+    if (repeats) command.option(flags, help, (value: string, values: string[] = []) => [...values, value]);
+    else command.option(flags, help);
+  }
+  command.action(async (...args: unknown[]) => {
+    const module: { default: Action } = await import(`./commands/${command.name()}.ts`);
+    process.exitCode = (await module.default(...args)) || process.exitCode;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode && 2;
+  else {
+    const { explain } = await import('./explain.ts');
+    process.stderr.write(explain(error));
+    process.exitCode = error instanceof UserError ? 2 : 1;
+  }
+}

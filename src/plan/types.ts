@@ -1,0 +1,179 @@
+/** A Plan is a team that has passed every check, with defaults filled in. The runner accepts nothing else. */
+
+export type Mode = 'plan' | 'build' | 'review' | 'admin';
+/** Handlebars source. */
+export type Template = string;
+/** CEL source. */
+export type Expression = string;
+export type JsonSchema = Record<string, unknown>;
+
+export interface Position {
+  file: string;
+  line: number;
+  column: number;
+}
+
+/** Only what was written. `time` is in milliseconds, like every duration in a plan. */
+export interface Budget {
+  usd?: number;
+  tokens?: number;
+  time?: number;
+}
+
+export interface Provider {
+  baseUrl?: string;
+  protocol?: 'openai' | 'anthropic' | 'google';
+  apiKeyEnv?: string;
+  /** USD per million tokens. */
+  price?: { input: number; output: number; cachedInput?: number };
+}
+
+export type McpServer =
+  | { command: string; args?: string[]; env?: Record<string, string> }
+  | { url: string; headers?: Record<string, string> };
+
+export interface WorkspaceSettings {
+  link: string[];
+  copy: string[];
+  setup?: string;
+  writable: string[];
+}
+
+export interface Agent {
+  name: string;
+  description?: string;
+  instructions?: string;
+  /** Absent until the run chooses one, unless written or implied by `command`. */
+  runtime?: string;
+  model?: string;
+  readonly: boolean;
+  /** Absent: all that the agent may have. */
+  tools?: string[];
+  scope?: Template[];
+  /** The servers that the agent names, looked up. `${NAME}` in them is not yet expanded. */
+  mcp: Record<string, McpServer>;
+  maxTurns: number;
+  timeout?: number;
+  budget?: Budget;
+  env: Record<string, Template>;
+  command?: string | string[];
+  args?: string[];
+  /** Where the user wrote each field. Fields of built-in agents and of `.claude/agents` files are wishes, and absent. */
+  written: Partial<Record<string, Position>>;
+  /** A library caller's own agent, whose runtime is `function`. */
+  run?: (prompt: string) => Promise<{ text: string }>;
+}
+
+export type Items = { list: unknown[] } | { glob: Template } | { expression: Expression };
+
+interface Common {
+  /** As written, or made up. Unique within its team. */
+  id: string;
+  at?: Position;
+  /** Ids of the siblings that must end first: order, `needs` and references. Never forms a cycle. */
+  needs: string[];
+  /** The part of `needs` that gives `previous` and context: the step above, or what `needs` lists. */
+  follows: string[];
+  if?: Expression;
+  each?: Items;
+  concurrency?: number;
+  /** For `each` and `batch`. */
+  minSuccess?: number;
+  until?: Expression;
+  maxRounds: number;
+  env: Record<string, Template>;
+  output?: JsonSchema;
+  /** `output` is the built-in findings schema. */
+  findings?: boolean;
+  verify?: string;
+  retries: number;
+  timeout?: number;
+  budget?: Budget;
+  /** `written`: by `isolate: true` or `bestOf`, which need git. `implied`: by `verify`, `scope` or a parallel writer. */
+  isolate?: 'written' | 'implied';
+  onConflict: 'fail' | 'retry' | Agent;
+  bestOf?: number;
+  judge?: Agent;
+  allowFailure: boolean;
+  failIf?: Expression;
+  /** Shown in place of the expression when `failIf` is true. Set by patterns. */
+  failMessage?: string;
+  /** Absent: as the enclosing step or `--cache` says. */
+  cache?: boolean;
+  /** Another step, item or attempt can be running while this one is. */
+  parallel: boolean;
+}
+
+export interface AgentNode extends Common {
+  kind: 'agent';
+  agent: Agent;
+  /** Absent: the run's task, as it is. */
+  task?: Template;
+  /** Append the output and diff of the steps it follows. False if `context: false`, or the task refers to steps. */
+  context: boolean;
+  /** Its answer is no contribution. */
+  leader?: boolean;
+  /** In later rounds it continues its own session, and its `diff` covers all rounds. Set by the review pattern. */
+  revises?: boolean;
+  /** Its answer is read as one of `options`, and `output` becomes `{agent}`. Set by the route pattern. */
+  choose?: { options: string[]; fallback: string };
+}
+
+export interface RunNode extends Common {
+  kind: 'run';
+  script: string;
+  stdin?: Template;
+  cwd?: string;
+}
+
+/** The steps of a chain carry their order in `needs`, as a team's steps do. */
+export interface GroupNode extends Common {
+  kind: 'batch' | 'chain';
+  steps: Node[];
+}
+
+export interface TeamNode extends Common {
+  kind: 'team';
+  plan: Plan;
+  /** Absent: the sub-team's default task if it has one, else this run's task. */
+  task?: Template;
+  /** Strings are templates. */
+  inputs: Record<string, unknown>;
+}
+
+export interface ApproveNode extends Common {
+  kind: 'approve';
+  message: Template;
+}
+
+export type Node = AgentNode | RunNode | GroupNode | TeamNode | ApproveNode;
+
+export interface Input {
+  type: 'string' | 'number' | 'integer' | 'boolean' | 'array' | 'object';
+  default?: unknown;
+  enum?: unknown[];
+  description?: string;
+}
+
+export interface Plan {
+  name: string;
+  description?: string;
+  /** Absolute paths of the files it was read from: the team file first, then templates, schemas and sub-teams. */
+  files: string[];
+  mode?: Mode;
+  budget: Budget;
+  limits: { concurrency: number; maxDepth: number; stagger?: number };
+  isolate: boolean;
+  workspace: WorkspaceSettings;
+  providers: Record<string, Provider>;
+  inputs: Record<string, Input>;
+  task?: Template;
+  partials: Record<string, Template>;
+  steps: Node[];
+  /** Absent: the output of the last step that ran. */
+  result?: Template;
+  /** Every agent that a dispatch from inside the run may name. Filled only when some agent has the `dispatch` tool. */
+  agents: Record<string, Agent>;
+  /** Some template or expression reads the `diff` or `files` of a step. */
+  readsChanges: boolean;
+}

@@ -1,0 +1,25 @@
+import type { Writable } from 'node:stream';
+
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  /** The whole environment. */
+  env: Record<string, string | undefined>;
+  /** Text to send before closing stdin, or a function that takes the open pipe. Absent: stdin is closed. */
+  stdin?: string | ((pipe: Writable) => void);
+  /** Takes stdout as it comes, in place of `Exit.stdout`. */
+  onStdout?(text: string): void;
+  onStderr?(text: string): void;
+  /** Ends the process and all its descendants. */
+  signal?: AbortSignal;
+}
+
+/** Given once the process and all its descendants have ended. */
+export interface Exit {
+  /** Null if it was ended by a signal, or never started. */
+  code: number | null;
+  stdout: string;
+  stderr: string;
+  /** Why it could not start, or was ended for printing more than the limit. */
+  error?: string;
+}

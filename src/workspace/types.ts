@@ -1,0 +1,98 @@
+import type { WorkspaceSettings } from '../plan/types.ts';
+
+/** Edits, as the git trees before and after them. */
+export interface Change {
+  base: string;
+  tree: string;
+}
+
+/** On a conflict, `tree` holds conflict markers, and may go to a worktree but never to the workspace. */
+export interface Merge {
+  tree: string;
+  conflicts: string[];
+}
+
+/** A repository's objects and refs. Every method throws if git fails. Paths are relative to the top of the checkout. */
+export interface Repo {
+  /** The shared `.git` folder, absolute. */
+  readonly gitDir: string;
+  /** The tree of the HEAD of the user's checkout; the empty tree before the first commit. */
+  headTree(): Promise<string>;
+  describe(change: Change): Promise<{ diff: string; files: string[] }>;
+  /** Three-way merge of a change into a tree. */
+  merge(change: Change, into: string): Promise<Merge>;
+  /** `tree` less these files and folders. */
+  without(tree: string, paths: string[]): Promise<string>;
+  /** What `current` should become to hold `changes`, made one after another: itself, unless some are gone from it. */
+  catchUp(changes: Change[], current: string): Promise<Merge>;
+  /** Saves a change as a commit on a commit of its base, under `refs/pancode/RUN/`. `name` is any text. Gives the ref. */
+  keep(run: string, name: string, change: Change): Promise<string>;
+  /** Writes one file that holds what these changes need in another clone. */
+  pack(changes: Change[], file: string): Promise<void>;
+  unpack(file: string): Promise<void>;
+  has(changes: Change[]): Promise<boolean>;
+  /** Throws a UserError unless `commitBranch` could make this branch. */
+  checkBranch(name: string): Promise<void>;
+  /** Commits `tree` on the commit that HEAD named when `checkBranch` ran, as a new branch. Gives the commit. */
+  commitBranch(name: string, tree: string, message: string): Promise<string>;
+}
+
+export interface Landing {
+  change: Change;
+  /** The check that `change.tree` has passed. Equal keys mean the same check. Gives why it failed, or undefined. */
+  verify?: { key: string; run(tree: string): Promise<string | undefined> };
+  /** Called with the workspace's trees before and after this landing, before any file is touched. */
+  record(applied: Change): void;
+  /** Withdraws the landing while it waits. */
+  signal?: AbortSignal;
+}
+
+export type Landed =
+  | { status: 'landed' }
+  | { status: 'withdrawn' }
+  /** `files` is empty when the merged tree failed `verify`. */
+  | { status: 'conflict'; files: string[]; reason: string };
+
+/** A git checkout that steps work in: the user's, or a worktree. */
+export interface Checkout {
+  readonly repo: Repo;
+  /** The top of the checkout. */
+  readonly root: string;
+  /** The folder of this checkout that matches the one the run started in. It always exists. */
+  readonly cwd: string;
+  /** The files as they are now, untracked ones included. Never sees half a landing. */
+  snapshot(): Promise<string>;
+  /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
+  write(): Promise<() => void>;
+  land(landing: Landing): Promise<Landed>;
+  /** A worktree that holds `tree`; by default a snapshot taken now. */
+  fork(tree?: string): Promise<Worktree>;
+}
+
+export interface Worktree extends Checkout {
+  /** The tree it started with. */
+  readonly base: string;
+  /** Its own folder inside the repository's `.git`. */
+  readonly gitDir: string;
+  /** A last snapshot. Throws a UserError if it would miss work, such as a change inside a submodule. */
+  capture(): Promise<string>;
+  /** Gives it back to the pool. */
+  release(): Promise<void>;
+  /** Leaves it on disk for the user: nothing removes it but `pancode prune`. */
+  abandon(): Promise<void>;
+}
+
+/** The user's checkout, which owns the pool. */
+export interface UserCheckout extends Checkout {
+  /** The folder that holds this run's worktrees. */
+  readonly pool: string;
+  /** Removes every worktree of the run that was not abandoned. */
+  close(): Promise<void>;
+}
+
+export interface CheckoutOptions {
+  run: string;
+  settings: WorkspaceSettings;
+  /** Runs `settings.setup` in a worktree, and throws if it fails. */
+  setup(script: string, cwd: string): Promise<void>;
+}
