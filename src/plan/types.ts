@@ -109,6 +109,8 @@ export interface AgentNode extends Common {
   agent: Agent;
   /** Absent: the run's task, as it is. */
   task?: Template;
+  /** `task` is plain text from a command line or a dispatch, and no template. */
+  literal?: boolean;
   /** Append the output and diff of the steps it follows. False if `context: false`, or the task refers to steps. */
   context: boolean;
   /** Its answer is no contribution. */
