@@ -44,7 +44,7 @@ export type Answer = { text: string; session?: string; exitCode?: number | null;
 
 /** Money and tokens set aside, which no other worker can spend until `close`. */
 export interface Hold {
-  /** What is still held. */
+  /** What is still held. An allowance is `Infinity` in a currency that has no ceiling. */
   readonly amount: Amount;
   /** Records new usage against the hold. An allowance tops itself up where it can. False once usage has passed it. */
   charge(usage: Usage, model?: string): boolean;

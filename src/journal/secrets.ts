@@ -1,0 +1,33 @@
+type Env = Record<string, string | undefined>;
+
+const SECRET_NAME = /(^|[^a-z])(key|token|secret|password|credentials)([^a-z]|$)/i;
+/** A shorter value would be found in ordinary text. */
+const SHORTEST = 12;
+
+/** `env` less its secret variables, but for those whose names match `allowed`. */
+export const withoutSecrets = (env: Env, allowed?: RegExp): Env =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !SECRET_NAME.test(name) || allowed?.test(name)));
+
+/** The secret values that a run knows of. */
+export class Secrets {
+  /** Longest first, so that a secret which holds another is hidden whole. */
+  #masks: [value: string, mask: string][] = [];
+
+  constructor(env: Env) {
+    for (const [name, value] of Object.entries(env)) if (value) this.notice(name, value);
+  }
+
+  /** Remembers the value of a variable, if it is a secret one. */
+  notice(name: string, value: string): void {
+    if (value.length < SHORTEST || !SECRET_NAME.test(name)) return;
+    // A script's output loses its last newline, and JSON escapes what a key file holds.
+    for (const form of [value, value.trim(), JSON.stringify(value).slice(1, -1)]) {
+      const known = this.#masks.some(([other]) => other === form);
+      if (!known && form.length >= SHORTEST) this.#masks.push([form, `[secret:${name}]`]);
+    }
+    this.#masks.sort((a, b) => b[0].length - a[0].length);
+  }
+
+  readonly mask = (text: string): string =>
+    this.#masks.reduce((rest, [value, mask]) => rest.replaceAll(value, () => mask), text);
+}

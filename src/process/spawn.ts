@@ -1,0 +1,101 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { closeSync, existsSync } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { messageOf } from '../errors.ts';
+import { inputFile, outputPipe } from './pipes.ts';
+import { children, endTree, kill, marked, TREE } from './tree.ts';
+import type { Exit, Launch } from './types.ts';
+
+const OUTPUT_LIMIT = 64 * 2 ** 20;
+/** How long a process has to tidy up after SIGTERM, and how long its pipes may outlast it. */
+const GRACE_MS = 600;
+
+/** In the tree of every process that this one starts. */
+export const PROCESS_MARK = `${process.pid}-${Date.now().toString(36)}`;
+let launches = 0;
+
+export const bash = (script: string): string[] => ['bash', '--norc', '-e', '-o', 'pipefail', '-c', script];
+
+function whyNotStarted(error: unknown, { argv, cwd, env }: Launch): string {
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === 'ENOENT') return existsSync(cwd) ? `${argv[0]} was not found` : `the folder ${cwd} does not exist`;
+  const variables = Object.entries(env).map(([name, value = '']) => ({ name: `env ${name}`, value }));
+  const binary = variables.find(({ value }) => value.includes('\0'));
+  if (binary) return `${binary.name} holds a NUL byte, which no variable can; pass it through \`stdin\``;
+  if (code !== 'E2BIG') return `${argv[0]} could not start: ${messageOf(error)}`;
+  const { name, value } = [...variables, ...argv.map((value) => ({ name: 'the command', value }))].reduce((a, b) =>
+    b.value.length > a.value.length ? b : a,
+  );
+  return `${name} is too large for the system (${Buffer.byteLength(value)} bytes); pass it through \`stdin\``;
+}
+
+function start({ argv: [file = '', ...args], cwd, env, stdin }: Launch, mark: string): [ChildProcess, ...Readable[]] {
+  const input = typeof stdin === 'string' ? inputFile(stdin) : undefined;
+  const [out, err] = [outputPipe(), outputPipe()];
+  try {
+    const child = spawn(file, args, {
+      cwd,
+      env: { ...env, PWD: cwd, [TREE]: marked(marked(env[TREE], PROCESS_MARK), mark) },
+      stdio: [input ?? (stdin ? 'pipe' : 'ignore'), out?.fd ?? 'pipe', err?.fd ?? 'pipe'],
+      detached: true,
+    });
+    // A program may end without reading its input.
+    if (typeof stdin === 'function' && child.stdin) stdin(child.stdin.on('error', () => {}));
+    return [child, (out?.reader ?? child.stdout) as Readable, (err?.reader ?? child.stderr) as Readable];
+  } finally {
+    for (const fd of [input, out?.fd, err?.fd]) if (fd !== undefined) closeSync(fd);
+  }
+}
+
+/** Runs a program to its end, and ends whatever it left running. */
+export async function launch(options: Launch): Promise<Exit> {
+  const { signal } = options;
+  const exit: Exit = { code: null, stdout: '', stderr: '' };
+  if (signal?.aborted) return exit;
+  const mark = `${PROCESS_MARK}.${++launches}`;
+  const started = performance.now();
+  let child: ChildProcess;
+  let streams: Readable[];
+  try {
+    [child, ...streams] = start(options, mark);
+    if (!child.pid) await new Promise((_, reject) => child.on('error', reject));
+  } catch (error) {
+    return { ...exit, error: whyNotStarted(error, options) };
+  }
+
+  const pid = child.pid as number;
+  children.add(pid);
+  let timer: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    kill(-pid, 'SIGTERM');
+    timer = setTimeout(kill, GRACE_MS, -pid);
+  };
+  signal?.addEventListener('abort', stop);
+
+  let size = 0;
+  const read = (stream: Readable, name: 'stdout' | 'stderr', listener?: (text: string) => void): Promise<unknown> => {
+    stream.setEncoding('utf8').on('data', (text: string) => {
+      size += Buffer.byteLength(text);
+      if (size > OUTPUT_LIMIT) {
+        Object.assign(exit, { stdout: '', stderr: '', error: 'it printed more than the limit of 64 MB' });
+        kill(-pid);
+      } else if (listener) listener(text);
+      else exit[name] += text;
+    });
+    return new Promise((resolve) => stream.on('close', resolve).on('error', resolve));
+  };
+  const [stdout, stderr] = streams as [Readable, Readable];
+  const drained = Promise.all([read(stdout, 'stdout', options.onStdout), read(stderr, 'stderr', options.onStderr)]);
+
+  exit.code = await new Promise((resolve) => child.on('exit', resolve));
+  signal?.removeEventListener('abort', stop);
+  clearTimeout(timer);
+  children.delete(pid);
+  kill(-pid);
+  await endTree(mark, performance.now() - started < 1000 ? pid : undefined);
+  // Only a process that dropped the mark and left the group can still hold a pipe open.
+  timer = setTimeout(setImmediate, GRACE_MS, () => streams.map((stream) => stream.destroy()));
+  await drained;
+  clearTimeout(timer);
+  return exit;
+}
