@@ -22,7 +22,7 @@ export interface Budget {
 
 export interface Provider {
   baseUrl?: string;
-  protocol?: 'openai' | 'anthropic' | 'google';
+  protocol?: 'openai' | 'responses' | 'anthropic' | 'google';
   apiKeyEnv?: string;
   /** USD per million tokens. */
   price?: { input: number; output: number; cachedInput?: number };
