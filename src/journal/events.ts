@@ -61,6 +61,8 @@ export interface StepInfo {
   agent?: string;
   /** Paths of the steps that it waits for. */
   needs?: string[];
+  /** Its place among the steps, items, rounds or attempts of its parent. Absent: they are in the order they started. */
+  order?: number;
   /** Its output is in the `findings` form. */
   findings?: boolean;
 }

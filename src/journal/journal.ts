@@ -1,0 +1,126 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { type Entry, type Event, JOURNAL_VERSION, type Source } from './events.ts';
+import { lock } from './lock.ts';
+import { scanJournal } from './read.ts';
+import { apply, type RunState, replay } from './state.ts';
+import { runsDir, stopFile } from './store.ts';
+import { mapStrings, Writer, writing } from './writer.ts';
+
+export { readJournal } from './read.ts';
+
+type Mask = (text: string) => string;
+
+/** No vowels, so an id spells no word, and nothing that is easily misread. */
+const LETTERS = 'bcdfghjkmnpqrstvwxz23456789';
+const newId = (): string => Array.from(randomBytes(8), (byte, at) => LETTERS[byte % (at ? 27 : 19)]).join('');
+
+/** Hashes and tags that pancode makes itself. One that happened to equal a secret (`CACHE_KEY`) must still work. */
+const OWN = new Set(['type', 'status', 'kind', 'key', 'base', 'tree', 'identity']);
+const FOREIGN = new Set(['output', 'items', 'source']);
+const isOwn = (at: string[]): boolean => OWN.has(at.at(-1) as string) && !at.some((key) => FOREIGN.has(key));
+
+/** The record of one run. It holds the run's lock until it is closed. */
+export class Journal {
+  readonly id: string;
+  /** Undefined for a journal that is kept in memory. */
+  readonly dir: string | undefined;
+  readonly state: RunState;
+  readonly #mask: Mask;
+  readonly #listeners = new Set<(entry: Entry) => void>();
+  #disk?: { writer: Writer; release(): void };
+  #seq: number;
+
+  private constructor(id: string, dir: string | undefined, mask: Mask, entries: Entry[]) {
+    this.id = id;
+    this.dir = dir;
+    this.#mask = mask;
+    this.#seq = entries.length;
+    this.state = replay(entries);
+  }
+
+  static create(options: { root: string; team: string; source?: Source; mask: Mask; persist?: boolean }): Journal {
+    const { root, team, source, mask, persist = true } = options;
+    const id = newId();
+    const dir = persist ? join(runsDir(root), id) : undefined;
+    const journal = new Journal(id, dir, mask, []);
+    if (dir) {
+      const release = writing(dir, () => {
+        mkdirSync(dirname(dir), { recursive: true });
+        mkdirSync(dir, { mode: 0o700 });
+        writeFileSync(join(dir, '.gitignore'), '*\n');
+        return lock(dir);
+      });
+      journal.#disk = { writer: new Writer(dir, 0), release };
+    }
+    journal.append({ type: 'run', version: JOURNAL_VERSION, id, team, source });
+    return journal;
+  }
+
+  /** Takes a stored run, to go on with it. */
+  static reopen(dir: string, mask: Mask): { journal: Journal; entries: Entry[] } {
+    const release = lock(dir);
+    try {
+      const { entries, size } = scanJournal(dir);
+      const journal = new Journal(basename(dir), dir, mask, entries);
+      journal.state.id = journal.id;
+      rmSync(stopFile(dir), { force: true });
+      // Some ways of copying a folder, CI artifacts among them, leave out hidden files.
+      writing(dir, () => existsSync(join(dir, '.gitignore')) || writeFileSync(join(dir, '.gitignore'), '*\n'));
+      journal.#disk = { writer: new Writer(dir, size), release };
+      return { journal, entries };
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  /** If the write fails this throws, but the state and the listeners still get the entry, so the user can be told. */
+  append(event: Event): Entry {
+    const masked = mapStrings(event, (text, at) => (isOwn(at) ? text : this.#mask(text)));
+    const entry = { seq: this.#seq + 1, time: Date.now(), ...masked };
+    try {
+      this.#disk?.writer.write(entry);
+      this.#seq++;
+    } finally {
+      apply(this.state, entry);
+      for (const listener of this.#listeners) listener(entry);
+    }
+    return entry;
+  }
+
+  /** Returns once all that was appended would survive a loss of power. */
+  sync(): void {
+    this.#disk?.writer.sync();
+  }
+
+  /** The listener is called after `state` has been updated. Gives the function that removes it. */
+  onEntry(listener: (entry: Entry) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  close(): void {
+    const disk = this.#disk;
+    this.#disk = undefined;
+    disk?.writer.close();
+    try {
+      disk?.release();
+    } catch {
+      // The folder is gone or the disk is full. The claim lapses with this process.
+    }
+  }
+}
+
+/** Calls back once when `pancode stoprun` asks this run to stop. Gives the function that ends the watch. */
+export function onStop({ dir }: Journal, callback: () => void): () => void {
+  if (!dir) return () => {};
+  // Watching the folder would wake for every line of the journal.
+  const timer = setInterval(() => {
+    if (!existsSync(stopFile(dir))) return;
+    clearInterval(timer);
+    callback();
+  }, 100).unref();
+  return () => clearInterval(timer);
+}

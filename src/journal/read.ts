@@ -1,0 +1,67 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf, UserError } from '../errors.ts';
+import { type Entry, JOURNAL_VERSION } from './events.ts';
+
+export const journalFile = (dir: string): string => join(dir, 'journal.jsonl');
+export const blobFile = (dir: string, hash: string): string => join(dir, 'blobs', hash);
+
+/**
+ * Where a long string belongs in its entry, the file that holds it, and its length in bytes.
+ * These are listed beside the event's fields, never inside a value, so no output can pass for one.
+ */
+export interface BlobRef {
+  at: string[];
+  hash: string;
+  bytes: number;
+}
+
+function restore(entry: object, at: string[], text: string): void {
+  let holder = entry as Record<string, unknown>;
+  for (const [depth, key] of at.entries()) {
+    if (!Object.hasOwn(holder, key)) throw new Error(`it has no ${at.join('.')}`);
+    if (depth === at.length - 1) holder[key] = text;
+    else holder = holder[key] as Record<string, unknown>;
+  }
+}
+
+/** The entries of a run, and the length in bytes of the lines that are whole. */
+export function scanJournal(dir: string): { entries: Entry[]; size: number } {
+  const file = journalFile(dir);
+  const texts = new Map<string, string>();
+  const load = ({ hash, bytes }: BlobRef): string => {
+    if (!/^[0-9a-f]{64}$/.test(hash)) throw new Error('it names no stored text');
+    const content = readFileSync(blobFile(dir, hash));
+    if (content.length !== bytes) throw new Error(`${blobFile(dir, hash)} has been altered`);
+    texts.set(hash, content.toString());
+    return texts.get(hash) as string;
+  };
+  const parse = (line: string, seq: number): Entry => {
+    const { blobs = [], ...entry } = JSON.parse(line);
+    if (seq === 1 && entry.version > JOURNAL_VERSION) {
+      throw new UserError(`${file} has version ${entry.version}, from a newer pancode. Upgrade pancode to open it.`);
+    }
+    if (typeof entry.type !== 'string' || (seq === 1) !== (entry.type === 'run')) throw new Error('it is no entry');
+    if (entry.seq !== seq) throw new Error(`entry ${entry.seq} stands in the place of entry ${seq}`);
+    for (const ref of blobs as BlobRef[]) restore(entry, ref.at, texts.get(ref.hash) ?? load(ref));
+    return entry;
+  };
+
+  const entries: Entry[] = [];
+  let size = 0;
+  try {
+    const content = readFileSync(file);
+    for (let end = content.indexOf(10); end >= 0; end = content.indexOf(10, size)) {
+      entries.push(parse(content.toString('utf8', size, end), entries.length + 1));
+      size = end + 1;
+    }
+    if (!size) throw new Error('it is empty');
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    throw new UserError(`${file} is damaged at line ${entries.length + 1}: ${messageOf(error)}`);
+  }
+  return { entries, size };
+}
+
+/** A last line without its newline was torn by a crash, and is left out. Any other damage is an error. */
+export const readJournal = (dir: string): Entry[] => scanJournal(dir).entries;

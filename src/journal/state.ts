@@ -1,0 +1,216 @@
+import type { Amount } from '../agents/types.ts';
+import type { Entry, Outcome, Source, Status, StepInfo } from './events.ts';
+import { addTo, addUnder, emptyTally, type Tally } from './tally.ts';
+
+export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
+export type RunStatus = Status | 'running' | 'interrupted';
+export type StepStatus = RunStatus | 'skipped' | 'pending';
+
+export interface Job extends Pick<EntryOf<'job.start'>, 'role' | 'text' | 'agent' | 'runtime' | 'model'> {
+  status: RunStatus;
+  start: number;
+  end?: number;
+  reason?: string;
+  output?: string;
+  stderr?: string;
+  tools: { name: string; input: string; time: number }[];
+}
+
+export interface Step extends StepInfo {
+  status: StepStatus;
+  /** The last session, from 1, that started, ended or reused it. */
+  session: number;
+  reused?: boolean;
+  start?: number;
+  end?: number;
+  key?: string;
+  outcome?: Outcome;
+  /** How many items an `each` has. */
+  items?: number;
+  /** Use `childrenOf` for the order of the plan. */
+  children?: Set<Step>;
+  /** Those of earlier sessions too. */
+  jobs: Job[];
+  /** All that it and the steps inside it have used, in every session. */
+  usage?: Tally;
+}
+
+export interface RunState {
+  id: string;
+  team: string;
+  source?: Source;
+  status: RunStatus;
+  /** The times of the first entry and of the latest. */
+  start: number;
+  time: number;
+  /** Milliseconds spent running: the time between sessions is left out. */
+  elapsed: number;
+  sessions: number;
+  /** The latest session, and its end if it has had one. */
+  session?: EntryOf<'session'>;
+  end?: EntryOf<'end'>;
+  /** Some session took its answers from a script. */
+  scripted: boolean;
+  /** The team's top-level steps. */
+  top: Step[];
+  /** Every step that the run has ever had, by path. */
+  steps: Map<string, Step>;
+  usage: Tally;
+  /** By the path that the usage was reported under, so these add up to `usage`. */
+  byStep: Map<string, Tally>;
+  byAgent: Map<string, Tally>;
+  byModel: Map<string, Tally>;
+  /** The holds that are open. */
+  holds: Map<number, { path: string; agent?: string; amount: Amount }>;
+  kept: EntryOf<'kept'>[];
+  changes: EntryOf<'change'>[];
+  decisions: EntryOf<'decision'>[];
+  notes: EntryOf<'note'>[];
+}
+
+export function replay(entries: Entry[]): RunState {
+  const state: RunState = {
+    ...{ id: '', team: '', status: 'running', start: 0, time: 0, elapsed: 0, sessions: 0, scripted: false },
+    ...{ top: [], steps: new Map(), kept: [], changes: [], decisions: [], notes: [] },
+    ...{ usage: emptyTally(), byStep: new Map(), byAgent: new Map(), byModel: new Map(), holds: new Map() },
+  };
+  for (const entry of entries) apply(state, entry);
+  return state;
+}
+
+/** Brings `state` up to date with one more entry. */
+export function apply(state: RunState, entry: Entry): void {
+  const { time } = entry;
+  const step = 'path' in entry && entry.path !== undefined ? state.steps.get(entry.path) : undefined;
+  const job = step?.jobs.at(-1);
+  switch (entry.type) {
+    case 'run':
+      Object.assign(state, { id: entry.id, team: entry.team, source: entry.source, start: time, time });
+      break;
+    case 'session':
+      closeOpenSteps(state, 'interrupted');
+      Object.assign(state, { status: 'running', session: entry, end: undefined, sessions: state.sessions + 1, time });
+      state.scripted ||= entry.scripted === true;
+      state.top = entry.steps.map((info) => stepOf(state, info));
+      break;
+    case 'step.start':
+      restart(enter(state, stepOf(state, entry)), time);
+      break;
+    case 'step.end': {
+      const ended = stepOf(state, entry);
+      if (ended.status !== 'running') restart(enter(state, ended), undefined);
+      Object.assign(ended, { status: entry.outcome.status, end: time, key: entry.key, outcome: entry.outcome });
+      break;
+    }
+    case 'step.reuse':
+      if (step) enter(state, step).reused = true;
+      break;
+    case 'items':
+      if (step) step.items = entry.items.length;
+      break;
+    case 'job.start': {
+      const { role, text, agent, runtime, model } = entry;
+      step?.jobs.push({ role, text, agent, runtime, model, status: 'running', start: time, tools: [] });
+      break;
+    }
+    case 'job.end': {
+      const { status, reason, output, stderr } = entry;
+      if (job) Object.assign(job, { status, reason, output, stderr, end: time });
+      break;
+    }
+    case 'tool':
+      job?.tools.push({ name: entry.name, input: entry.input, time });
+      break;
+    case 'hold':
+      if (entry.amount) state.holds.set(entry.hold, { path: entry.path, agent: entry.agent, amount: entry.amount });
+      else state.holds.delete(entry.hold);
+      break;
+    case 'usage':
+      charge(state, entry);
+      break;
+    case 'kept':
+      state.kept = [...state.kept.filter(({ ref }) => !ref || ref !== entry.ref), entry];
+      break;
+    case 'change':
+      state.changes.push(entry);
+      break;
+    case 'decision':
+      state.decisions.push(entry);
+      break;
+    case 'note':
+      state.notes.push(entry);
+      break;
+    case 'end':
+      closeOpenSteps(state, entry.status === 'stopped' ? 'stopped' : 'interrupted');
+      state.elapsed += Math.max(0, time - state.time);
+      Object.assign(state, { status: entry.status, end: entry, time });
+  }
+  // A resume settles the holds of a dead session long after its last sign of life.
+  const settling = entry.type === 'hold' || (entry.type === 'usage' && entry.estimated);
+  if (state.end || settling) return;
+  state.elapsed += Math.max(0, time - state.time);
+  state.time = time;
+}
+
+/** For a run whose process has died: nothing in it is running, and what it had set aside counts as spent. */
+export function interrupt(state: RunState): void {
+  closeOpenSteps(state, 'interrupted');
+  state.status = 'interrupted';
+  for (const { path, agent, amount } of state.holds.values()) {
+    const usage = { inputTokens: amount.tokens ?? 0, outputTokens: 0, costUsd: amount.usd };
+    charge(state, { path, agent, usage, estimated: true });
+  }
+  state.holds.clear();
+}
+
+export const childrenOf = (step: Step): Step[] =>
+  [...(step.children ?? [])].sort((a, b) => (a.order ?? 0) - (b.order ?? 0));
+
+/** These steps and all inside them, in the order of the plan. */
+export const flatten = (steps: Step[]): Step[] => steps.flatMap((step) => [step, ...flatten(childrenOf(step))]);
+
+export const parentOf = (state: RunState, step: Step): Step | undefined =>
+  step.parent === undefined ? undefined : state.steps.get(step.parent);
+
+function stepOf(state: RunState, { path, parent, id, kind, agent, needs, order, findings }: StepInfo): Step {
+  const info = { path, parent, id, kind, agent, needs, order, findings };
+  const known = state.steps.get(path);
+  if (known) return Object.assign(known, info);
+  const step: Step = { ...info, status: 'pending', session: 0, jobs: [] };
+  state.steps.set(path, step);
+  if (parent === undefined) state.top.push(step);
+  return step;
+}
+
+/** Puts a step in this session's tree. */
+function enter(state: RunState, step: Step): Step {
+  const parent = parentOf(state, step);
+  if (parent) parent.children = (parent.children ?? new Set()).add(step);
+  step.session = state.sessions;
+  return step;
+}
+
+/** The steps inside it join it again as they are started or reused. */
+function restart(step: Step, start: number | undefined): void {
+  Object.assign(step, { status: 'running', start, end: undefined, outcome: undefined, reused: false });
+  step.children = undefined;
+}
+
+function closeOpenSteps(state: RunState, status: RunStatus): void {
+  for (const step of state.steps.values()) {
+    for (const open of [step, ...step.jobs]) {
+      if (open.status === 'running') Object.assign(open, { status, end: state.time });
+    }
+  }
+}
+
+function charge(state: RunState, entry: Omit<EntryOf<'usage'>, 'type' | 'seq' | 'time'>): void {
+  const usage = { ...entry.usage, estimatedUsd: (entry.estimated && entry.usage.costUsd) || 0 };
+  let step = state.steps.get(entry.path);
+  const job = step?.jobs.findLast(({ agent }) => agent);
+  addTo(state.usage, usage);
+  addUnder(state.byStep, entry.path, usage);
+  addUnder(state.byAgent, entry.agent ?? job?.agent ?? 'unknown', usage);
+  addUnder(state.byModel, entry.model ?? job?.model ?? job?.runtime ?? 'unknown', usage);
+  for (; step; step = parentOf(state, step)) step.usage = addTo(step.usage ?? emptyTally(), usage);
+}
