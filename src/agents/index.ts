@@ -1,0 +1,23 @@
+import type { AgentJob, Answer, Host, Runtime } from './types.ts';
+
+/** The agent fields that only some runtimes can honour. The runner itself honours the rest. */
+export const RUNTIME_FIELDS = ['model', 'tools', 'mcp', 'maxTurns', 'command', 'args'] as const;
+
+export interface RuntimeInfo {
+  load(): Promise<{ default: Runtime }>;
+  fields: readonly (typeof RUNTIME_FIELDS)[number][];
+  /** For an agent CLI, whose program has the runtime's name: its npm package. */
+  cli?: string;
+}
+
+/** Every runtime. An agent that sets none gets the first CLI here that is installed. */
+export const runtimes: Record<string, RuntimeInfo> = {
+  command: { load: () => import('./command.ts'), fields: ['command', 'args'] },
+  function: { load: () => import('./function.ts'), fields: [] },
+};
+
+export async function runAgent(job: AgentJob, host: Host): Promise<Answer> {
+  const info = runtimes[job.agent.runtime];
+  if (!info) return { status: 'failed', text: '', reason: `unknown runtime "${job.agent.runtime}"` };
+  return (await info.load()).default(job, host);
+}
