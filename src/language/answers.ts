@@ -1,0 +1,49 @@
+import type { ErrorObject, ValidateFunction } from 'ajv';
+import { findJson } from './json.ts';
+
+/** How any output prints. */
+export const asText = (value: unknown): string =>
+  typeof value === 'string' ? value : value == null ? '' : JSON.stringify(value);
+
+const validators = new WeakMap<object, Promise<ValidateFunction>>();
+
+function describe({ instancePath, message, params }: ErrorObject): string {
+  const detail = params.allowedValues ?? params.allowedValue ?? params.additionalProperty;
+  const where = instancePath.slice(1).replaceAll('/', '.') || 'the answer';
+  return `${where} ${message}${detail === undefined ? '' : `: ${JSON.stringify(detail)}`}`;
+}
+
+/** The JSON in an answer that fits `schema`, or what is wrong with the likeliest candidate. */
+export async function readAnswer(
+  text: string,
+  schema: Record<string, unknown>,
+): Promise<{ value: unknown } | { errors: string[] }> {
+  const loading = validators.get(schema) ?? import('./validator.ts').then(({ compile }) => compile(schema));
+  validators.set(schema, loading);
+  const validate = await loading;
+
+  const candidates = findJson(text);
+  // A schema for text takes the answer as it is, with or without quotes.
+  if (schema.type === 'string' || schema.enum) candidates.push(text.trim());
+  let likeliest: ErrorObject[] | undefined;
+  const wrongType = (errors: ErrorObject[]) => errors.some((error) => error.keyword === 'type' && !error.instancePath);
+  for (const value of candidates) {
+    if (validate(value)) return { value };
+    if (!likeliest || wrongType(likeliest)) likeliest = validate.errors ?? [];
+  }
+  return { errors: likeliest?.slice(0, 20).map(describe) ?? ['the answer holds no valid JSON'] };
+}
+
+/** The one option that an answer names as `{"agent": NAME}`. Prose is never read as a choice. */
+export function readChoice(text: string, options: string[]): string | undefined {
+  const chosen = new Set<string | undefined>();
+  for (const value of findJson(text)) {
+    for (const [key, name] of Object.entries(Object(value))) {
+      if (key.toLowerCase() !== 'agent') continue;
+      const wanted = asText(name).trim();
+      const alike = options.filter((option) => option.toLowerCase() === wanted.toLowerCase());
+      chosen.add(alike.length > 1 ? alike.find((option) => option === wanted) : alike[0]);
+    }
+  }
+  return chosen.size === 1 ? [...chosen][0] : undefined;
+}

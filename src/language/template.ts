@@ -1,0 +1,27 @@
+import { type Environment, expandEnv, fill } from './handlebars.ts';
+import type { Vars } from './types.ts';
+import { SKIPPED } from './views.ts';
+
+export { expandEnv };
+
+type Partials = Record<string, string>;
+
+/** An object that has every key, so that no step is copied before it is read. */
+function byId(find: Vars['steps']): object {
+  const get = (_: object, id: string | symbol) => (typeof id === 'string' ? (find(id) ?? SKIPPED) : undefined);
+  return new Proxy({}, { get, getOwnPropertyDescriptor: () => ({ configurable: true }) });
+}
+
+const namesOf = (vars: Vars): object => ({
+  ...vars,
+  steps: byId((id) => vars.steps(id)),
+  last: byId((id) => vars.last(id)),
+  previous: vars.previous ?? SKIPPED,
+});
+
+export const render = (template: string, vars: Vars, partials?: Partials): string =>
+  template.includes('{{') ? fill(template, namesOf(vars), partials) : template;
+
+/** As `render`, and `${NAME}` is expanded in what the author wrote, never in a rendered value. */
+export const renderEnv = (template: string, vars: Vars, partials: Partials | undefined, env: Environment): string =>
+  template.includes('{{') ? fill(template, namesOf(vars), partials, env) : expandEnv(template, env);
