@@ -41,7 +41,10 @@ export interface Landing {
   change: Change;
   /** The check that `change.tree` has passed. Equal keys mean the same check. Gives why it failed, or undefined. */
   verify?: { key: string; run(tree: string): Promise<string | undefined> };
-  /** Called with the workspace's trees before and after this landing, before any file is touched. */
+  /**
+   * Called with the workspace's trees before and after this landing, before any file is touched. If an edit of the
+   * user's then gets there first, it is called again with the reverse, and the landing starts over.
+   */
   record(applied: Change): void;
   /** Withdraws the landing while it waits. */
   signal?: AbortSignal;

@@ -1,0 +1,41 @@
+import { execa } from 'execa';
+
+export interface ExecOptions {
+  cwd?: string;
+  /** The whole environment. Default: this process's. */
+  env?: Record<string, string | undefined>;
+  input?: Uint8Array;
+}
+
+export interface Executed {
+  /** Null if it was ended by a signal, or never started. */
+  code: number | null;
+  stdout: Buffer;
+  stderr: string;
+}
+
+/**
+ * Runs a short helper command to its end, and never throws. It has a process group of its own, so that Ctrl-C cannot
+ * cut it off halfway through writing the user's files.
+ */
+export async function exec(file: string, args: string[], { cwd, env, input }: ExecOptions = {}): Promise<Executed> {
+  const result = await execa(file, args, {
+    cwd,
+    env,
+    input,
+    stdin: input ? 'pipe' : 'ignore',
+    extendEnv: !env,
+    detached: true,
+    reject: false,
+    encoding: 'buffer',
+    stripFinalNewline: false,
+    maxBuffer: 500_000_000,
+  });
+  const code = result.isMaxBuffer ? null : (result.exitCode ?? null);
+  const stderr = code === null ? (result.originalMessage ?? result.shortMessage) : undefined;
+  return {
+    code,
+    stdout: Buffer.from(result.stdout ?? []),
+    stderr: stderr ?? Buffer.from(result.stderr ?? []).toString(),
+  };
+}

@@ -1,0 +1,109 @@
+import { mkdirSync } from 'node:fs';
+import { basename, join, relative } from 'node:path';
+import { Files } from './files.ts';
+import { Gate } from './gate.ts';
+import { toRaw } from './git.ts';
+import type { Pool } from './pool.ts';
+import { Queue } from './queue.ts';
+import type { GitRepo } from './repo.ts';
+import type { Slot } from './slot.ts';
+import type { Checkout, Landed, Landing, UserCheckout, Worktree } from './types.ts';
+
+abstract class GitCheckout implements Checkout {
+  readonly repo: GitRepo;
+  readonly root: string;
+  private readonly queue: Queue;
+
+  constructor(
+    protected readonly worktrees: Pool,
+    private readonly gate: Gate,
+    readonly gitDir: string,
+  ) {
+    this.repo = worktrees.repo;
+    this.root = gate.files.place.root;
+    this.queue = new Queue(this.repo, gate);
+  }
+
+  /** The commit that its forks start at. */
+  protected abstract head(): Promise<string>;
+
+  get cwd(): string {
+    const cwd = join(this.root, this.worktrees.prefix);
+    // Git removes a folder with the last file in it.
+    mkdirSync(cwd, { recursive: true });
+    return cwd;
+  }
+
+  snapshot(): Promise<string> {
+    return this.gate.snapshot();
+  }
+
+  write(): Promise<() => void> {
+    return this.gate.write();
+  }
+
+  land(landing: Landing): Promise<Landed> {
+    return this.queue.land(landing);
+  }
+
+  async fork(tree?: string): Promise<Worktree> {
+    const [base, head] = await Promise.all([tree ?? this.snapshot(), this.head()]);
+    const slot = await this.worktrees.take(base, { root: this.root, gitDir: this.gitDir, head });
+    return new Fork(this.worktrees, slot, base, head);
+  }
+}
+
+class Fork extends GitCheckout implements Worktree {
+  private held = true;
+
+  constructor(
+    pool: Pool,
+    private readonly slot: Slot,
+    readonly base: string,
+    private readonly firstHead: string,
+  ) {
+    super(pool, new Gate(slot.contents), slot.gitDir);
+  }
+
+  protected async head(): Promise<string> {
+    return (await this.repo.resolve(`worktrees/${basename(this.gitDir)}/HEAD^{commit}`)) ?? this.firstHead;
+  }
+
+  async capture(): Promise<string> {
+    const tree = await this.snapshot();
+    await this.slot.contents.checkCaptured();
+    return tree;
+  }
+
+  async release(): Promise<void> {
+    if (this.held) this.worktrees.give(this.slot);
+    this.held = false;
+  }
+
+  async abandon(): Promise<void> {
+    if (this.held) this.slot.lease = { base: this.base, hidden: [], abandoned: true };
+    this.held = false;
+  }
+}
+
+export class Home extends GitCheckout implements UserCheckout {
+  readonly pool: string;
+
+  constructor(pool: Pool) {
+    const { root, gitDir } = pool.repo.place;
+    const files = new Files({ root, gitDir, index: join(pool.folder, 'index') }, join(gitDir, 'index'));
+    // The temporary folder may be inside the checkout.
+    files.hidden.add(toRaw(relative(root, pool.folder)));
+    super(pool, new Gate(files, join(gitDir, 'pancode', 'lock')), gitDir);
+    this.pool = pool.folder;
+  }
+
+  /** Before the first commit, an empty one: on a branch with none, an agent's commit would make that branch. */
+  protected async head(): Promise<string> {
+    return (await this.repo.resolve('HEAD')) ?? this.repo.rootCommit(await this.repo.headTree());
+  }
+
+  close(): Promise<void> {
+    return this.worktrees.close();
+  }
+}

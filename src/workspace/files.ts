@@ -1,0 +1,107 @@
+import { copyFileSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { GitError, git, gitId, type Place, parents, records, terminated } from './git.ts';
+import type { Change } from './types.ts';
+
+/** Keeps the time, by which git knows to look inside a file that changed in the second when the index was written. */
+export function copyIndex(from: string, to: string): void {
+  const stat = statSync(from, { throwIfNoEntry: false });
+  rmSync(to, { force: true });
+  if (!stat) return;
+  copyFileSync(from, to);
+  utimesSync(to, stat.atime, Math.floor(stat.mtimeMs / 1000));
+}
+
+const OWN = /(^|\/)\.pancode\/(runs|cache)\//;
+const REFUSED = /not uptodate|would be (overwritten|removed)|would lose untracked/;
+
+/** The files of one checkout, seen through an index of pancode's own. Paths are raw. One call at a time. */
+export class Files {
+  /** Untracked files and folders that are no part of any snapshot. */
+  hidden = new Set<string>();
+  /** The untracked repositories that the last look found. No snapshot can hold them. */
+  repositories: string[] = [];
+  /** The tree of the index, when it is known. */
+  private tree?: string;
+  /** The state of the seed when it was copied; undefined if it must be copied again. */
+  private seeded?: string;
+
+  constructor(
+    readonly place: Required<Place>,
+    /** An index that says which files are tracked, and so count even where an ignore rule matches them. */
+    private readonly seed = `${place.index}.seed`,
+  ) {}
+
+  private seedState(): string {
+    const stat = statSync(this.seed, { throwIfNoEntry: false });
+    return `${stat?.ino} ${stat?.ctimeMs} ${stat?.size}`;
+  }
+
+  /** How the files differ from the index. Unlike `git add`, this starts no git in a nested repository. */
+  async differences(): Promise<{ changed: string[]; added: string[]; deleted: boolean }> {
+    const args = ['ls-files', '-z', '-t', '--unmerged', '--modified', '--deleted', '--others', '--exclude-standard'];
+    const lines = records(await git(this.place, args));
+    const shown = (path: string) => !OWN.test(path) && ![path, ...parents(path)].some((at) => this.hidden.has(at));
+    const others = lines.flatMap((line) => (line[0] === '?' ? [line.slice(2)] : [])).filter(shown);
+    this.repositories = others.filter((path) => path.endsWith('/'));
+    const added = new Set(others.filter((path) => !path.endsWith('/')));
+    const tracked = lines.flatMap((line) => (line[0] === '?' ? [] : [line.slice(line.indexOf('\t') + 1)]));
+    // What was in a folder goes when a file or a link takes the folder's place.
+    const changed = [...new Set(tracked)].filter((path) => !parents(path).some((folder) => added.has(folder)));
+    return { changed, added: [...added], deleted: lines.some((line) => line[0] === 'R') };
+  }
+
+  async snapshot(tries = 3): Promise<string> {
+    const state = this.seedState();
+    const fresh = state !== this.seeded;
+    if (fresh) {
+      copyIndex(this.seed, this.place.index);
+      this.tree = undefined;
+    }
+    this.seeded = undefined;
+    try {
+      const { changed, added, deleted } = await this.differences();
+      const paths = [...changed, ...added];
+      // The index holds the untracked files of earlier snapshots, which new rules may ignore.
+      if (!fresh && paths.some((path) => /(^|\/)\.gitignore$/.test(path))) return await this.snapshot(tries);
+      if (paths.length > 0) {
+        const args = ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'];
+        await git(this.place, args, { input: terminated(paths), fatal: /^Ignoring path/m });
+        this.tree = undefined;
+      }
+      this.tree ??= await gitId(this.place, ['write-tree']);
+      // A tracked file that is ignored too would not be seen to come back.
+      if (!deleted) this.seeded = state;
+      return this.tree;
+    } catch (error) {
+      // A file may go or change while git reads it.
+      if (tries > 1 && error instanceof GitError) return this.snapshot(tries - 1);
+      throw error;
+    }
+  }
+
+  /** Turns the files from the last snapshot into `tree`. False, with nothing written, if one has changed since. */
+  async apply({ base, tree }: Change, refreshed = false): Promise<boolean> {
+    this.tree = undefined;
+    try {
+      const args = ['read-tree', '-m', '-u', '--no-sparse-checkout', base, tree];
+      await git(this.place, args, { fatal: /unable to unlink/ });
+      this.tree = tree;
+      return true;
+    } catch (error) {
+      if (!(error instanceof GitError && REFUSED.test(error.message))) throw error;
+      if (refreshed) return false;
+      // Git also refuses a file whose time alone has changed.
+      await git(this.place, ['update-index', '-q', '--refresh']);
+      return this.apply({ base, tree }, true);
+    }
+  }
+
+  /** Makes the tracked files those of `tree`, whatever they are now. Only for a worktree. */
+  async reset(tree: string): Promise<void> {
+    const config = ['lfs.skipDownloadErrors=true'];
+    await git(this.place, ['read-tree', '--reset', '-u', tree], { config, fatal: /unable to unlink/ });
+    copyIndex(this.place.index, this.seed);
+    this.seeded = this.seedState();
+    this.tree = tree;
+  }
+}

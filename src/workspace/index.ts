@@ -1,0 +1,2 @@
+export { clearWorktrees, type Leftover } from './leftovers.ts';
+export { openCheckout } from './open.ts';

@@ -1,0 +1,77 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { hasEnded } from './lock.ts';
+import { emptyPool, type PoolRecord, recordFile } from './pool.ts';
+import type { GitRepo } from './repo.ts';
+import { Slot } from './slot.ts';
+import type { UserCheckout } from './types.ts';
+
+/** Work found in a worktree of a dead run: now under a ref, or still in the worktree if it could not be saved. */
+export interface Leftover {
+  run: string;
+  files: string[];
+  ref?: string;
+  worktree?: string;
+}
+
+const list = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+
+function records(gitDir: string): PoolRecord[] {
+  return list(join(gitDir, 'pancode'))
+    .filter((name) => name.endsWith('.json'))
+    .flatMap((name) => {
+      const file = join(gitDir, 'pancode', name);
+      try {
+        const record: PoolRecord = JSON.parse(readFileSync(file, 'utf8'));
+        return recordFile(gitDir, record.folder) === file ? [record] : [];
+      } catch {
+        // Its run is just starting or ending.
+        return [];
+      }
+    });
+}
+
+/** The pool's folders, with those that only git still knows of. */
+function slots(repo: GitRepo, folder: string): Slot[] {
+  const prefix = `${basename(folder)}-`;
+  const known = list(join(repo.gitDir, 'worktrees')).filter((name) => name.startsWith(prefix));
+  const names = new Set([...list(folder), ...known.map((name) => name.slice(prefix.length))]);
+  return [...names].filter((name) => /^\d+$/.test(name)).map((name) => new Slot(repo, join(folder, name)));
+}
+
+async function save(repo: GitRepo, run: string, slot: Slot): Promise<Leftover | undefined> {
+  const { lease, contents, root } = slot;
+  if (!lease || !existsSync(root)) {
+    slot.lease = undefined;
+    return;
+  }
+  if (lease.abandoned) return { run, files: [], worktree: root };
+  try {
+    const change = { base: lease.base, tree: await contents.recover(lease.base, lease.hidden, repo.place.root) };
+    if (change.tree === change.base) return;
+    return { run, files: (await repo.describe(change)).files, ref: await repo.keep(run, 'interrupted', change) };
+  } catch {
+    slot.lease = { ...lease, abandoned: true };
+    return { run, files: [], worktree: root };
+  }
+}
+
+/**
+ * Removes the worktrees that `run` left behind, or with no `run` those of every run that has died. Their work is first
+ * kept under a ref. One whose work cannot be saved stays, unless `force` is set.
+ */
+export async function clearWorktrees(checkout: UserCheckout, run?: string, force = false): Promise<Leftover[]> {
+  const repo = checkout.repo as GitRepo;
+  const found: Leftover[] = [];
+  for (const record of records(repo.gitDir)) {
+    if (record.folder === checkout.pool || (run ? record.run !== run : !hasEnded(record.owner))) continue;
+    const left = slots(repo, record.folder);
+    for (const slot of left) {
+      const leftover = await save(repo, record.run, slot);
+      if (force && leftover?.worktree) slot.lease = undefined;
+      else if (leftover) found.push(leftover);
+    }
+    await emptyPool(repo, record.folder, left);
+  }
+  return found;
+}

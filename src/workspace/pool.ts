@@ -1,0 +1,103 @@
+import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join } from 'node:path';
+import { toRaw } from './git.ts';
+import { isReadOnly, OWNER } from './lock.ts';
+import { provide } from './provide.ts';
+import type { GitRepo } from './repo.ts';
+import { Slot } from './slot.ts';
+import type { CheckoutOptions } from './types.ts';
+
+/** A pool's note in the repository, by which it is found after its run has died. */
+export interface PoolRecord {
+  run: string;
+  folder: string;
+  owner: string;
+}
+
+export const recordFile = (gitDir: string, folder: string): string =>
+  join(gitDir, 'pancode', `${basename(folder)}.json`);
+
+export const makePoolFolder = (): string => realpathSync(mkdtempSync(join(tmpdir(), 'pancode-')));
+
+/** Removes these worktrees but for the abandoned ones, and the pool itself if there are none. */
+export async function emptyPool(repo: GitRepo, folder: string, slots: Slot[]): Promise<void> {
+  const going = slots.filter((slot) => !slot.lease?.abandoned);
+  await Promise.all(going.map((slot) => slot.remove()));
+  if (going.length < slots.length) return;
+  await rm(folder, { recursive: true, force: true });
+  rmSync(recordFile(repo.gitDir, folder), { force: true });
+}
+
+/** The worktrees of one run. Making one costs many times what it costs to use one again. */
+export class Pool {
+  private readonly slots: Slot[] = [];
+  private readonly idle: Slot[] = [];
+
+  constructor(
+    readonly repo: GitRepo,
+    readonly folder: string,
+    /** The folder that the run started in, from the top of the checkout. */
+    readonly prefix: string,
+    private readonly options: CheckoutOptions,
+  ) {
+    const file = recordFile(repo.gitDir, folder);
+    try {
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, JSON.stringify({ run: options.run, folder, owner: OWNER } satisfies PoolRecord));
+    } catch (error) {
+      if (!isReadOnly(error)) throw error;
+    }
+  }
+
+  /** A worktree that holds `tree`, with the HEAD, the index and the ignored extras of `parent`. */
+  async take(tree: string, parent: { root: string; gitDir: string; head: string }): Promise<Slot> {
+    const { slot, folders } = await this.filled(tree);
+    const { contents, root } = slot;
+    const { settings, setup } = this.options;
+    try {
+      await slot.register(parent.head, parent.gitDir);
+      const cwd = join(root, this.prefix);
+      mkdirSync(cwd, { recursive: true });
+      const provided = await provide({ from: parent.root, to: root, prefix: this.prefix, folders }, settings);
+      contents.hidden = new Set(provided.map(toRaw));
+      if (settings.setup) {
+        await setup(settings.setup, cwd);
+        const { changed, added } = await contents.differences();
+        for (const path of [...added, ...contents.repositories]) contents.hidden.add(path.replace(/\/$/, ''));
+        if (changed.length > 0) await contents.reset(tree);
+      }
+      slot.lease = { base: tree, hidden: [...contents.hidden] };
+      return slot;
+    } catch (error) {
+      this.give(slot);
+      throw error;
+    }
+  }
+
+  private async filled(tree: string): Promise<{ slot: Slot; folders: string[] }> {
+    const used = this.idle.pop();
+    const slot = used ?? new Slot(this.repo, join(this.folder, String(this.slots.length + 1)));
+    try {
+      if (!used) {
+        this.slots.push(slot);
+        mkdirSync(slot.root);
+      } else if (!lstatSync(slot.root).isDirectory()) throw new Error(`${slot.root} is no longer a folder`);
+      return { slot, folders: await slot.contents.fill(tree, this.repo.place.root) };
+    } catch (error) {
+      // Its last user left it beyond repair.
+      if (used) return this.filled(tree);
+      throw error;
+    }
+  }
+
+  give(slot: Slot): void {
+    slot.lease = undefined;
+    this.idle.push(slot);
+  }
+
+  close(): Promise<void> {
+    return emptyPool(this.repo, this.folder, this.slots);
+  }
+}
