@@ -3,22 +3,20 @@ import { mkdirSync, readdirSync, rmSync, statSync, utimes, writeFileSync } from 
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { identityOf } from '../process/identity.ts';
 
 const STALE = 20_000;
 const HOST = encodeURIComponent(hostname());
 
+const nameOf = (pid: number): string => `${pid}@${encodeURIComponent(identityOf(pid) ?? '')}@${HOST}`;
+
 /** Names this process, for `hasEnded`. */
-export const OWNER = `${process.pid}@${HOST}`;
+export const OWNER = nameOf(process.pid);
 
 /** Of a process on another machine, this cannot be known. */
 export function hasEnded(owner: string): boolean {
-  const [pid, host] = owner.split('@');
-  try {
-    if (host === HOST) process.kill(Number(pid), 0);
-    return false;
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'ESRCH';
-  }
+  const [pid, , host] = owner.split('@');
+  return host === HOST && !owner.startsWith(nameOf(Number(pid)));
 }
 
 /** True of a file system that this process may only read. */

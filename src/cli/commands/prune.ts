@@ -1,0 +1,58 @@
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { UserError } from '../../errors.ts';
+import type { Digest } from '../../journal/digest.ts';
+import { holderOf } from '../../journal/lock.ts';
+import { journalFile } from '../../journal/read.ts';
+import { listRuns, runsDir } from '../../journal/store.ts';
+import { checkoutRoot, projectRoot } from '../../project.ts';
+import { parseDuration } from '../../team/duration.ts';
+import { clearWorktrees } from '../../workspace/index.ts';
+import { dropKept, listKept } from '../../workspace/kept.ts';
+import type { UserCheckout } from '../../workspace/types.ts';
+import { appliedRefs, say, warn, withCheckout } from '../recovery.ts';
+
+const UNFINISHED: Digest['status'][] = ['paused', 'interrupted', 'damaged'];
+
+function pruneCache(root: string, before: number): number {
+  const folder = join(root, '.pancode', 'cache');
+  const names = existsSync(folder) ? readdirSync(folder).filter((name) => name !== '.gitignore') : [];
+  const old = names.filter((name) => statSync(join(folder, name)).mtimeMs <= before);
+  for (const name of old) rmSync(join(folder, name), { recursive: true, force: true });
+  return new Set(old.map((name) => name.split('.')[0])).size;
+}
+
+async function pruneRuns(root: string, before: number, force: boolean, checkout?: UserCheckout): Promise<number> {
+  const leftovers = checkout ? await clearWorktrees(checkout, undefined, force) : [];
+  for (const { run, ref, worktree } of leftovers) {
+    if (ref) warn(`Saved work from a worktree of run ${run} as ${ref}`);
+    else warn(`Left ${worktree}: it holds work of run ${run} that could not be saved. --force removes it.`);
+  }
+  const kept = checkout ? await listKept(checkout) : [];
+  let removed = 0;
+  for (const { id, status } of listRuns(root)) {
+    const dir = join(runsDir(root), id);
+    if (statSync(journalFile(dir)).mtimeMs > before || holderOf(dir)) continue;
+    const refs = kept.filter(({ run }) => run === id);
+    const unlanded = refs.some(({ ref }) => !appliedRefs(dir).includes(ref)) || leftovers.some(({ run }) => run === id);
+    if (!force && (unlanded || UNFINISHED.includes(status))) {
+      warn(`Left run ${id}: it ${unlanded ? 'has work that did not land' : `is ${status}`}. --force removes it.`);
+      continue;
+    }
+    if (checkout) await dropKept(checkout, refs);
+    rmSync(dir, { recursive: true, force: true });
+    removed++;
+  }
+  return removed;
+}
+
+export default async function prune({ olderThan = '30d', force = false }): Promise<undefined> {
+  const age = parseDuration(olderThan);
+  if (age === undefined) throw new UserError(`--older-than: "${olderThan}" is not a duration such as 12h or 7d.`);
+  const before = Date.now() - age;
+  const root = projectRoot(process.cwd());
+  const work = (checkout?: UserCheckout) => pruneRuns(root, before, force, checkout);
+  const runs = await (checkoutRoot(root) ? withCheckout(work) : work());
+  const entries = pruneCache(root, before);
+  say(`Removed ${runs} ${runs === 1 ? 'run' : 'runs'} and ${entries} cache ${entries === 1 ? 'entry' : 'entries'}.`);
+}

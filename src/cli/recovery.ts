@@ -1,0 +1,57 @@
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { UserError } from '../errors.ts';
+import { lock } from '../journal/lock.ts';
+import type { RunState } from '../journal/state.ts';
+import { findRun, loadRun } from '../journal/store.ts';
+import { checkoutRoot, projectRoot } from '../project.ts';
+import { openCheckout } from '../workspace/index.ts';
+import type { UserCheckout } from '../workspace/types.ts';
+
+/** The name under which `undo` keeps what it took out. */
+export const UNDONE = 'undo';
+
+/** Opens the user's checkout for a command that runs no step. */
+export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<T>): Promise<T> {
+  const cwd = process.cwd();
+  if (!checkoutRoot(cwd)) throw new UserError(`${cwd} is not in a git repository, so no run here has saved its edits.`);
+  const settings = { link: [], copy: [], writable: [] };
+  const checkout = await openCheckout(cwd, { run: '', settings, setup: async () => {} });
+  try {
+    return await work(checkout);
+  } finally {
+    await checkout.close();
+  }
+}
+
+/** Holds a stored run, so that it cannot be resumed meanwhile. Throws if it is live. */
+export async function withRun<T>(
+  id: string,
+  work: (checkout: UserCheckout, state: RunState, dir: string) => Promise<T>,
+): Promise<T> {
+  const dir = findRun(projectRoot(process.cwd()), id);
+  const release = lock(dir);
+  try {
+    return await withCheckout((checkout) => work(checkout, { ...loadRun(dir), id: basename(dir) }, dir));
+  } finally {
+    release();
+  }
+}
+
+/** The refs of a run that `apply` has landed. */
+export const appliedRefs = (dir: string): string[] =>
+  existsSync(join(dir, 'applied')) ? readFileSync(join(dir, 'applied'), 'utf8').split('\n') : [];
+
+export const markApplied = (dir: string, ref: string): void =>
+  appendFileSync(join(dir, 'applied'), `${ref}\n`, { mode: 0o600 });
+
+/** File and step names come from agents, and may hold control characters. */
+const plain = (line: string): string =>
+  line.replace(/\p{Cc}/gu, (control) =>
+    JSON.stringify(control)
+      .slice(1, -1)
+      .replace(/\p{Cc}/u, '?'),
+  );
+
+export const say = (line: string): void => void process.stdout.write(`${plain(line)}\n`);
+export const warn = (line: string): void => void process.stderr.write(`${plain(line)}\n`);

@@ -1,0 +1,34 @@
+import { simpleGit } from 'simple-git';
+import { git, gitEnv, toRaw } from './git.ts';
+import type { GitRepo } from './repo.ts';
+import type { Change, Checkout } from './types.ts';
+
+/** Work under a ref that `Repo.keep` made. */
+export interface Kept {
+  ref: string;
+  run: string;
+  name: string;
+}
+
+const query = ({ root }: Checkout) => {
+  const env = gitEnv();
+  return simpleGit({ baseDir: root, allowEnvironment: Object.keys(env) }).env(env);
+};
+
+/** The kept work of every run, newest first. */
+export async function listKept(checkout: Checkout): Promise<Kept[]> {
+  const format = '--format=%(refname) %(subject)';
+  const listed = await query(checkout).raw(['for-each-ref', '--sort=-committerdate', format, 'refs/pancode/']);
+  const found = listed.matchAll(/^(refs\/pancode\/([^/\s]+)\/\S+) (.*)$/gm);
+  return [...found].map(([, ref = '', run = '', name = '']) => ({ ref, run, name }));
+}
+
+export async function changeAt(checkout: Checkout, ref: string): Promise<Change> {
+  const [base = '', tree = ''] = (await query(checkout).revparse([`${ref}^^{tree}`, `${ref}^{tree}`])).split('\n');
+  return { base, tree };
+}
+
+export async function dropKept({ repo }: Checkout, kept: Kept[]): Promise<void> {
+  const input = toRaw(kept.map(({ ref }) => `delete ${ref}\n`).join(''));
+  if (input) await git((repo as GitRepo).place, ['update-ref', '--stdin'], { input });
+}
