@@ -1,6 +1,5 @@
 import { mkdirSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
-import { Files } from './files.ts';
 import { Gate } from './gate.ts';
 import { toRaw } from './git.ts';
 import type { Pool } from './pool.ts';
@@ -8,6 +7,7 @@ import { Queue } from './queue.ts';
 import type { GitRepo } from './repo.ts';
 import type { Slot } from './slot.ts';
 import type { Checkout, Landed, Landing, UserCheckout, Worktree } from './types.ts';
+import { UserFiles } from './user-files.ts';
 
 abstract class GitCheckout implements Checkout {
   readonly repo: GitRepo;
@@ -91,7 +91,7 @@ export class Home extends GitCheckout implements UserCheckout {
 
   constructor(pool: Pool) {
     const { root, gitDir } = pool.repo.place;
-    const files = new Files({ root, gitDir, index: join(pool.folder, 'index') }, join(gitDir, 'index'));
+    const files = new UserFiles({ root, gitDir, index: join(pool.folder, 'index') });
     // The temporary folder may be inside the checkout.
     files.hidden.add(toRaw(relative(root, pool.folder)));
     super(pool, new Gate(files, join(gitDir, 'pancode', 'lock')), gitDir);

@@ -11,7 +11,14 @@ export function copyIndex(from: string, to: string): void {
   utimesSync(to, stat.atime, Math.floor(stat.mtimeMs / 1000));
 }
 
+/** Changes whenever the file does. */
+export function stateOf(file: string): string {
+  const stat = statSync(file, { throwIfNoEntry: false });
+  return `${stat?.ino} ${stat?.ctimeMs} ${stat?.size}`;
+}
+
 const OWN = /(^|\/)\.pancode\/(runs|cache)\//;
+export const REFRESH = ['update-index', '-q', '--unmerged', '--ignore-submodules', '--refresh'];
 const REFUSED = /not uptodate|would be (overwritten|removed)|would lose untracked/;
 
 /** The files of one checkout, seen through an index of pancode's own. Paths are raw. One call at a time. */
@@ -25,15 +32,11 @@ export class Files {
   /** The state of the seed when it was copied; undefined if it must be copied again. */
   private seeded?: string;
 
-  constructor(
-    readonly place: Required<Place>,
-    /** An index that says which files are tracked, and so count even where an ignore rule matches them. */
-    private readonly seed = `${place.index}.seed`,
-  ) {}
+  /** An index that says which files are tracked, and so count even where an ignore rule matches them. */
+  protected readonly seed: string;
 
-  private seedState(): string {
-    const stat = statSync(this.seed, { throwIfNoEntry: false });
-    return `${stat?.ino} ${stat?.ctimeMs} ${stat?.size}`;
+  constructor(readonly place: Required<Place>) {
+    this.seed = `${place.index}.seed`;
   }
 
   /** How the files differ from the index. Unlike `git add`, this starts no git in a nested repository. */
@@ -51,7 +54,7 @@ export class Files {
   }
 
   async snapshot(tries = 3): Promise<string> {
-    const state = this.seedState();
+    const state = stateOf(this.seed);
     const fresh = state !== this.seeded;
     if (fresh) {
       copyIndex(this.seed, this.place.index);
@@ -91,7 +94,7 @@ export class Files {
       if (!(error instanceof GitError && REFUSED.test(error.message))) throw error;
       if (refreshed) return false;
       // Git also refuses a file whose time alone has changed.
-      await git(this.place, ['update-index', '-q', '--refresh']);
+      await git(this.place, REFRESH);
       return this.apply({ base, tree }, true);
     }
   }
@@ -101,7 +104,7 @@ export class Files {
     const config = ['lfs.skipDownloadErrors=true'];
     await git(this.place, ['read-tree', '--reset', '-u', tree], { config, fatal: /unable to unlink/ });
     copyIndex(this.place.index, this.seed);
-    this.seeded = this.seedState();
+    this.seeded = stateOf(this.seed);
     this.tree = tree;
   }
 }

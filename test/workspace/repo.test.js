@@ -1,0 +1,78 @@
+import { randomBytes } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { project } from '../support/project.js';
+import { land, lines, open, work } from './support.js';
+
+test("a diff does not depend on the user's settings", async () => {
+  const p = project({ 'é "a"': 'one\n\ntwo\n', old: lines(9) });
+  const checkout = await open(p);
+  const change = await work(p, checkout, `echo three >> 'é "a"'; mv old new`);
+  const plain = await checkout.repo.describe(change);
+  expect(plain.files).toEqual(['new', 'old', 'é "a"']);
+  expect(plain.diff).toMatch(/^diff --git a\/old b\/new\n.*rename to new\n.*é.* one\n \n two\n\+three\n$/s);
+  const settings = 'diff.external=false color.ui=always diff.noprefix=1 core.abbrev=5 diff.context=0 diff.renames=0';
+  for (const setting of `${settings} diff.suppressBlankEmpty=1`.split(' ')) p.git('config', ...setting.split('='));
+  expect(await checkout.repo.describe(change)).toEqual(plain);
+});
+
+test('without takes out files and folders by their exact names', async () => {
+  const p = project({ 'a/b': '', ab: '', '*': '', c: '' });
+  const { repo } = await open(p);
+  const tree = await repo.without(await repo.headTree(), ['a', '*', 'absent']);
+  expect(p.git('ls-tree', '--name-only', tree)).toBe('ab\nc');
+});
+
+test('work can be kept under any name', async () => {
+  const p = project({ a: '' });
+  const checkout = await open(p);
+  const change = await work(p, checkout, 'touch b');
+  const names = ['port[src/a b.js]/x~1', 'port', '..', '日本', 'x.lock', '-'.repeat(500)];
+  const refs = await Promise.all(names.map((name) => checkout.repo.keep('run', name, change)));
+  expect(new Set(refs).size).toBe(names.length);
+  for (const ref of refs) expect(p.git('diff', '--name-only', `${ref}^`, ref)).toBe('b');
+});
+
+test('a small pack carries changes to a fresh clone', async () => {
+  const p = project({ big: randomBytes(100_000), a: 'a\n' });
+  p.sh('git clone -q --no-local . ../clone; echo mine > untracked');
+  const checkout = await open(p);
+  const changes = [await work(p, checkout, 'echo b >> a')];
+  const file = join(p.tmp, 'changes.pack');
+  await checkout.repo.pack(changes, file);
+  expect(statSync(file).size).toBeLessThan(1000);
+  const clone = await open(p, { cwd: '../clone' });
+  expect(await clone.repo.has(changes)).toBe(false);
+  await clone.repo.unpack(file);
+  expect(await clone.repo.has(changes)).toBe(true);
+  await land(clone, changes[0]);
+  expect(p.sh('cd ../clone; git status --short; cat a')).toBe(' M a\na\nb\n');
+});
+
+test('catching up restores what has gone, keeps later edits and names what overlaps', async () => {
+  const p = project({ a: lines(9), b: lines(9), c: 'c\n' });
+  const checkout = await open(p);
+  const changes = [];
+  for (const script of ['sed -i 1s/.*/one/ a b; rm c; mkdir d; touch d/e', 'sed -i 1s/.*/two/ a b']) {
+    changes.push(await work(p, checkout, script));
+    await land(checkout, changes.at(-1));
+  }
+  const last = changes[1].tree;
+  const after = async (script) => {
+    p.sh(`git read-tree -u --reset ${last}; git clean -fdq; ${script}`);
+    return checkout.repo.catchUp(changes, await checkout.snapshot());
+  };
+  for (const script of [':', 'git reset -q --hard', 'sed -i 1s/.*/one/ a; rm b']) {
+    expect(await after(script)).toEqual({ tree: last, conflicts: [] });
+  }
+  const edited = await after('git reset -q --hard; echo mine >> a');
+  expect([edited.conflicts, p.git('show', `${edited.tree}:a`)]).toEqual([[], expect.stringMatching(/^two.*mine$/s)]);
+  const clashing = await after('sed -i 1s/.*/mine/ a; rm -r d; touch d');
+  expect(clashing).toEqual({ tree: await checkout.snapshot(), conflicts: ['a', 'd'] });
+});
+
+test.each(['main', 'main/x', 'a..b', '-x', 'HEAD', '@{-1}', ''])('"%s" is refused as a new branch', async (name) => {
+  const { repo } = await open(project());
+  await expect(repo.checkBranch(name)).rejects.toMatchObject({ name: 'UserError' });
+});
