@@ -119,6 +119,8 @@ export function onStop({ dir }: Journal, callback: () => void): () => void {
   // Watching the folder would wake for every line of the journal.
   const timer = setInterval(() => {
     if (!existsSync(stopFile(dir))) return;
+    // Taking the file away tells `stoprun` that it was heard.
+    rmSync(stopFile(dir), { force: true, recursive: true });
     clearInterval(timer);
     callback();
   }, 100).unref();

@@ -46,6 +46,8 @@ export interface RunState {
   /** Milliseconds spent running: the time between sessions is left out. */
   elapsed: number;
   sessions: number;
+  /** The times between sessions. */
+  gaps: { from: number; to: number }[];
   /** The latest session, and its end if it has had one. */
   session?: EntryOf<'session'>;
   end?: EntryOf<'end'>;
@@ -71,7 +73,7 @@ export interface RunState {
 export function replay(entries: Entry[]): RunState {
   const state: RunState = {
     ...{ id: '', team: '', status: 'running', start: 0, time: 0, elapsed: 0, sessions: 0, scripted: false },
-    ...{ top: [], steps: new Map(), kept: [], changes: [], decisions: [], notes: [] },
+    ...{ top: [], gaps: [], steps: new Map(), kept: [], changes: [], decisions: [], notes: [] },
     ...{ usage: emptyTally(), byStep: new Map(), byAgent: new Map(), byModel: new Map(), holds: new Map() },
   };
   for (const entry of entries) apply(state, entry);
@@ -89,6 +91,7 @@ export function apply(state: RunState, entry: Entry): void {
       break;
     case 'session':
       closeOpenSteps(state, 'interrupted');
+      if (state.sessions) state.gaps.push({ from: state.time, to: time });
       Object.assign(state, { status: 'running', session: entry, end: undefined, sessions: state.sessions + 1, time });
       state.scripted ||= entry.scripted === true;
       state.top = entry.steps.map((info) => stepOf(state, info));

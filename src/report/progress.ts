@@ -1,0 +1,100 @@
+import type { Entry } from '../journal/events.ts';
+import type { Journal } from '../journal/journal.ts';
+import type { RunState } from '../journal/state.ts';
+import type { Live } from './live.ts';
+import { timeOf } from './steps.ts';
+import { cost, count, duration, isTerminal, LOOKS, oneLine, plain, SCRIPTED, type Stream } from './text.ts';
+
+export interface Progress {
+  /** Leaves the terminal alone, as for a question to the user. */
+  pause(): void;
+  resume(): void;
+  close(): void;
+}
+
+const SANDBOX = { bubblewrap: 'sandbox: bubblewrap', none: 'no sandbox' };
+
+/** What stays on the screen in either view. */
+function noticeOf(entry: Entry, state: RunState): string | undefined {
+  if (entry.type === 'note') {
+    const where = entry.path ? `${oneLine(entry.path)}: ` : '';
+    return plain(`${entry.level === 'warning' ? 'warning: ' : ''}${where}${entry.message}`);
+  }
+  if (entry.type !== 'session') return undefined;
+  const title = `${state.sessions > 1 ? 'Resuming' : 'Run'} ${state.id}: ${oneLine(state.team)}`;
+  const facts = [title, `${entry.mode} mode`, entry.sandbox && SANDBOX[entry.sandbox], state.scripted && SCRIPTED];
+  return facts.filter(Boolean).join(' · ');
+}
+
+function lineOf(entry: Entry, state: RunState): string | undefined {
+  switch (entry.type) {
+    case 'items':
+      return `▸ ${oneLine(entry.path)}: ${count(entry.items.length, 'item')}`;
+    case 'job.start': {
+      if (entry.role === 'script' && entry.path.endsWith(']')) return undefined;
+      const worker = [entry.role, entry.agent, entry.runtime && `on ${entry.runtime}`, entry.model];
+      return `▸ ${oneLine(`${entry.path}: ${worker.filter(Boolean).join(' ')}`, 300)}`;
+    }
+    case 'step.reuse':
+      return `✓ ${oneLine(entry.path)} reused`;
+    case 'step.end': {
+      const { status, reason, cached, tolerated } = entry.outcome;
+      const step = state.steps.get(entry.path);
+      const time = step?.start !== undefined && duration(timeOf(step, entry.time));
+      const facts = [time, step?.usage && cost(step.usage), cached && 'cached', tolerated && 'allowed'].filter(Boolean);
+      const rest = `${facts.length ? ` (${facts.join(', ')})` : ''}${reason ? `: ${oneLine(reason)}` : ''}`;
+      return `${LOOKS[status].mark} ${oneLine(entry.path)} ${status}${rest}`;
+    }
+    default:
+      return noticeOf(entry, state);
+  }
+}
+
+/** Follows a run on `stream`: a live view on a terminal, else a line for each thing that happens. */
+export function showProgress(journal: Journal, stream: Stream): Progress {
+  const { state } = journal;
+  // A terminal that was never given a size, as in some CI systems, reports 0 by 0.
+  const terminal = isTerminal(stream) && stream.columns !== 0 && stream.rows !== 0;
+  let live: Live | undefined;
+  let mode: 'showing' | 'paused' | 'closed' = 'showing';
+  let waiting = '';
+
+  const flush = () => {
+    if (!waiting || mode === 'paused') return;
+    live?.clear();
+    stream.write(waiting);
+    waiting = '';
+  };
+  const unsubscribe = journal.onEntry((entry) => {
+    const line = (terminal ? noticeOf : lineOf)(entry, state);
+    if (line !== undefined) waiting += `${line}\n`;
+    flush();
+  });
+
+  // A run that is over by the first tick never loads the live view.
+  const tick = async () => {
+    const { liveView } = await import('./live.ts');
+    live ??= liveView(state, stream);
+    if (mode === 'showing' && state.session && !state.end) live.draw();
+  };
+  const timer = terminal ? setInterval(tick, 100).unref() : undefined;
+
+  return {
+    pause() {
+      mode = 'paused';
+      live?.clear();
+    },
+    resume() {
+      if (mode === 'paused') mode = 'showing';
+      flush();
+    },
+    close() {
+      if (mode === 'closed') return;
+      mode = 'closed';
+      clearInterval(timer);
+      unsubscribe();
+      flush();
+      live?.draw();
+    },
+  };
+}

@@ -1,0 +1,109 @@
+import type { RunState } from '../journal/state.ts';
+import { findingsOf, placeOf } from './findings.ts';
+import { type Case, casesOf, countsOf, countsText, failuresOf } from './steps.ts';
+import {
+  clip,
+  colorsFor,
+  count,
+  duration,
+  indent,
+  number,
+  oneLine,
+  plain,
+  SCRIPTED,
+  type Stream,
+  shellWord,
+  spend,
+  tint,
+} from './text.ts';
+
+/** How many entries of a list are named. */
+const FEW = 10;
+
+function few<T>(list: T[], show: (entry: T, index: number) => string): string[] {
+  const more = list.length > FEW ? [`… and ${number(list.length - FEW)} more`] : [];
+  return [...list.slice(0, FEW).map(show), ...more];
+}
+
+function failure({ step, allowed }: Case, brief: boolean): string {
+  const { reason = '', stderr = '' } = step.outcome ?? {};
+  const title = `${oneLine(step.path)} ${step.status}${allowed ? ' (allowed)' : ''}${reason && ': '}`;
+  if (brief || allowed) return title + oneLine(reason);
+  const tail = stderr.slice(-1000).trim().split('\n').slice(-5).join('\n');
+  const unsaid = tail && !reason.includes(tail.slice(-40)) ? `\n${tail}` : '';
+  return title + (clip(reason.trim(), 3000) + unsaid).replaceAll('\n', '\n  ');
+}
+
+function keptWork({ id, kept }: RunState): string[] {
+  return few(kept, ({ path, files, ref, worktree = '' }) => {
+    const title = `${oneLine(path)}: ${count(files.length, 'file')} that did not land`;
+    if (!ref) return `${title}\n  in the worktree ${worktree}`;
+    return `${title}\n  see:   git show ${shellWord(ref)}\n  apply: pancode apply ${id} ${shellWord(path)}`;
+  });
+}
+
+/** What to type next, and what each command is for. */
+export function nextCommands({ id, status, end, session, usage }: RunState): [command: string, why: string][] {
+  const resume = `pancode resume ${id}`;
+  const show: [string, string] = [`pancode show ${id}`, 'prompts, outputs and diffs'];
+  switch (status) {
+    case 'running':
+      return [[`pancode stoprun ${id}`, 'stop it']];
+    case 'paused':
+      return [
+        [`${resume} --approve`, 'go on'],
+        [`${resume} --revise "NOTE"`, 'ask for changes'],
+        [`${resume} --reject`, 'end the run'],
+      ];
+    case 'over-budget': {
+      const more = Math.ceil(Math.max(session?.budget.usd ?? 0, usage.knownUsd) * 200) / 100;
+      return [
+        more ? [`${resume} --budget ${more}`, 'go on, with this total'] : [resume, 'after raising its budget'],
+        show,
+      ];
+    }
+    case 'succeeded':
+    case 'rejected':
+    case 'refused':
+      if (end?.branch) return [[`git show ${shellWord(end.branch)}`, 'see the commit'], show];
+      return end?.files.length ? [show, [`pancode undo ${id}`, 'take the changes back']] : [show];
+    default:
+      return [[resume, 'go on, repeating no finished step'], show];
+  }
+}
+
+/** The closing summary of a run, coloured if `stream` is a terminal. */
+export function summary(state: RunState, stream: Stream = process.stderr): string {
+  const colors = colorsFor(stream);
+  const { status, end } = state;
+  const failures = failuresOf(state);
+  const reason = end?.reason?.trim();
+  const told = failures
+    .slice(0, FEW)
+    .some(({ step }) => step.outcome?.reason && reason?.includes(step.outcome.reason.trim()));
+  const next = nextCommands(state);
+  const width = Math.max(...next.map(([command]) => command.length));
+  const files = end?.files ?? [];
+  const where = end?.branch ? ` on the branch ${end.branch}` : '';
+  const sections: Record<string, string[]> = {
+    Why: reason && !told ? [clip(reason, 3000)] : [],
+    Steps: [
+      countsText(countsOf(casesOf(state.top).map(({ step }) => step))),
+      ...few(failures, (each, at) => failure(each, at > 2)),
+    ],
+    Findings: few(findingsOf(state), (each) => oneLine(`${each.severity} ${placeOf(each)} ${each.message}`)),
+    Changed: files.length
+      ? [count(files.length, 'file') + where, ...few(files, (file) => oneLine(file))]
+      : [end ? 'no files' : ''],
+    Kept: keptWork(state),
+    Cost: [spend(state.usage)],
+    Next: next.map(([command, why]) => `${command.padEnd(width)}  # ${why}`),
+  };
+  const title = `${tint(colors, status)} ${colors.bold(oneLine(state.team))} ${tint(colors, status, status)}`;
+  const facts = [`run ${state.id}`, duration(state.elapsed), ...(state.scripted ? [SCRIPTED] : [])];
+  const body = Object.entries(sections).flatMap(([label, lines]) => {
+    const text = plain(lines.filter(Boolean).join('\n'));
+    return text ? [`  ${colors.dim(label.padEnd(10))}${indent(text, ' '.repeat(12)).slice(12)}`] : [];
+  });
+  return `\n${title} ${colors.dim(`· ${facts.join(' · ')}`)}\n${body.join('\n')}\n`;
+}
