@@ -1,0 +1,79 @@
+import { randomUUID } from 'node:crypto';
+import type { LanguageModelV3FunctionTool, LanguageModelV3Message } from '@ai-sdk/provider';
+import type { Reply } from './stream.ts';
+
+/** Tokens that a provider adds unseen: its instructions for using tools, and the markers around each message. */
+const TOOL_PREAMBLE = 1000;
+const MESSAGE_FRAME = 64;
+const CACHE_MARK = { anthropic: { cacheControl: { type: 'ephemeral' } } };
+
+/** No token is shorter than a byte. Signatures are opaque, and what they stand for is counted as reasoning. */
+const bytes = (value: unknown): number =>
+  Buffer.byteLength(JSON.stringify(value, (key, inner) => (key === 'providerOptions' ? undefined : inner)));
+
+export class Conversation {
+  #messages: LanguageModelV3Message[] = [];
+  /** The most input tokens that the next request can be billed for. */
+  mostInput: number;
+  /** Roughly the memory that it takes. */
+  size = 0;
+
+  constructor(
+    readonly system: string,
+    readonly tools: LanguageModelV3FunctionTool[],
+  ) {
+    this.mostInput = bytes(system) + MESSAGE_FRAME + (tools.length ? bytes(tools) + TOOL_PREAMBLE : MESSAGE_FRAME);
+  }
+
+  add(message: LanguageModelV3Message): void {
+    const size = bytes(message) + MESSAGE_FRAME * message.content.length;
+    this.#messages.push(message);
+    this.mostInput += size;
+    this.size += size;
+  }
+
+  /** The reported count takes the place of the bound on all that was sent, so only new text is feared. */
+  addReply({ content, usage: { inputTokens, outputTokens } }: Reply): void {
+    const reasoned = content.some(({ type }) => type === 'reasoning');
+    this.mostInput = inputTokens.total || this.mostInput;
+    this.mostInput += outputTokens.reasoning || (reasoned ? (outputTokens.total ?? 0) : 0);
+    this.add({ role: 'assistant', content });
+  }
+
+  /** The messages, with marks up to which Anthropic caches. With no tools there is seldom a next turn to pay that off. */
+  get prompt(): LanguageModelV3Message[] {
+    const last = this.tools.length ? this.#messages.at(-1) : undefined;
+    return [
+      { role: 'system', content: this.system, providerOptions: CACHE_MARK },
+      ...this.#messages.map((message) => (message === last ? { ...message, providerOptions: CACHE_MARK } : message)),
+    ];
+  }
+
+  /** A copy to go on with, which leaves this one as it is. */
+  fork(): Conversation {
+    const copy = Object.assign(new Conversation(this.system, this.tools), this);
+    copy.#messages = [...this.#messages];
+    return copy;
+  }
+}
+
+const SESSIONS_SIZE = 16 * 2 ** 20;
+const sessions = new Map<string, Conversation>();
+let held = 0;
+
+const weight = ({ size, system }: Conversation): number => size + system.length + 2048;
+
+/** Keeps a finished conversation for a follow-up, and forgets the oldest once they take too much memory. */
+export function keepSession(conversation: Conversation): string {
+  const session = randomUUID();
+  sessions.set(session, conversation);
+  held += weight(conversation);
+  for (const [id, oldest] of sessions) {
+    if (held <= SESSIONS_SIZE) break;
+    sessions.delete(id);
+    held -= weight(oldest);
+  }
+  return session;
+}
+
+export const resumeSession = (session: string): Conversation | undefined => sessions.get(session)?.fork();

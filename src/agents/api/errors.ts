@@ -1,0 +1,79 @@
+import type { Endpoint } from '../providers.ts';
+
+/** What went wrong with one request. */
+export interface Fault {
+  reason: string;
+  /** It may have been billed, though no usage came back. */
+  lost: boolean;
+  /** How many times to send a request that keeps failing like this. */
+  attempts: number;
+  fatal?: boolean;
+  /** The provider is overloaded or throttling, so all its workers wait. */
+  shared?: boolean;
+  /** How long the provider asked to wait, in milliseconds. */
+  wait?: number;
+}
+
+/** The fields of the SDK's errors, of providers' error events and of Node's network errors. */
+interface Thrown {
+  message?: string;
+  statusCode?: number;
+  responseBody?: string;
+  type?: string;
+  code?: string | number;
+  cause?: Thrown;
+}
+
+const NO_CONNECTION = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|UNABLE_TO|bad port/;
+/** Not every provider gives these a status of their own. */
+const BAD_KEY = /API_KEY_INVALID|authentication_error|invalid_api_key/;
+const NO_QUOTA = /insufficient_quota|billing_(error|hard_limit)|credit balance is too low|API usage limits|PerDay/;
+const LONGEST_WAIT = 15 * 60_000;
+
+function askedWait(headers: Headers, body: string): number | undefined {
+  const after = headers.get('retry-after') ?? '';
+  const waits = [
+    Number.parseFloat(headers.get('retry-after-ms') ?? ''),
+    /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
+    Number(/"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1]) * 1000,
+  ];
+  return waits.find(Number.isFinite);
+}
+
+/** Judges by the status and by the provider's error, never by what the model wrote. */
+export function classify(thrown: unknown, response: Response | undefined, endpoint: Endpoint): Fault {
+  const { provider, baseUrl, keyVariable } = endpoint;
+  const error: Thrown = typeof thrown === 'object' && thrown ? thrown : { message: String(thrown) };
+  let root = error;
+  while (root.cause) root = root.cause;
+
+  if (!response) {
+    const cause = root.message || root.code;
+    const reason = `${provider} could not be reached at ${new URL(baseUrl).origin} (${cause}); check its address`;
+    return { reason, lost: !NO_CONNECTION.test(`${root.code} ${root.message}`), attempts: 3 };
+  }
+
+  const lost = response.ok;
+  const status = lost ? Number(error.statusCode ?? error.code) : response.status;
+  const body = error.responseBody ?? `${error.type} ${error.code}`;
+  const message = (root.message || body).replace(/\s+/g, ' ').slice(0, 500);
+  const said = `${provider} ${lost ? 'failed in mid-reply' : `answered HTTP ${status}`} (${message})`;
+  const wait = askedWait(response.headers, body);
+  const final = (advice: string, fatal?: boolean): Fault => ({ reason: said + advice, lost, attempts: 1, fatal });
+
+  if (status === 401 || status === 403 || BAD_KEY.test(body)) {
+    const fix = keyVariable
+      ? `set ${keyVariable} to a valid key that may use ${endpoint.id}`
+      : `name its key's variable in providers.${provider}.apiKeyEnv`;
+    return final(`; ${fix}, then resume`, true);
+  }
+  if (status === 402 || NO_QUOTA.test(body) || (wait ?? 0) > LONGEST_WAIT) {
+    return final('; its quota is spent: add credit or wait until it renews, then resume', true);
+  }
+  if (status === 404) return final(`; check the model's name (${endpoint.id}) and the provider's address`);
+  if (status >= 300 && status < 400) return final('; a key is never sent after a redirect, so use the final address');
+  const throttled = status === 408 || status === 429 || status >= 500 || /overloaded|rate_limit/.test(body);
+  if (!throttled && (status >= 400 || /invalid_request/.test(body))) return final('');
+  // Each lost request costs its whole reservation.
+  return { reason: said, lost, attempts: lost ? 3 : 8, shared: throttled, wait };
+}

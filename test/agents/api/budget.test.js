@@ -1,0 +1,82 @@
+import { expect, test } from 'vitest';
+import { apiProject, call } from '../../support/api.js';
+
+/** The most that a request can be billed: a token for each byte sent, and all the output that it allows. */
+const dearest = ({ raw, cap }) => ({ input: Buffer.byteLength(raw), output: cap });
+
+test.each([
+  ['usd', 2, ({ input, output }) => (input * 3 + output * 15) / 1e6],
+  ['tokens', 300_000, ({ input, output }) => input + output],
+])('50 agents at once use most of a %s ceiling, and never cross it', async (currency, ceiling, billed) => {
+  const p = await apiProject((request) => ({ usage: dearest(request), text: `Did ${request.prompt}` }), {
+    provider: { price: { input: 3, output: 15 } },
+    agent: { readonly: true },
+    team: {
+      budget: { [currency]: ceiling },
+      limits: { concurrency: 50 },
+      steps: Array.from({ length: 50 }, (_, n) => ({ id: `s${n}`, agent: 'worker', task: `part ${n}`, needs: [] })),
+    },
+  });
+  const { code, json } = await p.run();
+  const { tally } = p.server;
+  expect([code, json.status]).toEqual([4, 'over-budget']);
+  expect(billed(tally)).toBeLessThanOrEqual(ceiling);
+  expect(billed(tally)).toBeGreaterThanOrEqual(0.8 * ceiling);
+  expect(json.usage).toMatchObject({ inputTokens: tally.input, outputTokens: tally.output });
+  expect(json.usage.costUsd).toBeCloseTo((tally.input * 3 + tally.output * 15) / 1e6, 9);
+  const finished = json.steps.filter(({ status }) => status === 'succeeded');
+  expect(finished).toHaveLength(tally.requests);
+  for (const { id, output } of finished) expect(output).toBe(`Did part ${id.slice(1)}`);
+});
+
+test.each(['anthropic', 'openai', 'responses', 'google'])(
+  'on %s, a long conversation at the dearest count stays under the ceiling and keeps its edits',
+  async (protocol) => {
+    const p = await apiProject(
+      (request) => {
+        const path = `${request.results.length}.txt`;
+        const calls = [call('write', { path, content: 'é"\n'.repeat(300) }), call('read', { path })];
+        return { usage: dearest(request), calls };
+      },
+      { provider: { protocol }, team: { budget: { tokens: 150_000 } } },
+    );
+    const { code } = await p.run();
+    const { input, output } = p.server.tally;
+    expect(code).toBe(4);
+    expect(input + output).toBeLessThanOrEqual(150_000);
+    expect(input + output).toBeGreaterThanOrEqual(120_000);
+    expect(p.exists('0.txt')).toBe(true);
+  },
+);
+
+test('later turns reserve by the reported count, not by the size of the whole conversation', async () => {
+  const p = await apiProject(
+    ({ results }) =>
+      results.length < 4 ? { calls: [call('read', { path: 'big', offset: results.length + 1 })] } : 'Done.',
+    { files: { big: `${'word '.repeat(100)}\n`.repeat(50) }, team: { budget: { tokens: 40_000 } } },
+  );
+  expect((await p.run()).code).toBe(0);
+  expect(p.server.requests.at(-1).raw.length).toBeGreaterThan(80_000);
+});
+
+test('an answer cut off by a cap that the budget lowered is over budget', async () => {
+  const p = await apiProject(() => ({ text: 'It is', finish: 'length' }), { team: { budget: { tokens: 8000 } } });
+  const { code, stderr } = await p.run();
+  expect(code).toBe(4);
+  expect(p.server.requests[0].cap).toBeLessThan(8000);
+  expect(stderr).toContain('all that the budget could pay for');
+});
+
+test('a usd ceiling refuses a model with no price', async () => {
+  const p = await apiProject(() => 'Done.', { provider: { price: undefined } });
+  const { code, stderr } = await p.run(['--budget', '1']);
+  expect([code, p.server.requests.length]).toEqual([3, 0]);
+  expect(stderr).toContain('providers.mock.price');
+});
+
+test('a reply with no usage counts as its whole reservation', async () => {
+  const p = await apiProject(() => ({ text: 'Done.', usage: null }));
+  const { code, json } = await p.run();
+  expect(code).toBe(0);
+  expect(json.usage.costUsd).toBeGreaterThan((16_384 * 2) / 1e6);
+});
