@@ -89,8 +89,8 @@ export type Event =
   | ({ type: 'step.start' } & StepInfo)
   /** A skipped step ends without having started. `key` is a hash of its definition and inputs. */
   | ({ type: 'step.end'; key?: string; outcome: Outcome } & StepInfo)
-  /** A resumed run takes this step, and all inside it, as it ended before. */
-  | { type: 'step.reuse'; path: string }
+  /** A resumed run takes this step, and all inside it, as it ended before: at the entry numbered `of`. */
+  | { type: 'step.reuse'; path: string; of?: number }
   /** The list of an `each`. */
   | { type: 'items'; path: string; key: string; items: unknown[] }
   /** A worker has a slot and starts. A step may have several jobs, one after another. */

@@ -16,19 +16,25 @@ export interface Job extends Pick<EntryOf<'job.start'>, 'role' | 'text' | 'agent
   tools: { name: string; input: string; time: number }[];
 }
 
-export interface Step extends StepInfo {
+/** One time that a step ran. A resume or a revision may run it again. */
+interface Take {
   status: StepStatus;
-  /** The last session, from 1, that started, ended or reused it. */
-  session: number;
-  reused?: boolean;
+  /** The entry that ended or reused it. */
+  seq?: number;
   start?: number;
   end?: number;
-  key?: string;
   outcome?: Outcome;
   /** How many items an `each` has. */
   items?: number;
   /** Use `childrenOf` for the order of the plan. */
   children?: Set<Step>;
+}
+
+export interface Step extends StepInfo, Take {
+  /** The last session, from 1, that started, ended or reused it. */
+  session: number;
+  reused?: boolean;
+  earlier?: Take[];
   /** Those of earlier sessions too. */
   jobs: Job[];
   /** All that it and the steps inside it have used, in every session. */
@@ -102,11 +108,17 @@ export function apply(state: RunState, entry: Entry): void {
     case 'step.end': {
       const ended = stepOf(state, entry);
       if (ended.status !== 'running') restart(enter(state, ended), undefined);
-      Object.assign(ended, { status: entry.outcome.status, end: time, key: entry.key, outcome: entry.outcome });
+      const { outcome, seq } = entry;
+      // A group whose work only had to land is not run again, and so names no steps.
+      if (outcome.inner) ended.children ??= ended.earlier?.findLast(({ children }) => children)?.children;
+      Object.assign(ended, { status: outcome.status, end: time, outcome, seq });
       break;
     }
     case 'step.reuse':
-      if (step) enter(state, step).reused = true;
+      if (!step) break;
+      if (entry.of) rewind(step, entry.of);
+      shelve(enter(state, step));
+      Object.assign(step, { reused: true, seq: entry.seq });
       break;
     case 'items':
       if (step) step.items = entry.items.length;
@@ -195,8 +207,26 @@ function enter(state: RunState, step: Step): Step {
 
 /** The steps inside it join it again as they are started or reused. */
 function restart(step: Step, start: number | undefined): void {
-  Object.assign(step, { status: 'running', start, end: undefined, outcome: undefined, reused: false });
-  step.children = undefined;
+  shelve(step);
+  Object.assign(step, takeOf({ status: 'running', start }), { reused: false });
+}
+
+function takeOf({ status, seq, start, end, outcome, items, children }: Take): Take {
+  return { status, seq, start, end, outcome, items, children };
+}
+
+function shelve(step: Step): void {
+  if (step.status !== 'pending') step.earlier = [...(step.earlier ?? []), takeOf(step)];
+}
+
+/** Puts a step, and all inside it, back as they stood at an entry: an edit to the team may have been undone since. */
+function rewind(step: Step, seq: number): void {
+  const take = [...(step.earlier ?? []), step].findLast((each) => each.seq !== undefined && each.seq <= seq);
+  if (take && take !== step) {
+    shelve(step);
+    Object.assign(step, take);
+  }
+  for (const child of step.children ?? []) rewind(child, seq);
 }
 
 function closeOpenSteps(state: RunState, status: RunStatus): void {

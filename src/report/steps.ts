@@ -9,6 +9,9 @@ export const wentWrong = (step: Step): boolean => !HARMLESS.has(step.status);
 export const timeOf = (step: { start?: number; end?: number }, now: number): number =>
   step.start === undefined ? 0 : Math.max(0, (step.end ?? now) - step.start);
 
+/** Whether it is an item, a round or an attempt of its parent, and not a step of its own. */
+const isRepeat = ({ path, parent }: Step): boolean => parent !== undefined && path[parent.length] !== '/';
+
 /** A step's path less its parent's, in words for a round or an attempt. */
 export function nameOf({ path, parent }: Step): string {
   if (parent === undefined || !path.startsWith(parent)) return path;
@@ -16,8 +19,8 @@ export function nameOf({ path, parent }: Step): string {
   return (
     rest
       .replace(/^#/, 'round ')
-      .replace(/^~/, 'attempt ')
-      .replace(/^\/|^\[(.*)\]$/s, '$1') || rest
+      .replace(/^~(?=\d)/, 'attempt ')
+      .replace(/^[/~]|^\[(.*)\]$/s, '$1') || rest
   );
 }
 
@@ -75,7 +78,7 @@ export function criticalPath(steps: Step[], found = new Set<Step>()): Set<Step> 
   let later: Step | undefined;
   for (const step of ended.sort((a, b) => Number(b.end) - Number(a.end))) {
     // Rounds and items name no needs: each waits for the one before it, or for a slot.
-    const queued = step.id === later?.id && Number(step.end) <= Number(later.start);
+    const queued = isRepeat(step) && Number(step.end) <= Number(later?.start);
     if (later ? !later.needs?.includes(step.path) && !queued : step.start === undefined) continue;
     later = step;
     if (step.start !== undefined) criticalPath(childrenOf(step), found.add(step));

@@ -1,0 +1,11 @@
+import { digestOf } from '../../journal/digest.ts';
+import { findRun, listRuns, loadRun } from '../../journal/store.ts';
+import { projectRoot } from '../../project.ts';
+import { batchesData, batchesText, PAGE } from '../../report/lists.ts';
+import { json } from '../../report/table.ts';
+
+export default async function batches(id: string | undefined, options: { json?: boolean }): Promise<void> {
+  const root = projectRoot(process.cwd());
+  const data = batchesData(id === undefined ? listRuns(root) : [digestOf(loadRun(findRun(root, id)))]);
+  process.stdout.write(options.json ? json(data) : batchesText(data, id === undefined ? PAGE : data.length));
+}

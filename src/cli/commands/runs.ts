@@ -1,0 +1,14 @@
+import { UserError } from '../../errors.ts';
+import { listRuns } from '../../journal/store.ts';
+import { projectRoot } from '../../project.ts';
+import { runsData, runsText } from '../../report/lists.ts';
+import { json } from '../../report/table.ts';
+
+export default async function runs(options: { limit?: string; json?: boolean }): Promise<void> {
+  const limit = options.limit === undefined ? undefined : Number(options.limit);
+  if (limit !== undefined && !(Number.isInteger(limit) && limit > 0)) {
+    throw new UserError(`--limit takes a whole number above 0, not "${options.limit}"`);
+  }
+  const all = listRuns(projectRoot(process.cwd()));
+  process.stdout.write(options.json ? json(runsData(all.slice(0, limit))) : runsText(all, limit));
+}
