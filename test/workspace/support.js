@@ -38,3 +38,23 @@ export function expectNoWorktrees(p) {
   expect(p.git('worktree', 'list').split('\n')).toHaveLength(1);
   expect(readdirSync(p.tmp).filter((name) => name.startsWith('pancode-'))).toEqual([]);
 }
+
+/** A team that gives each script to an isolated `command` agent, all at once. */
+export function team(scripts, step = {}, rest = {}) {
+  const agents = Object.fromEntries(scripts.map((script, at) => [`w${at}`, { command: `${script}; echo done` }]));
+  const steps = scripts.map((_, at) => ({
+    id: `s${at}`,
+    agent: `w${at}`,
+    task: 'Edit.',
+    needs: [],
+    isolate: true,
+    ...step,
+  }));
+  return { agents, steps, ...rest };
+}
+
+export const waitFor = (file) => `until [ -e "$TMPDIR/${file}" ] || [ ! -d "$TMPDIR" ]; do sleep 0.05; done`;
+
+/** A script that waits until `count` such scripts have begun, and so have each been given their workspace. */
+export const meet = (name, count) =>
+  `touch "$TMPDIR/met-${name}"; set -- "$TMPDIR"/met-*; [ $# -lt ${count} ] || touch "$TMPDIR/met"; ${waitFor('met')}`;
