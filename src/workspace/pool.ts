@@ -2,7 +2,8 @@ import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync 
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { toRaw } from './git.ts';
+import { UserError } from '../errors.ts';
+import { git, toRaw } from './git.ts';
 import { isReadOnly, OWNER } from './lock.ts';
 import { provide } from './provide.ts';
 import type { GitRepo } from './repo.ts';
@@ -57,6 +58,7 @@ export class Pool {
     const { contents, root } = slot;
     const { settings, setup } = this.options;
     try {
+      if (this.prefix && !folders.includes(this.prefix)) await this.checkPrefix();
       await slot.register(parent.head, parent.gitDir);
       const cwd = join(root, this.prefix);
       mkdirSync(cwd, { recursive: true });
@@ -74,6 +76,14 @@ export class Pool {
       this.give(slot);
       throw error;
     }
+  }
+
+  private async checkPrefix(): Promise<void> {
+    const call = { allow: [1], env: { GIT_LITERAL_PATHSPECS: '0' } };
+    if (!(await git(this.repo.place, ['check-ignore', `./${this.prefix}`], call))) return;
+    throw new UserError(
+      `git ignores ${this.prefix}, so work done there in a worktree could not land. Run \`git init\` in it.`,
+    );
   }
 
   private async filled(tree: string): Promise<{ slot: Slot; folders: string[] }> {

@@ -15,9 +15,10 @@ interface Lease {
 
 /** Much faster than Node's `rm`. Some tools leave folders that may not be written. */
 async function removeFolder(folder: string): Promise<void> {
-  if ((await exec('rm', ['-rf', folder])).code === 0) return;
-  await exec('chmod', ['-R', 'u+rwX', folder]);
-  const { code, stderr } = await exec('rm', ['-rf', folder]);
+  const run = (file: string, ...flags: string[]) => exec(file, [...flags, folder], { cwd: '/' });
+  if ((await run('rm', '-rf')).code === 0) return;
+  await run('chmod', '-R', 'u+rwX');
+  const { code, stderr } = await run('rm', '-rf');
   if (code !== 0) throw new Error(`Could not remove ${folder}: ${stderr.trim()}`);
 }
 

@@ -51,6 +51,15 @@ test.each([
   expectNoWorktrees(p);
 });
 
+test('a run may start in an empty folder, but not isolate work in an ignored one', async () => {
+  const p = project({ '.gitignore': 'scratch/\n' });
+  p.sh('mkdir -p empty scratch/deep');
+  const checkout = await open(p, { cwd: 'empty' });
+  await land(checkout, await work(p, checkout, 'touch a'));
+  expect(p.exists('empty/a')).toBe(true);
+  await expect((await open(p, { cwd: 'scratch/deep' })).fork()).rejects.toThrow(/git ignores scratch\/deep/);
+});
+
 test('a released worktree is used again', async () => {
   const checkout = await open(project({ a: '' }));
   const first = await checkout.fork();
