@@ -1,15 +1,13 @@
 import which from 'which';
 import { UserError } from '../errors.ts';
-import type { Agent, Plan, Position, Provider } from '../plan/types.ts';
+import type { Agent, Plan, Provider } from '../plan/types.ts';
+import { agentsOf } from '../plan/walk.ts';
+import { type Diagnostic, InvalidTeam } from '../team/diagnostics.ts';
 import { RUNTIME_FIELDS, runtimes } from './index.ts';
 import { defaultModel, findEndpoint, PROVIDERS, splitModel } from './providers.ts';
 
 type Env = Record<string, string | undefined>;
 type Providers = Record<string, Provider>;
-interface Fault {
-  at?: Position;
-  message: string;
-}
 
 export const CLIS = Object.keys(runtimes).filter((name) => runtimes[name]?.cli);
 const WRITING_TOOLS = ['write', 'edit', 'bash'];
@@ -33,10 +31,11 @@ const impliedRuntime = ({ runtime, command, model }: Agent, providers: Providers
   runtime ?? (command ? 'command' : splitModel(model, providers) && 'api');
 
 /** What the user wrote that `runtime` cannot do. */
-function faultsOf(agent: Agent, runtime: string | undefined, providers: Providers): Fault[] {
-  const faults: Fault[] = [];
+function faultsOf(agent: Agent, runtime: string | undefined, providers: Providers): Diagnostic[] {
+  const faults: Diagnostic[] = [];
   const fault = (field: string, message: string): void => {
-    faults.push({ at: agent.written[field] ?? agent.written.runtime, message: `agent ${agent.name}: ${message}` });
+    const at = agent.written[field] ?? agent.written.runtime ?? { file: 'the team', line: 0, column: 0 };
+    faults.push({ ...at, message: `agent ${agent.name}: ${message}` });
   };
   const { model } = agent;
   const needsProvider = runtime === 'api' ? agent.written.model : !runtime && model?.includes('/');
@@ -67,7 +66,12 @@ function faultsOf(agent: Agent, runtime: string | undefined, providers: Provider
 }
 
 /** Throws every mistake in the runtimes and models of a plan's agents that shows without looking at this machine. */
-export function checkAgents(_plan: Plan): void {}
+export function checkAgents(plan: Plan): void {
+  const faults = [...agentsOf(plan)].flatMap(({ agent, plan: { providers } }) =>
+    faultsOf(agent, impliedRuntime(agent, providers), providers),
+  );
+  if (faults.length) throw new InvalidTeam(faults);
+}
 
 /** The first runtime that this machine has. One that can do all that the user wrote comes before one that cannot. */
 function firstRuntime(agent: Agent, providers: Providers, env: Env): string {
@@ -110,10 +114,7 @@ export function chooseRuntime(
   const implied = impliedRuntime(wanted, providers);
   const runtime = implied ?? firstRuntime(wanted, providers, env);
   const faults = faultsOf(wanted, runtime, providers);
-  if (faults.length) {
-    const lines = faults.map(({ at, message }) => (at ? `${at.file}:${at.line}:${at.column}: ${message}` : message));
-    throw new UserError(lines.join('\n'));
-  }
+  if (faults.length) throw new InvalidTeam(faults);
 
   const agent = withoutWishes(wanted, runtime);
   if (runtimes[runtime]?.cli && !agent.command && !agent.env.PATH && !findProgram(runtime, env)) {

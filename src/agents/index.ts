@@ -1,17 +1,27 @@
+import type { Access } from './cli/types.ts';
 import type { AgentJob, Answer, Host, Runtime } from './types.ts';
 
 /** The agent fields that only some runtimes can honour. The runner itself honours the rest. */
 export const RUNTIME_FIELDS = ['model', 'tools', 'mcp', 'maxTurns', 'command', 'args'] as const;
 
 export interface RuntimeInfo {
-  load(): Promise<{ default: Runtime }>;
+  load(): Promise<{ default: Runtime; access?: Access }>;
   fields: readonly (typeof RUNTIME_FIELDS)[number][];
   /** For an agent CLI, whose program has the runtime's name: its npm package. */
   cli?: string;
 }
 
+const fields = RUNTIME_FIELDS;
+
 /** Every runtime. An agent that sets none gets the first CLI here that is installed. */
 export const runtimes: Record<string, RuntimeInfo> = {
+  api: { load: () => import('./api/index.ts'), fields: ['model', 'tools', 'mcp', 'maxTurns'] },
+  claude: { load: () => import('./cli/claude.ts'), fields, cli: '@anthropic-ai/claude-code' },
+  codex: { load: () => import('./cli/codex.ts'), fields, cli: '@openai/codex' },
+  gemini: { load: () => import('./cli/gemini.ts'), fields, cli: '@google/gemini-cli' },
+  opencode: { load: () => import('./cli/opencode.ts'), fields, cli: 'opencode-ai' },
+  copilot: { load: () => import('./cli/copilot.ts'), fields, cli: '@github/copilot' },
+  acp: { load: () => import('./acp.ts'), fields: ['command', 'args', 'mcp'] },
   command: { load: () => import('./command.ts'), fields: ['command', 'args'] },
   function: { load: () => import('./function.ts'), fields: [] },
 };

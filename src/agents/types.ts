@@ -123,6 +123,8 @@ export interface AgentLaunch extends Omit<Launch, 'cwd' | 'env'> {
   secrets?: RegExp;
   /** The runtime's state: files and folders that the sandbox lets this program write. */
   writable?: string[];
+  /** Paths inside those that stay read-only: settings, through which an agent could reach beyond the sandbox. */
+  readOnly?: string[];
 }
 
 /** Expected failures are answers. Only a bug throws. */

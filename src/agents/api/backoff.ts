@@ -1,10 +1,12 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Endpoint } from '../providers.ts';
 
+type Target = Pick<Endpoint, 'provider' | 'baseUrl'>;
+
 /** For each provider, the time before which no worker of this process sends to it. */
 const reopens = new Map<string, number>();
-const keyOf = ({ provider, baseUrl }: Endpoint): string => `${provider} ${baseUrl}`;
-const remaining = (endpoint: Endpoint): number => (reopens.get(keyOf(endpoint)) ?? 0) - performance.now();
+const keyOf = ({ provider, baseUrl }: Target): string => `${provider} ${baseUrl}`;
+const remaining = (endpoint: Target): number => (reopens.get(keyOf(endpoint)) ?? 0) - performance.now();
 
 /** Half a second after the first attempt, doubled each time. */
 export const backoff = (attempt: number): number => 250 * 2 ** attempt;
@@ -14,12 +16,12 @@ export const sleep = (ms: number, signal: AbortSignal): Promise<void> =>
   setTimeout(ms * (1 + Math.random() / 10), undefined, { signal }).catch(() => {});
 
 /** Holds back all of a provider's workers. True if they were not waiting already. */
-export function pause(endpoint: Endpoint, ms: number): boolean {
+export function pause(endpoint: Target, ms: number): boolean {
   const before = remaining(endpoint);
   if (ms > before) reopens.set(keyOf(endpoint), performance.now() + ms);
   return before <= 0;
 }
 
-export async function whilePaused(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
+export async function whilePaused(endpoint: Target, signal: AbortSignal): Promise<void> {
   while (remaining(endpoint) > 0 && !signal.aborted) await sleep(remaining(endpoint), signal);
 }

@@ -26,8 +26,9 @@ interface Thrown {
 
 const NO_CONNECTION = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|UNABLE_TO|bad port/;
 /** Not every provider gives these a status of their own. */
-const BAD_KEY = /API_KEY_INVALID|authentication_error|invalid_api_key/;
-const NO_QUOTA = /insufficient_quota|billing_(error|hard_limit)|credit balance is too low|API usage limits|PerDay/;
+export const BAD_KEY = /API_KEY_INVALID|authentication_error|invalid_api_key/;
+export const NO_QUOTA =
+  /insufficient_quota|billing_(error|hard_limit)|credit balance is too low|API usage limits|PerDay/;
 const LONGEST_WAIT = 15 * 60_000;
 
 function askedWait(headers: Headers, body: string): number | undefined {

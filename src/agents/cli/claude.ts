@@ -1,0 +1,122 @@
+import { join } from 'node:path';
+import { drive, flag, inHome, mapValues } from './driver.ts';
+import type { Access, Json, Task } from './types.ts';
+import type { Watch } from './watch.ts';
+
+export const access: Access = (env) => {
+  const home = env.CLAUDE_CONFIG_DIR || inHome(env, '.claude');
+  const clouds = [env.CLAUDE_CODE_USE_BEDROCK && 'AWS_', env.CLAUDE_CODE_USE_VERTEX && 'GOOGLE_APPLICATION_'];
+  return {
+    secrets: new RegExp(`^(${['ANTHROPIC_', 'CLAUDE_', ...clouds].filter(Boolean).join('|')})`),
+    writable: [home],
+    readOnly: ['settings.json', 'CLAUDE.md', 'agents', 'commands', 'hooks'].map((name) => join(home, name)),
+  };
+};
+
+function argsOf({ agent, host, session, limited, allowed, mcp, usd, turns, root, file }: Task): string[] {
+  const mcpServers = mapValues(mcp, (server) => ('url' in server ? { type: 'http', ...server } : server));
+  // Its file tools need no rule inside the workspace, and a rule would let them out of it.
+  const approved = [
+    ...allowed.filter((tool) => host.admin || tool === 'Bash'),
+    ...(limited ? [] : ['WebFetch', 'WebSearch', 'Skill']),
+    ...Object.keys(mcp).map((name) => `mcp__${name}`),
+  ];
+  return [
+    ...['-p', '--output-format', 'stream-json', '--verbose', '--include-partial-messages'],
+    ...['--permission-mode', agent.readonly ? 'dontAsk' : 'acceptEdits'],
+    ...(limited ? ['--tools', allowed.join()] : ['--disallowedTools', 'EnterWorktree']),
+    ...flag('--allowedTools', approved.join()),
+    ...['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers })), '--strict-mcp-config'],
+    ...flag('--settings', host.sandboxed && '{"sandbox":{"enabled":false}}'),
+    ...flag('--append-system-prompt-file', agent.instructions && file('instructions', agent.instructions)),
+    ...flag('--add-dir', root),
+    ...flag('--model', agent.model),
+    ...flag('--resume', session),
+    ...flag('--max-budget-usd', Number.isFinite(usd) && Math.max(usd, 1e-6).toFixed(6)),
+    ...['--max-turns', String(turns), ...(agent.args ?? [])],
+  ];
+}
+
+const STATUS: Record<string, number> = { authentication_failed: 401, billing_error: 402 };
+
+function reader(watch: Watch, resumed: boolean): (event: Json) => void {
+  const seen = new Set<string>();
+  /** The text of the reply in hand; and of those just before it that were cut off, which it then continues. */
+  let [reply, cut] = ['', ''];
+  let status: number | undefined;
+
+  /** A request's input is known from its start, and is repeated on each of its blocks. */
+  function begin({ id, model, usage }: Json): void {
+    if (seen.has(id) || model === '<synthetic>') return;
+    seen.add(id);
+    watch.accepted();
+    const { cache_read_input_tokens: cachedTokens = 0, cache_creation_input_tokens: cacheWriteTokens = 0 } = usage;
+    const inputTokens = usage.input_tokens + cachedTokens + cacheWriteTokens;
+    watch.meter.add({ model, inputTokens, cachedTokens, cacheWriteTokens, outputTokens: 0, costFollows: true });
+  }
+
+  function end(event: Json): void {
+    const models: Json[] = Object.values(event.model_usage_since_last_result ?? (!resumed && event.modelUsage) ?? {});
+    const sum = (field: string): number => models.reduce((total, model) => total + (model[field] ?? 0), 0);
+    const [cachedTokens, cacheWriteTokens] = [sum('cacheReadInputTokens'), sum('cacheCreationInputTokens')];
+    const inputTokens = sum('inputTokens') + cachedTokens + cacheWriteTokens;
+    const costUsd = sum('costUSD');
+    watch.meter.total = { inputTokens, cachedTokens, cacheWriteTokens, outputTokens: sum('outputTokens'), costUsd };
+    for (const { tool_name } of event.permission_denials ?? []) watch.denied.add(tool_name);
+
+    if (event.subtype === 'error_max_turns') watch.outOfTurns();
+    else if (event.subtype === 'error_max_budget_usd')
+      watch.error = { status: 'over-budget', reason: '', again: 'capped' };
+    else if (event.is_error !== false || event.subtype !== 'success') {
+      watch.fail(event.result ?? event.errors ?? event.subtype, status ?? event.api_error_status);
+    } else if (event.stop_reason === 'max_tokens') watch.cutOff();
+    else if (typeof event.result === 'string') watch.text = cut + event.result;
+    watch.done = true;
+  }
+
+  return (event) => {
+    const { type, subtype, message, event: part } = event;
+    watch.session ??= event.session_id;
+    if (type === 'result') end(event);
+    if (subtype === 'api_retry') watch.retrying(`HTTP ${event.error_status} (${event.error})`, event.error_status);
+    if (part?.type === 'message_start') begin(part.message);
+    if (part?.type === 'message_delta') {
+      watch.meter.add({ inputTokens: 0, outputTokens: part.usage.output_tokens, costFollows: true });
+      if (event.parent_tool_use_id) return;
+      if (part.delta.stop_reason === 'max_tokens') cut += reply;
+      if (part.delta.stop_reason === 'tool_use') [cut, watch.turns] = ['', watch.turns + 1];
+      reply = '';
+    }
+    if (type === 'assistant') {
+      status = STATUS[event.error];
+      begin(message);
+    }
+    for (const block of type === 'assistant' || type === 'user' ? message.content : []) {
+      if (block.type === 'text' && type === 'assistant' && !event.parent_tool_use_id) reply += block.text;
+      if (block.type === 'tool_use') watch.call(block.id, block.name, block.input);
+      if (block.type === 'tool_result') watch.result(block.tool_use_id, block.content);
+    }
+  };
+}
+
+export default drive({
+  login: 'run `claude auth login` or set ANTHROPIC_API_KEY',
+  access,
+  tools: {
+    read: ['Read'],
+    grep: ['Grep'],
+    find: ['Glob'],
+    ls: ['Glob'],
+    write: ['Write'],
+    edit: ['Edit', 'NotebookEdit'],
+    bash: ['Bash'],
+  },
+  reportsCost: true,
+  takesInstructions: true,
+  start: (task, watch) => ({
+    args: argsOf(task),
+    // Work in the background would go on after the final event.
+    env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
+    onEvent: reader(watch, task.session !== undefined),
+  }),
+});

@@ -1,0 +1,107 @@
+import { join } from 'node:path';
+import { drive, flag, inHome, mapValues } from './driver.ts';
+import type { Access, Json, Start, Task } from './types.ts';
+import type { Watch } from './watch.ts';
+
+export const access: Access = (env) => {
+  const home = env.COPILOT_HOME || inHome(env, '.copilot');
+  return {
+    secrets: /^COPILOT_|^(GH|GITHUB)_TOKEN$/,
+    writable: [home, join(env.XDG_CACHE_HOME || inHome(env, '.cache'), 'copilot')],
+    readOnly: ['settings.json', 'mcp-config.json', 'hooks', 'agents'].map((name) => join(home, name)),
+  };
+};
+
+function argsOf({ agent, host, session, limited, allowed, mcp, root, file }: Task): string[] {
+  const servers = Object.keys(mcp);
+  const mcpServers = mapValues(mcp, (server) =>
+    'url' in server ? { type: 'http', tools: ['*'], ...server } : { type: 'local', tools: ['*'], args: [], ...server },
+  );
+  return [
+    ...['--output-format', 'json', '--no-auto-update', '--no-ask-user', '--allow-all-tools', '--allow-all-urls'],
+    ...(host.admin || host.sandboxed ? ['--allow-all-paths'] : flag('--add-dir', root)),
+    // An empty list would mean every tool.
+    ...(limited ? ['--disable-builtin-mcps', '--available-tools', 'none', ...allowed, ...servers] : []),
+    ...flag('--additional-mcp-config', servers.length > 0 && `@${file('mcp.json', JSON.stringify({ mcpServers }))}`),
+    ...flag('--model', agent.model),
+    ...(session ? [`--resume=${session}`] : []),
+    ...(agent.args ?? []),
+  ];
+}
+
+function start(task: Task, watch: Watch): Start {
+  const spans = task.file('spans.jsonl', '');
+  /** The text of the reply in hand; and of those just before it that were cut off, which it then continues. */
+  let [reply, cut] = ['', ''];
+  let [answered, reported, context, model] = [0, 0, 0, task.agent.model];
+
+  return {
+    args: argsOf(task),
+    // Its telemetry, sent to a local file every five seconds, is the only report of each request's usage.
+    env: { COPILOT_OTEL_EXPORTER_TYPE: 'file', COPILOT_OTEL_FILE_EXPORTER_PATH: spans },
+    log: {
+      path: () => spans,
+      onRecord({ type, attributes }) {
+        const tokens = (kind: string): number => attributes[`gen_ai.usage.${kind}_tokens`];
+        if (type !== 'span' || attributes['gen_ai.operation.name'] !== 'chat' || !tokens('input')) return;
+        reported++;
+        context = Math.max(context, tokens('input'));
+        watch.meter.add({
+          model: attributes['gen_ai.response.model'] ?? attributes['gen_ai.request.model'],
+          inputTokens: tokens('input'),
+          outputTokens: tokens('output'),
+          cachedTokens: tokens('cache_read.input'),
+          cacheWriteTokens: tokens('cache_creation.input') ?? tokens('cache_write.input'),
+        });
+      },
+    },
+    onEvent({ type, data, ...event }: Json) {
+      if (type === 'result') [watch.session, watch.done] = [event.sessionId, true];
+      if (type === 'result' && event.exitCode !== 0 && !watch.error) watch.fail(`exit code ${event.exitCode}`);
+      if (type === 'session.error') watch.fail(data?.message, data?.errorType === 'quota' ? 402 : data?.statusCode);
+      if (type === 'model.call_start') model = data.model;
+      if (type === 'model.call_finished' && data.outcome === 'success') answered++;
+      if (type === 'tool.execution_start') watch.call(data.toolCallId, data.toolName, data.arguments);
+      if (type === 'tool.execution_complete') {
+        context = Math.max(context, data.toolTelemetry?.metrics?.context_current_tokens ?? 0);
+        // A command's result ends with a serial number.
+        const output = data.result?.content?.replace(/<shellId: \d+/, '') ?? data.error;
+        watch.result(data.toolCallId, output, data.error?.code === 'denied');
+      }
+      if (event.agentId || data?.parentToolCallId) return;
+
+      if (type === 'assistant.message_start') reply = '';
+      if (type === 'assistant.message_delta') reply += data.deltaContent;
+      if (type === 'assistant.turn_end' && reply) [cut, reply, watch.text] = [cut + reply, '', ''];
+      if (type === 'assistant.message') {
+        const calls = data.toolRequests?.length > 0;
+        if (calls) watch.turn(task.turns);
+        [watch.text, reply, cut] = [calls ? '' : cut + data.content, '', ''];
+      }
+    },
+    onExit({ code, stderr }) {
+      if (code && /no authentication information|authentication (failed|token)/i.test(stderr)) watch.fail(stderr, 401);
+      if (cut && !watch.error) watch.cutOff();
+      // Ended early, it leaves its last requests unreported. Each is taken to have sent the largest context seen.
+      const missed = watch.done || !context ? 0 : answered - reported;
+      for (let count = 0; count < missed; count++) watch.meter.add({ model, inputTokens: context, outputTokens: 1000 });
+      if (missed > 0)
+        task.host.warn(`copilot was ended before it reported ${missed} of its requests: their usage is an estimate`);
+    },
+  };
+}
+
+export default drive({
+  login: 'run `copilot login` or set COPILOT_GITHUB_TOKEN',
+  access,
+  tools: {
+    read: ['view'],
+    grep: ['grep', 'rg'],
+    find: ['glob'],
+    ls: ['glob'],
+    write: ['create', 'apply_patch'],
+    edit: ['edit', 'apply_patch'],
+    bash: ['bash', 'read_bash', 'write_bash', 'stop_bash', 'list_bash'],
+  },
+  start,
+});

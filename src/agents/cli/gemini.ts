@@ -1,0 +1,110 @@
+import { join } from 'node:path';
+import { drive, flag, inHome, mapValues } from './driver.ts';
+import type { Access, Json, Start, Task } from './types.ts';
+import type { Watch } from './watch.ts';
+
+const homeOf = (env: Task['host']['env']): string => join(env.GEMINI_CLI_HOME || inHome(env), '.gemini');
+
+export const access: Access = (env) => ({
+  secrets: /^(GEMINI_|GOOGLE_(API_KEY|APPLICATION_CREDENTIALS|CLOUD_ACCESS_TOKEN)$)/,
+  writable: [homeOf(env)],
+  readOnly: ['settings.json', 'policies', 'extensions', 'commands'].map((name) => join(homeOf(env), name)),
+});
+
+/** Leaving plan mode approves every tool, and in it the work would be a plan. */
+const NEVER = ['enter_plan_mode', 'exit_plan_mode', 'ask_user'];
+const EXTRAS = ['web_fetch', 'google_web_search', 'save_memory', 'invoke_agent', 'activate_skill'];
+/** Its exit code is 41 when it has no login, and otherwise the HTTP status modulo 256. */
+const STATUS: Record<number, number> = { 41: 401, 145: 401, 146: 402, 147: 403 };
+
+function start(task: Task, watch: Watch): Start {
+  const { agent, host, session, limited, withheld, mcp, turns, root, file } = task;
+  const denied = [...NEVER, ...withheld, ...(limited ? EXTRAS : [])];
+  const policy = file(
+    'policy.toml',
+    `[[rule]]\ntoolName = ${JSON.stringify(denied)}\ndecision = "deny"\npriority = 999\n`,
+  );
+  const servers = Object.keys(mcp);
+  const mcpServers = mapValues(mcp, (server) => ('url' in server ? { type: 'http', ...server } : server));
+  const telemetry = file('telemetry.json', '');
+  let [calling, cut, failure] = [false, false, ''];
+
+  return {
+    args: [
+      ...['--output-format', 'stream-json', '--skip-trust', '--approval-mode', 'yolo'],
+      // Naming a policy turns off the user's own, unless they are named too.
+      ...['--policy', join(homeOf(host.env), 'policies'), '--policy', policy],
+      ...['--allowed-mcp-server-names', servers.join() || 'pancode-none'],
+      ...flag('--include-directories', root),
+      ...flag('--model', agent.model),
+      ...flag('--resume', session),
+      ...(agent.args ?? []),
+    ],
+    env: {
+      // Its telemetry, sent to a local file, is the only report of each request's usage and of how it ended.
+      GEMINI_TELEMETRY_ENABLED: 'true',
+      GEMINI_TELEMETRY_TARGET: 'local',
+      GEMINI_TELEMETRY_LOG_PROMPTS: 'false',
+      GEMINI_TELEMETRY_OUTFILE: telemetry,
+      GEMINI_CLI_NO_RELAUNCH: 'true',
+      ...(host.sandboxed && { GEMINI_SANDBOX: 'false' }),
+      ...(servers.length && { GEMINI_CLI_SYSTEM_DEFAULTS_PATH: file('settings.json', JSON.stringify({ mcpServers })) }),
+    },
+    log: {
+      path: () => telemetry,
+      end: '\n}\n',
+      onRecord({ attributes: said }) {
+        if (said['event.name'] !== 'gemini_cli.api_response') return;
+        const outputTokens = said.output_token_count + said.thoughts_token_count;
+        const inputTokens = said.total_token_count - outputTokens;
+        watch.meter.add({
+          model: said.model,
+          inputTokens,
+          outputTokens,
+          cachedTokens: said.cached_content_token_count,
+        });
+        cut = said.finish_reasons.includes('length');
+      },
+    },
+    onEvent({ type, ...event }: Json) {
+      if (type === 'init') watch.session = event.session_id;
+      if (type === 'message' && event.role === 'assistant') watch.text += event.content;
+      if (type === 'error' && event.severity === 'error') failure = event.message;
+      if (type === 'tool_use') {
+        watch.call(event.tool_id, event.tool_name, event.parameters);
+        if (!calling) watch.turn(turns);
+        [calling, watch.text] = [true, ''];
+      }
+      if (type === 'tool_result') {
+        calling = false;
+        const refused = /policy_violation|tool_not_registered|path_not_in_workspace/.test(event.error?.type);
+        watch.result(event.tool_id, event.output ?? event.error ?? '', refused);
+      }
+      if (type !== 'result') return;
+      if (event.status !== 'success') failure = event.error?.message || failure || 'it gave no reason';
+      watch.done = true;
+      const { input_tokens: inputTokens, total_tokens: total, cached: cachedTokens } = event.stats;
+      watch.meter.total = { inputTokens, cachedTokens, outputTokens: total - inputTokens };
+    },
+    onExit({ code, stderr }) {
+      const status = STATUS[code ?? 0];
+      if (failure || status) watch.fail(failure || stderr, status);
+      else if (cut) watch.cutOff();
+    },
+  };
+}
+
+export default drive({
+  login: 'run `gemini` and sign in, or set GEMINI_API_KEY',
+  access,
+  tools: {
+    read: ['read_file', 'read_many_files'],
+    grep: ['grep_search'],
+    find: ['glob'],
+    ls: ['list_directory'],
+    write: ['write_file'],
+    edit: ['replace'],
+    bash: ['run_shell_command'],
+  },
+  start,
+});

@@ -1,0 +1,94 @@
+import { join } from 'node:path';
+import { drive, flag, inHome, mapValues } from './driver.ts';
+import type { Access, Json, Start, Task } from './types.ts';
+import type { Watch } from './watch.ts';
+
+const PROVIDERS = 'ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE_GENERATIVE_AI|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|XAI|CEREBRAS';
+
+export const access: Access = (env) => {
+  const folder = (kind: string, usual: string): string =>
+    join(env[`XDG_${kind}_HOME`] || inHome(env, usual), 'opencode');
+  const config = folder('CONFIG', '.config');
+  return {
+    secrets: new RegExp(`^OPENCODE_|^(${PROVIDERS})_API_KEY$`),
+    writable: [config, folder('DATA', '.local/share'), folder('STATE', '.local/state'), folder('CACHE', '.cache')],
+    readOnly: ['opencode.json', 'opencode.jsonc', 'AGENTS.md', 'plugins'].map((name) => join(config, name)),
+  };
+};
+
+/** The last rule that matches wins. `*_*` is every MCP tool, and paths outside the workspace. */
+function permissions({ host, limited, allowed, withheld, mcp }: Task): Record<string, string> {
+  // What a subagent spends is in no report.
+  const denied = ['task', 'question', ...(host.admin ? [] : ['external_directory'])];
+  if (limited) denied.push('*_*', 'webfetch', 'websearch', 'skill', ...withheld);
+  const rules = [...denied.map((name) => [name, 'deny']), ...Object.keys(mcp).map((name) => [`${name}_*`, 'allow'])];
+  return Object.fromEntries(rules.filter(([name]) => !allowed.includes(name as string)));
+}
+
+function start(task: Task, watch: Watch): Start {
+  const { agent, host, session, turns, file } = task;
+  const mcp = mapValues(task.mcp, (server) =>
+    'url' in server
+      ? { type: 'remote', ...server, oauth: false }
+      : { type: 'local', command: [server.command, ...(server.args ?? [])], environment: server.env },
+  );
+  // Its snapshots are for an undo of its own, and cost a scan of the tree for each request.
+  const config = { snapshot: false, mcp, agent: { pancode: { mode: 'primary', permission: permissions(task) } } };
+  const own = host.env.OPENCODE_CONFIG_CONTENT;
+
+  return {
+    args: [
+      // Without a title it makes one, in a request that it does not report.
+      ...['run', '--format', 'json', '--auto', '--agent', 'pancode', '--title', `pancode: ${agent.name}`],
+      ...flag('--model', agent.model),
+      ...flag('--session', session),
+      ...(agent.args ?? []),
+    ],
+    env: {
+      OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
+      ...(own && { OPENCODE_CONFIG: file('opencode.json', own) }),
+    },
+    onEvent({ type, part, error, sessionID }: Json) {
+      watch.session ??= sessionID;
+      if (type === 'step_start') [watch.text, watch.done] = ['', false];
+      if (type === 'text') watch.text += part.text;
+      if (type === 'error') {
+        const status = error?.name === 'ProviderAuthError' ? 401 : error?.data?.statusCode;
+        watch.fail([error?.data?.message ?? error?.name, error?.data?.responseBody].join(' '), status);
+        watch.done = true;
+      }
+      if (type === 'tool_use') {
+        const { input, output, error } = part.state;
+        watch.call(part.id, part.tool === 'invalid' ? input.tool : part.tool, input);
+        watch.result(part.id, output ?? error, /rule which prevents|rejected permission/.test(error));
+      }
+      if (type !== 'step_finish') return;
+      const { input, output, reasoning, cache } = part.tokens;
+      const tokens = { inputTokens: input + cache.read + cache.write, outputTokens: output + reasoning };
+      watch.meter.add({ ...tokens, cachedTokens: cache.read, cacheWriteTokens: cache.write, costUsd: part.cost });
+      if (part.reason === 'tool-calls') watch.turn(turns);
+      if (part.reason === 'length') watch.cutOff();
+      watch.done = part.reason === 'stop' || part.reason === 'length';
+    },
+  };
+}
+
+const WRITING = ['edit', 'write', 'apply_patch'];
+
+export default drive({
+  login: 'run `opencode auth login`',
+  access,
+  tools: {
+    read: ['read'],
+    grep: ['grep'],
+    find: ['glob'],
+    ls: ['glob'],
+    write: WRITING,
+    edit: WRITING,
+    bash: ['bash'],
+  },
+  reportsCost: true,
+  // It has no final event, and after compacting its context it goes on from what looks like one.
+  linger: 30_000,
+  start,
+});

@@ -1,0 +1,27 @@
+/** An ACP agent on the official SDK. It asks leave for a call of each kind in its prompt, and says what it was told. */
+import { Readable, Writable } from 'node:stream';
+import * as acp from '@agentclientprotocol/sdk';
+
+acp
+  .agent({ name: 'test' })
+  .onRequest('initialize', () => ({ protocolVersion: acp.PROTOCOL_VERSION }))
+  .onRequest('session/new', () => {
+    if (process.argv[2] === 'logged-out') throw acp.RequestError.authRequired();
+    return { sessionId: 's1' };
+  })
+  .onRequest('session/prompt', async ({ params: { sessionId, prompt }, client }) => {
+    if (process.argv[2] === 'crash') process.exit(7);
+    const update = (update) => client.notify('session/update', { sessionId, update });
+    const options = ['allow_always', 'allow_once', 'reject_once'].map((kind) => ({ kind, name: kind, optionId: kind }));
+    const told = [];
+    for (const kind of prompt[0].text.split(' ')) {
+      const toolCall = { toolCallId: kind, kind };
+      told.push(
+        (await client.request('session/request_permission', { sessionId, toolCall, options })).outcome.optionId,
+      );
+    }
+    await update({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text: told.join(' ') } });
+    await update({ sessionUpdate: 'usage_update', used: 1, size: 9, cost: { amount: 0.25, currency: 'USD' } });
+    return { stopReason: process.argv[2] ?? 'end_turn' };
+  })
+  .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));

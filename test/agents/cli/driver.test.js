@@ -1,0 +1,127 @@
+import { expect, test } from 'vitest';
+import { claude, RUNS, withFakes } from './support.js';
+
+const team = (agent, step, rest) => ({
+  'team.yaml': {
+    agents: { w: { runtime: 'claude', ...agent } },
+    steps: [{ agent: 'w', task: 'The task.', ...step }],
+    ...rest,
+  },
+});
+const after = (args, flag) => args[args.indexOf(flag) + 1];
+const counted = { output: { type: 'object', required: ['count'] } };
+
+test('sends the prompt on stdin, and no secret but its own', async () => {
+  const p = withFakes(['claude'], team({ args: ['--effort', 'low'] }), [{ events: claude.answer('Done.') }]);
+  const { json } = await p.run([], { env: { ANTHROPIC_API_KEY: 'own', OPENAI_API_KEY: 'other', NPM_TOKEN: 'other' } });
+  expect(json).toMatchObject({ status: 'succeeded', text: 'Done.', usage: { inputTokens: 1000, outputTokens: 100 } });
+  expect(json.usage.costUsd).toBeCloseTo((600 * 3 + 400 * 0.3 + 100 * 15) / 1e6, 9);
+  const [{ stdin, args, env }] = p.starts();
+  expect(stdin).toBe('The task.');
+  expect(args.slice(-2)).toEqual(['--effort', 'low']);
+  expect(env.ANTHROPIC_API_KEY).toBe('own');
+  expect(Object.values(env)).not.toContain('other');
+});
+
+test("takes the CLI's own cost and totals over the list price", async () => {
+  const modelUsage = { new: { inputTokens: 900, cacheReadInputTokens: 400, outputTokens: 150, costUSD: 0.25 } };
+  const events = [
+    ...claude.reply({ type: 'text', text: 'Done.' }, 'no-such-model'),
+    claude.result({ result: 'Done.', modelUsage }),
+  ];
+  const p = withFakes(['claude'], team({}, {}, { budget: { usd: 1 } }), [{ events }]);
+  expect((await p.run()).json.usage).toMatchObject({ inputTokens: 1300, outputTokens: 150, costUsd: 0.25 });
+});
+
+test('a read-only agent gets no shell without the sandbox', async () => {
+  const p = withFakes(['claude'], team({ readonly: true }), [{ events: claude.answer('Read.') }]);
+  await p.run([], { env: { PANCODE_SANDBOX: 'off' } });
+  expect(after(p.starts()[0].args, '--tools')).toBe('Read,Grep,Glob');
+});
+
+const retry401 = { type: 'system', subtype: 'api_retry', error_status: 401, error: 'authentication_failed' };
+const sameCall = () => claude.call('Read', { file_path: 'a' });
+
+test.for([
+  [
+    'an exit code after an answer',
+    { events: claude.answer('Done.'), code: 3, stderr: 'it broke' },
+    1,
+    /code 3: it broke/,
+  ],
+  ['an error in a "success"', { events: [claude.result({ is_error: true, result: 'Overloaded' })] }, 1, /Overloaded/],
+  ['an empty answer', { events: claude.answer(' ') }, 1, /without an answer/],
+  ['a 401 that it would keep retrying', { events: [retry401, retry401], hang: true }, 1, /claude auth login/],
+  ['a loop', { events: Array.from({ length: 5 }, sameCall).flat(), hang: true }, 1, /in a loop/],
+  ['spend past the budget', { events: claude.reply({ type: 'text' }, undefined, 4e6), hang: true }, 4, /budget/],
+])('does not succeed on %s', async ([, play, exit, reason]) => {
+  const p = withFakes(['claude'], team(), [play]);
+  const { code, stderr } = await p.run();
+  expect(stderr).toMatch(reason);
+  expect(code).toBe(exit);
+});
+
+test('one 401 that a fresh token cures is no failure', async () => {
+  const events = [retry401, ...claude.call('Read', {}), retry401, ...claude.answer('Done.')];
+  expect((await withFakes(['claude'], team(), [{ events }]).run()).json.text).toBe('Done.');
+});
+
+test('keeps the answer of a CLI that hangs after its final event', async () => {
+  const p = withFakes(['claude'], team(), [{ events: claude.answer('Kept.'), hang: true }]);
+  expect((await p.run()).json).toMatchObject({ status: 'succeeded', text: 'Kept.' });
+});
+
+test('continues its session to ask again, and starts anew with the whole prompt when that is gone', async () => {
+  const gone = { stderr: 'No conversation found', code: 1 };
+  const plays = [{ events: claude.answer('{}') }, gone, { events: claude.answer('{"count": 1}') }];
+  const p = withFakes(['claude'], team({}, counted), plays);
+  expect((await p.run()).json.steps[0].output).toEqual({ count: 1 });
+  const starts = p.starts().map(({ args, stdin }) => [args.includes('--resume'), stdin.includes('The task.')]);
+  expect(starts).toEqual([
+    [false, true],
+    [true, false],
+    [false, true],
+  ]);
+});
+
+test('goes on in its session when its own cap stops it and the ledger has more', async () => {
+  const capped = [
+    claude.init,
+    ...claude.call('Read', {}),
+    claude.result({ subtype: 'error_max_budget_usd', is_error: true }),
+  ];
+  const p = withFakes(['claude'], team({ maxTurns: 9 }), [
+    { events: capped, code: 1 },
+    { events: claude.answer('Done.') },
+  ]);
+  expect((await p.run(['--budget', '2'])).json.text).toBe('Done.');
+  const [first, second] = p.starts().map(({ args }) => args);
+  expect(Number(after(first, '--max-budget-usd'))).toBeLessThanOrEqual(2);
+  expect([after(second, '--resume'), after(second, '--max-turns')]).toEqual(['s1', '8']);
+});
+
+test('starts Codex again after a 429', async () => {
+  const throttled = [
+    { type: 'turn.failed', error: { message: 'exceeded retry limit, last status: 429 Too Many Requests' } },
+  ];
+  const plays = [{ events: throttled, code: 1 }, { events: RUNS.codex('Through.') }];
+  const { json } = await withFakes(['codex'], team({ runtime: 'codex', model: 'gpt-5.5' }), plays).run();
+  expect(json).toMatchObject({ text: 'Through.', usage: { inputTokens: 2000, outputTokens: 200 } });
+});
+
+test('a model with no price has an unknown cost, is refused under a written ceiling, and can be given a price', async () => {
+  const agent = { runtime: 'codex', model: 'home-made-1' };
+  const p = withFakes(['codex'], team(agent), [{ events: RUNS.codex('Done.') }]);
+  expect((await p.run(['--budget', '1'])).code).toBe(3);
+  expect(p.starts()).toEqual([]);
+  expect((await p.run()).json.usage.costUsd).toBeNull();
+  p.write(team(agent, {}, { providers: { codex: { price: { input: 1, output: 10 } } } }));
+  expect((await p.run(['--budget', '1'])).json.usage.costUsd).toBeCloseTo(0.004, 9);
+});
+
+test('counts the allowance as spent when a CLI dies with its usage unreported', async () => {
+  const p = withFakes(['codex'], team({ runtime: 'codex', budget: { usd: 0.5 } }), [
+    { events: RUNS.codex('x').slice(0, 4), code: 1 },
+  ]);
+  expect((await p.run()).json.usage.costUsd).toBeCloseTo(0.5, 6);
+});
