@@ -22,15 +22,17 @@ const helpers: Record<string, (...args: unknown[]) => unknown> = {
   // For patterns: pairs of a label and a step. Gives the answers of those that succeeded.
   $answers: (...pairs) =>
     (pairs as StepView[])
-      .flatMap((step, i) => (i % 2 && step.ok ? pairs[i - 1] + asText(step.output) : []))
+      .flatMap((step, i) => (i % 2 && step.ok ? decodeURIComponent(String(pairs[i - 1])) + asText(step.output) : []))
       .join('\n\n'),
   $decode: (text) => decodeURIComponent(String(text)),
   $print: asText,
 };
 
+/** Text that can stand between the quotes of an argument to `$decode` or `$answers`. */
+export const escaped = (text: string): string => text.replace(/[%"\\{}]/g, encodeURIComponent);
+
 /** A template that renders as exactly `text`. */
-export const quote = (text: string): string =>
-  text.replace(/[\\{}]+/g, (marks) => `{{$decode "${encodeURIComponent(marks)}"}}`);
+export const quote = (text: string): string => text.replace(/[\\{}]+/g, (marks) => `{{$decode "${escaped(marks)}"}}`);
 
 let instance: typeof Handlebars | undefined;
 

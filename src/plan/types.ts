@@ -178,4 +178,6 @@ export interface Plan {
   agents: Record<string, Agent>;
   /** Some template or expression reads the `diff` or `files` of a step. */
   readsChanges: boolean;
+  /** Some step, template or expression reads the task, in a sub-team that inherits it too. */
+  usesTask: boolean;
 }

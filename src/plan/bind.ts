@@ -1,0 +1,47 @@
+import { UserError } from '../errors.ts';
+import { suggest } from '../language/suggest.ts';
+import { render } from '../language/template.ts';
+import { readInput } from './inputs.ts';
+import type { Plan } from './types.ts';
+
+/**
+ * The task of a run: the one given, else the team's default. A sub-team whose step sets no task is given none, and
+ * `inherited`, its parent's task, is then the last resort; a sub-team may leave that one unused.
+ */
+export function bindTask(
+  plan: Plan,
+  task: string | undefined,
+  inputs: Record<string, unknown>,
+  inherited?: string,
+): string {
+  if (task?.trim()) {
+    if (plan.usesTask) return task;
+    throw new UserError(`no step of \`${plan.name}\` uses the task; leave it out, or put {{task}} in a step`);
+  }
+  const none = () => undefined;
+  const text =
+    plan.task === undefined
+      ? inherited
+      : render(plan.task, { task: '', inputs, steps: none, last: none }, plan.partials);
+  if (text?.trim() || !plan.usesTask) return text ?? '';
+  throw new UserError(
+    `\`${plan.name}\` needs a task; give one after the team's name, with --task-file, or as \`task\` in its file`,
+  );
+}
+
+/** Every input of a team, each of its declared type. */
+export function bindInputs(plan: Plan, given: Record<string, unknown>): Record<string, unknown> {
+  const names = Object.keys(plan.inputs);
+  const problems = Object.keys(given)
+    .filter((name) => !names.includes(name))
+    .map((name) => `\`${plan.name}\` has no input \`${name}\`${suggest(name, names)}`);
+  const values = Object.entries(plan.inputs).map(([name, input]) => {
+    const value = (Object.hasOwn(given, name) ? given[name] : undefined) ?? input.default;
+    const read =
+      value === undefined ? { error: `is required; give it with -i ${name}=VALUE` } : readInput(input, value);
+    if ('error' in read) problems.push(`input \`${name}\` ${read.error}`);
+    return [name, 'value' in read && read.value];
+  });
+  if (problems.length) throw new UserError(problems.join('\n'));
+  return Object.fromEntries(values);
+}

@@ -1,0 +1,69 @@
+import type { DispatchTool } from '../agents/types.ts';
+import { UserError } from '../errors.ts';
+import type { Step } from '../generated/team.ts';
+import { prompt } from '../language/prompts.ts';
+import { check } from '../team/check.ts';
+import { Place, Source } from '../team/place.ts';
+import { schemaOf } from '../team/schemas.ts';
+import { labelled } from './patterns/parts.ts';
+import type { JsonSchema } from './types.ts';
+
+interface Task {
+  task: string;
+  agent?: string;
+}
+
+const { properties = {} } = schemaOf('dispatch');
+
+/** Each tool's description, and the JSON Schema of its arguments. */
+export const dispatchTools = Object.fromEntries(
+  Object.entries(properties as Record<string, JsonSchema>).map(([name, { description, ...schema }]) => [
+    name,
+    { description, inputSchema: schema },
+  ]),
+) as Record<DispatchTool, { description: string; inputSchema: JsonSchema }>;
+
+const stepOf = ({ task, agent = 'dev' }: Task): Step => ({ agent, task });
+
+/** All at once. The result is each answer under its title. */
+function batchOf(name: string, steps: Step[], titles: string[]): object {
+  const batch = steps.map((step, i) => ({
+    ...step,
+    id: `${String(step.agent).replace(/\W+/g, '-').replace(/^-/, '')}-${i + 1}`,
+  }));
+  return {
+    name,
+    steps: [{ id: name, batch }],
+    result: labelled(batch.map(({ id }, i) => [`## ${titles[i]}\n\n`, id])),
+  };
+}
+
+/** The team that does what a call of a tool asks. Plan it with `literal`, since its tasks are plain text. */
+export function dispatchTeam(tool: DispatchTool, args: unknown): object {
+  const place = new Place(new Source(''));
+  type Arguments = Task & { tasks: Task[]; steps: Task[]; isolate?: boolean };
+  const data = check<Record<string, Arguments>>({ [tool]: args ?? {} }, 'dispatch', place)[tool] as Arguments;
+  const { problems } = place.source;
+  if (problems.length)
+    throw new UserError(problems.map(({ file, message }) => `${file.slice(1)}: ${message}`).join('\n'));
+
+  const { isolate, tasks } = data;
+  if (tool === 'dispatch_agent') return { name: 'dispatch', steps: [{ ...stepOf(data), isolate }] };
+  if (tool === 'dispatch_chain')
+    return { name: 'chain', steps: [{ id: 'chain', chain: data.steps.map(stepOf), isolate }] };
+  const steps = tasks.map((task) => ({ ...stepOf(task), isolate }));
+  return batchOf(
+    'batch',
+    steps,
+    steps.map(({ agent }, i) => `${i + 1}. ${agent}`),
+  );
+}
+
+/** One read-only scout for each question. Plan it with `literal`. */
+export function exploreTeam(questions: string[]): object {
+  if (!questions.length || questions.some((question) => !question.trim()))
+    throw new UserError('give one or more questions, none of them empty');
+  const steps = questions.map((question) => ({ agent: 'scout', task: prompt('explore', { question }) }));
+  const titles = questions.map((question) => question.trim().split('\n')[0] ?? '');
+  return { ...batchOf('explore', steps, titles), agents: [{ name: 'scout', readonly: true }] };
+}

@@ -1,0 +1,102 @@
+import type { AgentFile } from '../generated/agent.ts';
+import { suggest } from '../language/suggest.ts';
+import { listHint } from '../team/check.ts';
+import { type Definition, isBuiltIn } from '../team/library.ts';
+import type { Place } from '../team/place.ts';
+import type { Located } from '../team/read.ts';
+import { budgetAt, defined, durationAt, type Settings } from './settings.ts';
+import type { Agent } from './types.ts';
+
+type Name = keyof AgentFile;
+
+/** The fields of an agent as they are gathered. A wish is dropped by a runtime that cannot honour it. */
+type Fields = Map<Name, { value: unknown; place: Place; wish: boolean }>;
+
+const WRITE_TOOLS = ['write', 'edit'];
+
+function lay(fields: Fields, { data, place }: Located<AgentFile>, wish: boolean): Fields {
+  for (const [name, value] of Object.entries(data)) {
+    if (!['$schema', 'name', 'extends'].includes(name))
+      fields.set(name as Name, { value, place: place.at(name), wish });
+  }
+  return fields;
+}
+
+const runtimeOf = (fields: Fields): unknown =>
+  fields.get('runtime')?.value ?? (fields.has('command') ? 'command' : undefined);
+
+/** `upper` over `lower`. If it picks another runtime, what was meant for the first one does not carry over. */
+function over(lower: Fields, upper: Fields): Fields {
+  const below = runtimeOf(lower);
+  const above = !upper.has('runtime') && below === 'acp' ? below : runtimeOf(upper);
+  const result: Fields = new Map();
+  for (const [name, field] of lower) {
+    const switched = above !== undefined && above !== below;
+    if (switched && (below || above === 'command') && ['runtime', 'model', 'command', 'args'].includes(name)) continue;
+    result.set(name, switched ? { ...field, wish: field.wish || name !== 'model' } : field);
+  }
+  return new Map([...result, ...upper]);
+}
+
+/** Where the templates of each agent were written, by its `written`, which copies of the agent share. */
+export const templatePlaces = new WeakMap<object, { env?: Place; scope?: Place }>();
+
+/** The agent that `layers`, weakest first, define over the defaults. Mistakes with no better place go to `at`. */
+export function combine(
+  name: string,
+  layers: Definition[],
+  settings: Settings,
+  at: Place,
+): { agent: Agent; says: boolean } {
+  const defaults = settings.defaults.reduce<Fields>(
+    (lower, layer) => over(lower, lay(new Map(), layer, false)),
+    new Map(),
+  );
+  const own: Fields = new Map();
+  for (const layer of layers) lay(own, layer, layer.origin === 'claude' || isBuiltIn(layer.place.source.file));
+  // A model that is only wished for is a Claude alias, and must not displace one that another runtime needs.
+  if (own.get('model')?.wish && defaults.has('model') && (runtimeOf(own) ?? runtimeOf(defaults)) !== 'claude')
+    own.delete('model');
+
+  const fields = over(defaults, own);
+  const data = Object.fromEntries([...fields].map(([key, { value }]) => [key, value])) as AgentFile;
+  const place = (key: Name) => fields.get(key)?.place ?? at;
+  const written = Object.fromEntries(
+    [...fields].flatMap(([key, field]) => (field.wish ? [] : [[key, field.place.position]])),
+  );
+  templatePlaces.set(written, { env: place('env'), scope: place('scope') });
+
+  const runtime = runtimeOf(fields) as string | undefined;
+  if ((runtime === 'command' || runtime === 'acp') && !data.command && !layers.some((layer) => layer.place.damaged)) {
+    place('runtime').error(`the \`${runtime}\` runtime needs a \`command\` to start`);
+  }
+  const denied =
+    data.readonly && own.get('tools')?.wish === false && data.tools?.find((tool) => WRITE_TOOLS.includes(tool));
+  if (denied)
+    place('tools').error(`\`${name}\` is read-only, so it cannot have \`${denied}\`; set \`readonly: false\``, denied);
+  const servers = Object.keys(settings.mcpServers);
+  const mcp = (data.mcp ?? []).flatMap((server, i) => {
+    if (servers.includes(server)) return [[server, settings.mcpServers[server]]];
+    place('mcp')
+      .at(i)
+      .error(`\`mcpServers\` has no \`${server}\`${listHint(server) || suggest(server, servers)}`);
+    return [];
+  });
+
+  const agent: Agent = defined({
+    name,
+    ...data,
+    runtime,
+    readonly: false,
+    mcp: Object.fromEntries(mcp),
+    maxTurns: data.maxTurns ?? 50,
+    timeout: durationAt(data.timeout, place('timeout')),
+    budget: budgetAt(data.budget, place('budget')),
+    env: data.env ?? {},
+    written,
+  });
+  return { agent: data.readonly ? readOnly(agent) : agent, says: own.get('readonly')?.wish === false };
+}
+
+export const readOnly = (agent: Agent): Agent =>
+  defined({ ...agent, readonly: true, tools: agent.tools?.filter((tool) => !WRITE_TOOLS.includes(tool)) });

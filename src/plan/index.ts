@@ -1,0 +1,73 @@
+import { join } from 'node:path';
+import { UserError } from '../errors.ts';
+import type { Config, Defaults } from '../generated/config.ts';
+import type { Team } from '../generated/team.ts';
+import { projectRoot } from '../project.ts';
+import { check } from '../team/check.ts';
+import { findTeam, Library } from '../team/library.ts';
+import { Place, Source } from '../team/place.ts';
+import { isFile, type Located, load } from '../team/read.ts';
+import { isObject } from '../team/schemas.ts';
+import { failure, type Planning, type PlanOptions } from './context.ts';
+import { placeSteps } from './isolation.ts';
+import { NO_SETTINGS, withSettings } from './settings.ts';
+import { compileTeam, type Outside, unknownTeam } from './team.ts';
+import type { Plan } from './types.ts';
+
+export type { PlanOptions };
+
+/** Reads the project's settings and the flags: all that a team starts from. */
+export function startPlanning(options: PlanOptions): { planning: Planning; outside: Outside } {
+  const root = projectRoot(options.cwd);
+  let library: Library | undefined;
+  const planning: Planning = {
+    options,
+    root,
+    library: () => (library ??= new Library(root)),
+    sources: new Set(),
+    loaded: new Map(),
+    sites: new Map(),
+    count: 0,
+  };
+  const file = ['yaml', 'yml'].map((extension) => join(root, `.pancode/config.${extension}`)).find(isFile);
+  const config = file === undefined ? undefined : load<Config>(file, 'config');
+  const place = new Place(new Source('flags'));
+  const flags = { data: check<Defaults>({ runtime: options.runtime, model: options.model }, 'agent', place), place };
+  planning.sources.add(place.source);
+  if (config) planning.sources.add(config.place.source);
+  const settings = config ? withSettings(NO_SETTINGS, config) : NO_SETTINGS;
+  return { planning, outside: { settings, flags: [flags], files: [], depth: 0, weight: 1 } };
+}
+
+/** A team that is given as an object. Its agents may be functions, which no schema can hold. */
+function fromObject(source: object, outside: Outside): Located<Team> {
+  const functions = new Map();
+  const plain = (agent: unknown) => {
+    if (!isObject(agent) || typeof agent.run !== 'function') return agent;
+    functions.set(agent.name, agent.run.bind(agent));
+    return { name: agent.name, description: agent.description, instructions: agent.instructions };
+  };
+  outside.functions = functions;
+  const { agents, leader } = source as Record<string, unknown>;
+  const place = new Place(new Source('team'));
+  const team = { ...source, agents: Array.isArray(agents) ? agents.map(plain) : plain(agents), leader: plain(leader) };
+  return { data: check(team, 'team', place), place };
+}
+
+function fromFile(name: string, { options, root }: Planning): Located<Team> {
+  const file = findTeam(name, options.cwd, root);
+  if (!file) throw new UserError(unknownTeam(name, root));
+  return load(file, 'team');
+}
+
+/** Checks and compiles a team: a file, a name or a definition. Throws `InvalidTeam` with every mistake in it. */
+export function planTeam(source: string | object, options: PlanOptions): Plan {
+  const { planning, outside } = startPlanning(options);
+  const team = typeof source === 'string' ? fromFile(source, planning) : fromObject(source, outside);
+  planning.sources.add(team.place.source);
+  const plan = compileTeam(planning, team, outside);
+  placeSteps(planning, plan.steps);
+  const error = failure(planning);
+  if (error) throw error;
+  return plan;
+}

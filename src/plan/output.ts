@@ -1,0 +1,67 @@
+import { resolve } from 'node:path';
+import { messageOf } from '../errors.ts';
+import { resolveRef } from '../language/shape.ts';
+import { nearest } from '../language/suggest.ts';
+import { check } from '../team/check.ts';
+import type { Place } from '../team/place.ts';
+import { isFile, type Located, load } from '../team/read.ts';
+import { isObject, type Schema, schemaOf, within } from '../team/schemas.ts';
+import { folderOf, include, type Scope } from './context.ts';
+import type { JsonSchema, Node } from './types.ts';
+
+/** Finds what would make a well-formed schema fail to compile, or never be met. */
+function inspect(part: unknown, meta: Schema | undefined, place: Place, root: JsonSchema): void {
+  if (typeof part !== 'object' || !part || !meta?.type) return;
+  if (meta === schemaOf('output') && isObject(part)) {
+    const { $ref, pattern, required, properties, nullable, type } = part;
+    if (typeof $ref === 'string' && resolveRef(root, $ref) === undefined)
+      place.at('$ref').error(`\`${$ref}\` is not in this schema`);
+    if (nullable !== undefined && !type) place.at('nullable').keyError('`nullable` has no effect without `type`');
+    try {
+      new RegExp(String(pattern), 'u');
+    } catch (error) {
+      place.at('pattern').error(messageOf(error));
+    }
+    const fields = Object.keys(properties ?? {});
+    (required as string[] | undefined)?.forEach((name, i) => {
+      const likely =
+        !fields.includes(name) &&
+        nearest(
+          name,
+          fields.filter((field) => !(required as string[]).includes(field)),
+        );
+      if (likely) place.at('required').at(i).error(`\`properties\` has no \`${name}\`; did you mean \`${likely}\`?`);
+    });
+  }
+  for (const [name, inner] of Object.entries(part)) {
+    const key = Array.isArray(part) ? Number(name) : name;
+    inspect(inner, within(meta, key), place.at(key), root);
+  }
+}
+
+function inspected({ data, place }: Located<JsonSchema>): Located<JsonSchema> {
+  inspect(data, schemaOf('output'), place, data);
+  return { data, place };
+}
+
+/** A step's `output`: `findings`, a schema, or the path of one. */
+export function planOutput(
+  scope: Scope,
+  output: string | object | undefined,
+  place: Place,
+): Pick<Node, 'output' | 'findings'> {
+  if (output === undefined) return {};
+  if (typeof output === 'object') return { output: inspected({ data: check(output, 'output', place), place }).data };
+  if (output.toLowerCase() === 'findings') {
+    const { type, required, properties } = schemaOf('findings') as JsonSchema;
+    return { output: { type, required, properties }, findings: true };
+  }
+  const file = resolve(folderOf(scope, place), output);
+  if (isFile(file)) return { output: include(scope, file, () => inspected(load(file, 'output'))).data };
+  place.error(
+    nearest(output, ['findings'])
+      ? `\`output\` cannot be \`${output}\`; did you mean \`findings\`?`
+      : `there is no schema file \`${output}\`; \`output\` is a JSON Schema, the path of one from this file, or \`findings\``,
+  );
+  return { output: {} };
+}

@@ -1,0 +1,24 @@
+import { prompt } from '../../language/prompts.ts';
+import { readOnly } from '../fields.ts';
+import { answers, type Pattern, turn } from './parts.ts';
+
+const APPROVED = 'self.output.all(review, review.approved)';
+
+export const review: Pattern = (cast) => {
+  const { members, maxRounds = 3, newId } = cast;
+  const author = turn(cast, members[0], { extra: { revises: true } });
+  const task = prompt('pattern-review');
+  const batch = members
+    .slice(1)
+    .map(({ data, place }) => turn(cast, { data: readOnly(data), place }, { task, output: 'findings' }));
+  const loop = {
+    id: newId('review'),
+    chain: [author, { id: newId('reviews'), batch }],
+    // The loop also ends on its last round, so that work which is still not approved is rejected rather than failed.
+    until: `${APPROVED} || round >= ${maxRounds}`,
+    maxRounds,
+    failIf: `!${APPROVED}`,
+    extra: { failMessage: `the work was not approved after ${maxRounds} ${maxRounds === 1 ? 'review' : 'reviews'}` },
+  };
+  return { steps: [loop], result: answers([author]) };
+};

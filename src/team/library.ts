@@ -1,0 +1,99 @@
+import { readdirSync } from 'node:fs';
+import { basename, extname, join, resolve } from 'node:path';
+import type { AgentFile } from '../generated/agent.ts';
+import { packagePath } from '../package.ts';
+import { readClaudeAgent } from './claude.ts';
+import { Place } from './place.ts';
+import { isFile, type Located, load, readSource } from './read.ts';
+
+const YAML = /\.(ya?ml|json)$/i;
+
+/** One layer of an agent: a definition in a team, or a file. */
+export interface Definition extends Located<AgentFile> {
+  origin: 'team' | 'project' | 'claude' | 'built-in';
+}
+
+export const stem = (file: string): string => basename(file, extname(file));
+
+export function filesIn(folder: string, pattern: RegExp, recursive = false): string[] {
+  try {
+    const names = readdirSync(folder, { recursive, encoding: 'utf8' });
+    return names
+      .filter((name) => pattern.test(name))
+      .sort()
+      .map((name) => join(folder, name))
+      .filter(isFile);
+  } catch {
+    return [];
+  }
+}
+
+/** The teams that have a name, by name: the project's, then the built-in ones that they do not hide. */
+export function namedTeams(root: string): Map<string, string> {
+  const teams = new Map<string, string>();
+  for (const folder of [join(root, '.pancode/teams'), packagePath('templates/teams')]) {
+    for (const file of filesIn(folder, YAML)) {
+      if (!teams.has(stem(file)) && !stem(file).endsWith('.test')) teams.set(stem(file), file);
+    }
+  }
+  return teams;
+}
+
+/** The file of a team that is given as a path from `folder`, or by name. */
+export function findTeam(name: string, folder: string, root: string): string | undefined {
+  const path = isFile(resolve(folder, name)) ? resolve(folder, name) : undefined;
+  // A script in the folder may share a team's bare name.
+  return (YAML.test(name) ? undefined : namedTeams(root).get(name)) ?? path;
+}
+
+export const isBuiltIn = (file: string): boolean => file.startsWith(packagePath('templates/'));
+
+function projectAgents(root: string): [string, Definition][] {
+  return filesIn(join(root, '.pancode/agents'), YAML).map((file) => {
+    const { data, place } = load<AgentFile>(file, 'agent');
+    // A file that does not parse still claims its name, so that no agent with wider rights stands in for it.
+    const claimed = place.damaged ? /^name:\s*["']?([^"'\s#]+)/m.exec(place.source.text)?.[1] : undefined;
+    return [data.name ?? claimed ?? stem(file), { data, place, origin: 'project' }];
+  });
+}
+
+function claudeAgents(root: string): [string, Definition][] {
+  return filesIn(join(root, '.claude/agents'), /\.md$/i, true).flatMap((file) => {
+    const source = readSource(file);
+    const read = source.problems.length ? { data: {} } : readClaudeAgent(file, source.text);
+    if (!read) return [];
+    const { data, broken }: { data: AgentFile; broken?: string } = read;
+    if (broken) source.error(0, broken);
+    return [[data.name ?? stem(file), { data, place: new Place(source), origin: 'claude' }]];
+  });
+}
+
+/** The agents that a project knows outside any team. A file's mistakes count only once its agent is used. */
+export class Library {
+  readonly #project = new Map<string, Definition[]>();
+  readonly #builtIn = new Map(filesIn(packagePath('templates/agents'), YAML).map((file) => [stem(file), file]));
+  readonly #read = new Map<string, Definition>();
+
+  constructor(root: string) {
+    for (const [name, definition] of [...projectAgents(root), ...claudeAgents(root)]) {
+      const layers = this.#project.get(name) ?? [];
+      const twin = layers.find(({ origin }) => origin === definition.origin);
+      if (!twin) this.#project.set(name, [...layers, definition]);
+      else
+        twin.place
+          .at('name')
+          .error(`\`${name}\` is also defined in ${basename(definition.place.source.file)}; rename one`);
+    }
+  }
+
+  get names(): string[] {
+    return [...new Set([...this.#project.keys(), ...this.#builtIn.keys()])];
+  }
+
+  /** The definitions of a name, the one that counts most first. */
+  layers(name: string): Definition[] {
+    const file = this.#builtIn.get(name);
+    if (file && !this.#read.has(name)) this.#read.set(name, { ...load<AgentFile>(file, 'agent'), origin: 'built-in' });
+    return [...(this.#project.get(name) ?? []), ...(file ? [this.#read.get(name) as Definition] : [])];
+  }
+}

@@ -1,0 +1,59 @@
+import { readFileSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { messageOf } from '../errors.ts';
+import { check } from './check.ts';
+import { InvalidTeam } from './diagnostics.ts';
+import { Place, Source } from './place.ts';
+import type { Kind } from './schemas.ts';
+import { parseYaml } from './yaml.ts';
+
+const MAX_BYTES = 5 * 1024 * 1024;
+
+/** Data, and where it was written. */
+export interface Located<T> {
+  data: T;
+  place: Place;
+}
+
+export function isFile(path: string): boolean {
+  try {
+    return !statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+/** A text file, with LF line ends and no BOM. If it cannot be read it is empty, and has that as its problem. */
+export function readSource(file: string, maxBytes = MAX_BYTES): Source {
+  const source = new Source(file);
+  const fail = (message: string) => source.problems.push({ file, line: 0, column: 0, message });
+  try {
+    if (statSync(file).size > maxBytes) fail('the file is too large; the limit is 5 MB');
+    else source.text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file)).replace(/\r\n?/g, '\n');
+  } catch (error) {
+    fail(
+      error instanceof TypeError
+        ? 'the file is not UTF-8 text; save it as UTF-8'
+        : `cannot read it: ${messageOf(error)}`,
+    );
+  }
+  source.span = { start: 0, end: source.text.length };
+  return source;
+}
+
+/** As much of a YAML or JSON file as is right. Its mistakes are in `place.source.problems`. */
+export function load<T>(file: string, kind: Kind): Located<T> {
+  // A script holds a whole run's answers and edits, so only it may be of any size.
+  const source = readSource(file, String(kind) === 'script' ? Infinity : MAX_BYTES);
+  const raw = source.problems.length ? undefined : parseYaml(source);
+  const place = new Place(source);
+  if (raw === undefined) place.damage();
+  return { data: raw === undefined ? ({} as T) : check<T>(raw, kind, place), place };
+}
+
+/** A file that fits schemas/KIND.schema.json. Throws `InvalidTeam` with all its mistakes. */
+export function readChecked<T>(file: string, kind: Kind): T {
+  const { data, place } = load<T>(resolve(file), kind);
+  if (place.source.problems.length) throw new InvalidTeam(place.source.problems);
+  return data;
+}

@@ -1,0 +1,47 @@
+import { readFileSync } from 'node:fs';
+import type * as validators from '../generated/validators.ts';
+import { packagePath } from '../package.ts';
+
+export type Kind = keyof typeof validators;
+
+/** The keywords of our own schemas that reading a file depends on. */
+export interface Schema {
+  $ref?: string;
+  type?: string | string[];
+  enum?: unknown[];
+  items?: Schema;
+  properties?: Record<string, Schema>;
+  patternProperties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  definitions?: Record<string, Schema>;
+}
+
+const loaded = new Map<string, Schema>();
+
+/** schemas/KIND.schema.json. Each `$ref` in it names its file, so it can be followed from anywhere. */
+export function schemaOf(kind: string): Schema {
+  let schema = loaded.get(kind);
+  if (!schema) {
+    const name = `${kind}.schema.json`;
+    const text = readFileSync(packagePath('schemas', name), 'utf8');
+    schema = JSON.parse(text.replace(/"\$ref":\s*"#/g, `"$ref": "${name}#`)) as Schema;
+    loaded.set(kind, schema);
+  }
+  return schema;
+}
+
+export function follow(schema: Schema): Schema {
+  if (typeof schema.$ref !== 'string') return schema;
+  const [, kind = '', name] = /^(\w+)\.schema\.json#?(?:\/definitions\/(.+))?$/.exec(schema.$ref) ?? [];
+  return follow((name && schemaOf(kind).definitions?.[name]) || schemaOf(kind));
+}
+
+/** The schema of a map's field or a list's element. Undefined if nothing is said of it. */
+export function within(schema: Schema, key: string | number): Schema | undefined {
+  const { items, properties = {}, additionalProperties: rest } = schema;
+  const found = typeof key === 'number' ? items : Object.hasOwn(properties, key) ? properties[key] : rest;
+  return typeof found === 'object' ? follow(found) : undefined;
+}
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);

@@ -1,0 +1,133 @@
+import { isAlias, isMap, isScalar, isSeq, type ParsedNode, parseAllDocuments, type YAMLError } from 'yaml';
+import type { Source, Span } from './place.ts';
+
+export const MAX_STEPS = 100_000;
+export const MAX_NESTING = 20;
+/** Bounds on the data, with aliases expanded, that no team within the two limits above comes near. */
+const MAX_SIZE = 25 * MAX_STEPS;
+export const MAX_HEIGHT = 5 * MAX_NESTING;
+
+export const TOO_MANY = 'the limit is 100,000 steps, with aliases and sub-teams expanded';
+export const TOO_DEEP = `nested too deeply; the limit is ${MAX_NESTING} levels`;
+const BRACES = 'YAML reads `{{` at the start of a value as a map; put the value in quotes';
+
+/** A value, where it is, and how large it would be with its aliases expanded. */
+interface Read {
+  value: unknown;
+  span: Span;
+  size: number;
+  height: number;
+}
+
+/** Sets an own field, even one named `__proto__`. */
+export function put(target: object, key: string, value: unknown): void {
+  if (key !== '__proto__') (target as Record<string, unknown>)[key] = value;
+  else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+function explain({ code, message }: YAMLError, line: string): string {
+  if (/(?:^\s*-|:)\s+\{\{/.test(line)) return BRACES;
+  if (code === 'RESOURCE_EXHAUSTION') return TOO_DEEP;
+  if (code === 'TAB_AS_INDENT') return 'a tab is used to indent; use spaces';
+  if (code === 'BLOCK_AS_IMPLICIT_KEY')
+    return 'YAML reads `: ` as the end of a key; quote the value, or fix the indentation below';
+  const special = /(?:^\s*-|:)\s+["'![*&@`%]/.test(line);
+  return `invalid YAML: ${message}${special ? '; if the value is text, put all of it in quotes' : ''}`;
+}
+
+/** Turns YAML nodes into data. An alias shares its anchor's data, so a bomb is measured and never built. */
+function convert(root: ParsedNode, source: Source): Read {
+  const anchors = new Map<string, Read>();
+
+  function read(node: ParsedNode | null, fallback: number, depth: number): Read {
+    const [start, end] = node?.range ?? [fallback, fallback];
+    const result: Read = { value: null, span: { start, end }, size: 1, height: 1 };
+    const add = (key: string, child: Read, at?: number) => {
+      put(result.value as object, key, child.value);
+      result.span.entries?.set(key, at === undefined ? child.span : { ...child.span, key: at });
+      result.size += child.size;
+      result.height = Math.max(result.height, child.height + 1);
+    };
+    if (isAlias(node)) {
+      const target = anchors.get(node.source);
+      if (!target) source.error(start, `\`*${node.source}\` names no anchor above it; if it is text, put it in quotes`);
+      return target ?? result;
+    }
+    if (node?.tag?.startsWith('!')) {
+      source.error(
+        source.text.lastIndexOf('!', start),
+        'YAML reads `!` at the start of a value as a tag; put the value in quotes',
+      );
+    } else if (depth > MAX_HEIGHT) result.height = depth;
+    else if (isScalar(node)) {
+      result.value = node.value;
+      if (typeof node.value === 'string') result.size += node.value.length >> 6;
+      else result.span.typed = node.source;
+    } else if (isSeq(node)) {
+      [result.value, result.span.entries] = [[], new Map()];
+      for (const [i, item] of node.items.entries()) add(String(i), read(item as ParsedNode, start, depth + 1));
+    } else if (isMap(node) && source.text.startsWith('{{', start)) source.error(start, BRACES);
+    else if (isMap(node)) {
+      [result.value, result.span.entries] = [{}, new Map()];
+      const own = new Set<string>();
+      for (const pair of node.items) {
+        const { value, span } = read(pair.key as ParsedNode, start, depth + 1);
+        const key = span.typed ?? (typeof value === 'string' ? value : '?');
+        const child = read(pair.value as ParsedNode, span.end, depth + 1);
+        if (key === '<<') merge(child, add, result);
+        else if (own.has(key))
+          source.error(span.start, `\`${key}\` is set twice; remove one, or start a new item with \`- \``);
+        else {
+          own.add(key);
+          add(key, child, span.start);
+        }
+      }
+    }
+    if (node?.anchor) anchors.set(node.anchor, result);
+    return result;
+  }
+
+  /** `<<`: adds the fields of a map, or of each in a list, that are not yet set. */
+  function merge(from: Read, add: (key: string, child: Read) => void, into: Read): void {
+    const listed = Array.isArray(from.value);
+    into.size += from.size;
+    if (into.size > MAX_SIZE) return;
+    for (const [i, map] of [from.value].flat().entries()) {
+      const spans = (listed ? from.span.entries?.get(String(i)) : from.span)?.entries;
+      if (!spans || Array.isArray(map)) source.error(from.span.start, '`<<` merges a map, or a list of maps');
+      else {
+        for (const [key, span] of spans) {
+          const value = (map as Record<string, unknown>)[key];
+          if (!into.span.entries?.has(key)) add(key, { value, span, size: 0, height: from.height - 1 });
+        }
+      }
+    }
+  }
+
+  return read(root, 0, 0);
+}
+
+/** The data in `source.text`, with its spans left in `source.span`. Undefined, with the reasons, if it is not YAML. */
+export function parseYaml(source: Source): unknown {
+  const documents = parseAllDocuments(source.text, { schema: 'core', uniqueKeys: false, prettyErrors: false });
+  const lines = new Set<number>();
+  for (const error of documents.flatMap(({ errors }) => errors).slice(0, 100)) {
+    const { line, column } = source.position(error.pos[0]);
+    const text = source.text.slice(error.pos[0] - column + 1, error.pos[0] + 200).split('\n')[0] ?? '';
+    // One slip upsets the parser for the rest of its line, and often for the lines that follow.
+    if (!lines.has(line) && !lines.has(line - 1)) source.error(error.pos[0], explain(error, text));
+    lines.add(line);
+  }
+  if (lines.size) return undefined;
+
+  const [first, second] = documents.flatMap(({ contents }) =>
+    !contents || (isScalar(contents) && contents.value === null) ? [] : contents,
+  );
+  if (second) source.error(second.range[0], 'a second YAML document starts here; a file holds one');
+  if (!first) return {};
+  const { value, span, size, height } = convert(first, source);
+  source.span = span;
+  if (height > MAX_HEIGHT) source.error(0, TOO_DEEP);
+  else if (size > MAX_SIZE) source.error(0, `its aliases expand too far; ${TOO_MANY}`);
+  return source.problems.length ? undefined : value;
+}
