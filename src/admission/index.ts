@@ -13,11 +13,13 @@ export interface Standing {
   cwd: string;
   /** The top of the workspace. */
   root: string;
+  /** The steps' tasks came from `--task-file`, and are not searched for paths. */
+  unscanned?: boolean;
   warn(message: string): void;
 }
 
-function taskRefusal(task: string | undefined, { mode, cwd, root, warn }: Standing): string | undefined {
-  if (!task || mode === 'admin') return undefined;
+function taskRefusal(task: string | undefined, { mode, cwd, root, unscanned, warn }: Standing): string | undefined {
+  if (!task || unscanned || mode === 'admin') return undefined;
   const { refusal, warnings } = checkPaths(task, cwd, root);
   for (const warning of warnings) warn(warning);
   return refusal;

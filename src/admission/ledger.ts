@@ -7,10 +7,22 @@ export const DEFAULT_CEILING: Amount = { usd: 10, tokens: 50_000_000 };
 /** Applies a sum to both currencies. */
 export const both = (sum: (currency: keyof Amount) => number): Amount => ({ usd: sum('usd'), tokens: sum('tokens') });
 
+interface Terms {
+  /** Whose budget it is, and how to get more, as a refusal says them. */
+  owner: string;
+  way?: string;
+  parent?: Account;
+  spent?: Amount;
+  /** The user did not write this ceiling. */
+  implied?: boolean;
+}
+
 /** A ceiling on a run, a step or an agent. What is spent or held under it counts against every account above it too. */
 export class Account {
   /** This account and those above it. */
   readonly chain: Account[];
+  /** The user wrote a `usd` ceiling here or above. */
+  readonly needsPrice: boolean;
   readonly #limit: Amount;
   readonly #waiting: Set<() => void>;
   #spent: Amount;
@@ -19,12 +31,11 @@ export class Account {
   holds = 0;
 
   constructor(
-    /** Whose budget it is, as a refusal names it. */
-    readonly owner: string,
     readonly budget: Budget,
-    parent?: Account,
-    spent = NOTHING,
+    private readonly terms: Terms,
   ) {
+    const { parent, spent = NOTHING } = terms;
+    this.needsPrice = (budget.usd !== undefined && !terms.implied) || Boolean(parent?.needsPrice);
     this.chain = [this, ...(parent?.chain ?? [])];
     // The margin keeps rounding from carrying a sum of prices over the ceiling.
     this.#limit = { usd: (budget.usd ?? Infinity) - 1e-12, tokens: budget.tokens ?? Infinity };
@@ -84,7 +95,8 @@ export class Account {
       .reduce((a, b) => (share(b.account, b.currency) < share(a.account, a.currency) ? b : a));
     const show = (value = 0): string => (currency === 'usd' ? `$${Number(value.toFixed(4))}` : `${value} tokens`);
     const left = show(Math.max(0, account.#left(currency)));
-    const ceiling = `${account.owner} has ${left} left of its budget of ${show(account.budget[currency])}`;
-    return `${ceiling}, too little for the next request; raise \`budget.${currency}\` and resume`;
+    const { owner, way = `raise its \`budget.${currency}\` and resume` } = account.terms;
+    const ceiling = `${owner} has ${left} left of its budget of ${show(account.budget[currency])}`;
+    return `${ceiling}, too little for the next request; ${way}`;
   }
 }

@@ -5,7 +5,6 @@ import { type Account, both, NOTHING } from './ledger.ts';
 export interface PurseOptions {
   account: Account;
   signal: AbortSignal;
-  needsPrice: boolean;
   /** The agent's own budget, which is its allowance. */
   own?: Budget;
   /** How many workers may be drawing on the ledger at once. */
@@ -102,7 +101,7 @@ export function openPurse(options: PurseOptions): Purse & { close(): void } {
   }
 
   return {
-    needsPrice: options.needsPrice,
+    needsPrice: account.needsPrice,
     record,
     async reserve(request) {
       const cost = (cap: number): Amount => both((c) => request.fixed[c] + request.unit[c] * cap);

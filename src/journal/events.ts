@@ -30,6 +30,8 @@ export interface Outcome {
   changes?: Change[];
   /** Work done in a worktree, which has yet to land. */
   pending?: Change;
+  /** Its `diff` and `files` are of work that was kept, and never reached the workspace. */
+  unlanded?: boolean;
   contributions?: Contribution[];
   /** The agent's session, for a revision. */
   session?: string;
@@ -83,6 +85,8 @@ export type Event =
       sandbox?: 'bubblewrap' | 'none';
       /** Answers come from a script, not a model. Every view says so. */
       scripted?: boolean;
+      /** The flags in force, where a resume has changed them. */
+      flags?: Record<string, unknown>;
       /** The team's top-level steps. */
       steps: StepInfo[];
     }

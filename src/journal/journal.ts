@@ -14,7 +14,7 @@ type Mask = (text: string) => string;
 
 /** No vowels, so an id spells no word, and nothing that is easily misread. */
 const LETTERS = 'bcdfghjkmnpqrstvwxz23456789';
-const newId = (): string => Array.from(randomBytes(8), (byte, at) => LETTERS[byte % (at ? 27 : 19)]).join('');
+export const newRunId = (): string => Array.from(randomBytes(8), (byte, at) => LETTERS[byte % (at ? 27 : 19)]).join('');
 
 /** Hashes and tags that pancode makes itself. One that happened to equal a secret (`CACHE_KEY`) must still work. */
 const OWN = new Set(['type', 'status', 'kind', 'key', 'base', 'tree', 'identity']);
@@ -40,9 +40,15 @@ export class Journal {
     this.state = replay(entries);
   }
 
-  static create(options: { root: string; team: string; source?: Source; mask: Mask; persist?: boolean }): Journal {
-    const { root, team, source, mask, persist = true } = options;
-    const id = newId();
+  static create(options: {
+    id?: string;
+    root: string;
+    team: string;
+    source?: Source;
+    mask: Mask;
+    persist?: boolean;
+  }): Journal {
+    const { id = newRunId(), root, team, source, mask, persist = true } = options;
     const dir = persist ? join(runsDir(root), id) : undefined;
     const journal = new Journal(id, dir, mask, []);
     if (dir) {

@@ -1,12 +1,16 @@
 type Env = Record<string, string | undefined>;
 
 const SECRET_NAME = /(^|[^a-z])(key|token|secret|password|credentials)([^a-z]|$)/i;
+/** The files through which a process sets a CI job's outputs and environment. */
+const CI_CONTROLS = /^GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)$/;
 /** A shorter value would be found in ordinary text. */
 const SHORTEST = 12;
 
-/** `env` less its secret variables, but for those whose names match `allowed`. */
+/** `env` less what no agent is to see, but for the variables whose names match `allowed`. */
 export const withoutSecrets = (env: Env, allowed?: RegExp): Env =>
-  Object.fromEntries(Object.entries(env).filter(([name]) => !SECRET_NAME.test(name) || allowed?.test(name)));
+  Object.fromEntries(
+    Object.entries(env).filter(([name]) => allowed?.test(name) || !(SECRET_NAME.test(name) || CI_CONTROLS.test(name))),
+  );
 
 /** The secret values that a run knows of. */
 export class Secrets {

@@ -1,0 +1,12 @@
+import { startRun } from '../../run/index.ts';
+import { type Options, requestOf } from '../flags.ts';
+import { present, type Reporting } from '../present.ts';
+
+export default async function run(
+  team: string,
+  task: string | undefined,
+  options: Options & Reporting,
+): Promise<number> {
+  const request = await requestOf(team, task, options);
+  return present((runOptions) => startRun(request, runOptions), options);
+}

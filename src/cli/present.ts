@@ -1,0 +1,90 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { refusalLine } from '../admission/nesting.ts';
+import { messageOf, UserError } from '../errors.ts';
+import type { Status } from '../journal/events.ts';
+import { resultOf } from '../journal/result.ts';
+import { type RunState, replay } from '../journal/state.ts';
+import { printResult, reportToGithub } from '../report/github.ts';
+import { showProgress } from '../report/progress.ts';
+import { summary } from '../report/summary.ts';
+import { plain } from '../report/text.ts';
+import type { RunOptions } from '../run/index.ts';
+import { stopSignal } from './signals.ts';
+
+export interface Reporting {
+  json?: boolean;
+  quiet?: boolean;
+  junit?: string;
+  sarif?: string;
+}
+
+const EXIT_CODES: Record<Status, number> = {
+  succeeded: 0,
+  failed: 1,
+  refused: 3,
+  'over-budget': 4,
+  paused: 5,
+  rejected: 6,
+  stopped: 130,
+};
+
+async function writeReports(state: RunState, { junit, sarif }: Reporting): Promise<void> {
+  const write = (file: string, text: string): void => {
+    try {
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, text);
+    } catch (error) {
+      throw new UserError(`cannot write ${file}: ${messageOf(error)}`);
+    }
+  };
+  if (junit) write(junit, (await import('../report/junit.ts')).junit(state));
+  if (sarif) write(sarif, (await import('../report/sarif.ts')).sarif(state));
+}
+
+/** Stands for a run that could not start, in reports that CI expects whatever happens. */
+const unstarted = (reason: string): RunState =>
+  replay([{ type: 'end', seq: 1, time: Date.now(), status: 'failed', reason, text: '', contributions: [], files: [] }]);
+
+/** Shows a run from start to end, and gives its exit code. */
+export async function present(
+  start: (options: RunOptions) => Promise<RunState>,
+  reporting: Reporting,
+): Promise<number> {
+  const { stdin, stderr, env } = process;
+  let progress: ReturnType<typeof showProgress> | undefined;
+  let asking: Promise<unknown> = Promise.resolve();
+  const ask: NonNullable<RunOptions['ask']> = (question) => {
+    const answer = asking.then(async () => {
+      progress?.pause();
+      return (await import('./ask.ts')).askAtTerminal(question).finally(() => progress?.resume());
+    });
+    asking = answer;
+    return answer;
+  };
+
+  let state: RunState;
+  try {
+    state = await start({
+      signal: stopSignal(),
+      ask: (question) => (stdin.isTTY && stderr.isTTY ? ask(question) : Promise.resolve(undefined)),
+      onJournal(journal) {
+        if (!reporting.quiet) progress = showProgress(journal, stderr);
+      },
+    });
+  } catch (error) {
+    await writeReports(unstarted(messageOf(error)), reporting);
+    throw error;
+  } finally {
+    progress?.close();
+  }
+
+  const { status = 'failed', text = '', reason = '' } = state.end ?? {};
+  const result = reporting.json ? JSON.stringify(resultOf(state)) : text;
+  if (result) await printResult(`${result}\n`);
+  if (!reporting.quiet || status !== 'succeeded') stderr.write(summary(state));
+  if (status === 'refused' && env.PANCODE_DEPTH) stderr.write(refusalLine(plain(reason)));
+  reportToGithub(state);
+  await writeReports(state, reporting);
+  return EXIT_CODES[status];
+}

@@ -1,0 +1,49 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Outcome } from '../journal/events.ts';
+import type { Repo } from '../workspace/types.ts';
+import { hash } from './keys.ts';
+
+const CACHE_VERSION = 1;
+
+/** Finished steps, for other runs that start from the same tree. An entry is an outcome and a pack of its changes. */
+export class StepCache {
+  constructor(
+    private readonly dir: string,
+    private readonly repo: Repo,
+    /** The tree that the run started from, less the team's own files. */
+    private readonly tree: string,
+  ) {}
+
+  #path(key: string): string {
+    return join(this.dir, Buffer.from(hash(CACHE_VERSION, this.tree, key), 'base64url').toString('hex'));
+  }
+
+  /** An entry that is missing or damaged is a miss. */
+  async read(key: string): Promise<Outcome | undefined> {
+    const path = this.#path(key);
+    try {
+      const outcome: Outcome = JSON.parse(readFileSync(`${path}.json`, 'utf8'));
+      const changes = outcome.pending ? [outcome.pending] : [];
+      if (changes.length && !(await this.repo.has(changes))) await this.repo.unpack(`${path}.pack`);
+      for (const file of [`${path}.json`, `${path}.pack`].filter(existsSync)) utimesSync(file, new Date(), new Date());
+      return changes.length === 0 || (await this.repo.has(changes)) ? outcome : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  async write(
+    key: string,
+    { status, output, exitCode, stderr, diff, files, contributions, ...work }: Outcome,
+  ): Promise<void> {
+    const path = this.#path(key);
+    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
+    if (!existsSync(join(this.dir, '.gitignore'))) writeFileSync(join(this.dir, '.gitignore'), '*\n');
+    const pending = work.pending ?? work.changes?.[0];
+    if (pending) await this.repo.pack([pending], `${path}.pack`);
+    const partial = `${path}.${process.pid}.tmp`;
+    writeFileSync(partial, JSON.stringify({ status, output, exitCode, stderr, diff, files, contributions, pending }));
+    renameSync(partial, `${path}.json`);
+  }
+}

@@ -1,0 +1,51 @@
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** The time that a run has worked. It stands still while the run does nothing but wait for a person. */
+export class Clock {
+  #counts = { working: 0, asking: 0 };
+  #elapsed = 0;
+  #since = performance.now();
+
+  #now(): number {
+    const paused = this.#counts.asking > 0 && this.#counts.working === 0;
+    const time = performance.now();
+    if (!paused) this.#elapsed += time - this.#since;
+    this.#since = time;
+    return this.#elapsed;
+  }
+
+  async during<T>(state: 'working' | 'asking', work: () => Promise<T>): Promise<T> {
+    this.#now();
+    this.#counts[state]++;
+    try {
+      return await work();
+    } finally {
+      this.#now();
+      this.#counts[state]--;
+    }
+  }
+
+  /** Calls `expire` after `ms` of this clock. Gives a function that cancels it. */
+  after(ms: number, expire: () => void): () => void {
+    const due = this.#now() + ms;
+    let timer: NodeJS.Timeout | undefined;
+    const check = (): void => {
+      const left = due - this.#now();
+      if (left <= 0) expire();
+      else timer = setTimeout(check, Math.min(left, LONGEST_TIMER));
+    };
+    check();
+    return () => clearTimeout(timer);
+  }
+}
+
+export const showDuration = (ms: number): string => {
+  const [size, unit] = (
+    [
+      [3_600_000, 'h'],
+      [60_000, 'm'],
+      [1000, 's'],
+    ] as const
+  ).find(([size]) => ms % size === 0) ?? [1, 'ms'];
+  return `${ms / size}${unit}`;
+};

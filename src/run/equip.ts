@@ -1,0 +1,121 @@
+/** Finds what a prepared run needs on this machine: runtimes, the sandbox, git and an executor. */
+import { mkdtempSync, rmSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { UserError } from '../errors.ts';
+import type { Entry } from '../journal/events.ts';
+import type { Secrets } from '../journal/secrets.ts';
+import type { Agent, Plan } from '../plan/types.ts';
+import { agentsOf } from '../plan/walk.ts';
+import { hasSandbox } from '../process/sandbox.ts';
+import { bash, launch } from '../process/spawn.ts';
+import { marked, TREE } from '../process/tree.ts';
+import type { UserCheckout } from '../workspace/types.ts';
+import { localExecutor } from './jobs/local.ts';
+import type { Executor, Machine } from './jobs/types.ts';
+import type { Prepared } from './prepare.ts';
+import type { Run } from './types.ts';
+
+type Env = Record<string, string | undefined>;
+
+export interface Equipment {
+  machine: Machine;
+  checkout?: UserCheckout;
+  /** `past`: the entries of earlier sessions. */
+  executor(past: Entry[]): Executor;
+  ready: Run['ready'];
+  /** What was chosen for the user. */
+  notes: Set<string>;
+  close(): Promise<void>;
+}
+
+async function chooser({ plan, flags, refusal }: Prepared, env: Env, notes: Set<string>): Promise<Run['ready']> {
+  const agents = [...agentsOf(plan)];
+  if (agents.length === 0 || refusal) return (agent) => ({ ...agent, runtime: '' });
+  const { checkAgents, chooseRuntime } = await import('../agents/choose.ts');
+  checkAgents(plan);
+  if (flags.script) return (agent) => ({ ...agent, runtime: 'scripted', model: undefined });
+  const known = new WeakMap<Agent, ReturnType<Run['ready']>>();
+  const ready = (wanted: Agent, { providers }: Plan): ReturnType<Run['ready']> => {
+    if (!known.has(wanted)) {
+      const { agent, chosen } = chooseRuntime(wanted, providers, env);
+      if (chosen) notes.add(chosen);
+      known.set(wanted, agent);
+    }
+    return known.get(wanted) as ReturnType<Run['ready']>;
+  };
+  for (const { agent, plan } of agents) ready(agent, plan);
+  return ready;
+}
+
+async function openGit(
+  { plan, cwd, flags }: Prepared,
+  id: string,
+  env: Env,
+  secrets: Secrets,
+  signal: AbortSignal,
+): Promise<UserCheckout> {
+  const { openCheckout } = await import('../workspace/index.ts');
+  const checkout = await openCheckout(cwd, {
+    run: id,
+    settings: plan.workspace,
+    async setup(script, cwd) {
+      const { code, error, stderr } = await launch({ argv: bash(script), cwd, env, signal });
+      if (code !== 0)
+        throw new UserError(`\`workspace.setup\` failed: ${error ?? secrets.mask(stderr).trim().slice(-2000)}`);
+    },
+  });
+  try {
+    if (flags.branch !== undefined) await checkout.repo.checkBranch(flags.branch);
+    return checkout;
+  } catch (error) {
+    await checkout.close();
+    throw error;
+  }
+}
+
+export async function equip(
+  prepared: Prepared,
+  id: string,
+  given: Env,
+  secrets: Secrets,
+  signal: AbortSignal,
+): Promise<Equipment> {
+  const { plan, cwd, root, flags, nodes, mode, protectedPaths } = prepared;
+  const env: Env = { ...given, [TREE]: marked(given[TREE], id) };
+  const notes = new Set<string>();
+  const ready = await chooser(prepared, env, notes);
+  const scripted = flags.script ? await import('./jobs/scripted.ts') : undefined;
+  const script = scripted?.readScript(resolve(cwd, flags.script as string));
+  const programs = nodes.some((node) => node.kind === 'agent' && node.agent.runtime !== 'function');
+  const reviews = mode === 'review' || nodes.some((node) => node.kind === 'team' && node.plan.mode === 'review');
+  const sandboxed = (programs || reviews) && hasSandbox(env);
+  const checkout =
+    prepared.usesGit && !prepared.refusal ? await openGit(prepared, id, env, secrets, signal) : undefined;
+
+  let temp: string | undefined;
+  const machine: Machine = {
+    env,
+    sandboxed,
+    root,
+    pool: checkout?.pool,
+    protectedPaths,
+    writable: plan.workspace.writable.map((path) => resolve(cwd, path.replace(/^~(?=\/|$)/, env.HOME ?? homedir()))),
+    tempDir() {
+      temp ??= mkdtempSync(join(tmpdir(), 'pancode-jobs-'));
+      return mkdtempSync(join(temp, 'job-'));
+    },
+  };
+  const local = localExecutor(machine);
+  return {
+    machine,
+    checkout,
+    ready,
+    notes,
+    executor: (past) => (scripted && script ? scripted.scriptedExecutor(script, machine, past, local) : local),
+    async close() {
+      await checkout?.close();
+      if (temp) rmSync(temp, { recursive: true, force: true });
+    },
+  };
+}

@@ -1,0 +1,30 @@
+import { lstatSync } from 'node:fs';
+import { join } from 'node:path';
+import { checkoutRoot } from '../project.ts';
+import type { Workspace } from './types.ts';
+
+/** The files that match a glob, sorted, less those that git ignores. */
+export async function listFiles(pattern: string, { cwd }: Workspace): Promise<string[]> {
+  const { glob } = await import('tinyglobby');
+  const ignore = ['**/.git/**', ...(pattern.includes('node_modules') ? [] : ['**/node_modules/**'])];
+  const files = (await glob(pattern, { cwd, ignore, expandDirectories: false, followSymbolicLinks: false })).sort();
+  if (!checkoutRoot(cwd)) return files;
+  const { ignoredAmong } = await import('../workspace/ignored.ts');
+  const ignored = await ignoredAmong(files, cwd);
+  return files.filter((file) => !ignored.has(file));
+}
+
+/** Outside git, the files and folders that have changed since `time`. */
+export async function touchedSince(time: number, { cwd }: Workspace): Promise<string[]> {
+  const { glob } = await import('tinyglobby');
+  const paths = await glob('**', {
+    cwd,
+    dot: true,
+    onlyFiles: false,
+    ignore: ['.pancode/**'],
+    followSymbolicLinks: false,
+  });
+  return ['.', ...paths].filter(
+    (path) => (lstatSync(join(cwd, path), { throwIfNoEntry: false })?.ctimeMs ?? time) >= time,
+  );
+}

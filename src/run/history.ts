@@ -1,0 +1,80 @@
+import { both, NOTHING } from '../admission/ledger.ts';
+import { amountOf } from '../admission/purse.ts';
+import type { Amount } from '../agents/types.ts';
+import type { Entry } from '../journal/events.ts';
+import type { Change } from '../workspace/types.ts';
+
+type Of<T extends Entry['type']> = Extract<Entry, { type: T }>;
+type Keyed = 'step.end' | 'result' | 'items' | 'decision';
+
+/** Whether `path` is `outer`, or a part, an item, a round or an attempt of it. */
+export const isWithin = (outer: string, path: string): boolean =>
+  outer === '' || (path.startsWith(outer) && /^$|^[/[#~]/.test(path.slice(outer.length)));
+
+/** What earlier sessions of a run did, as its steps ask for it. */
+export class History {
+  readonly #keyed = new Map<string, Entry[]>();
+  readonly #usage: Of<'usage'>[] = [];
+  readonly #landings = new Map<string, number>();
+  readonly #paused = new Set<string>();
+  readonly #order = new Map<string, number>();
+
+  constructor(private readonly entries: Entry[]) {
+    for (const entry of entries) {
+      if ('key' in entry) {
+        const name = `${entry.type} ${entry.key} ${entry.path}`;
+        this.#keyed.set(name, [...(this.#keyed.get(name) ?? []), entry]);
+      }
+      if (entry.type === 'usage') this.#usage.push(entry);
+      if (entry.type === 'change' && entry.landing) this.#landings.set(entry.path, entry.seq);
+      if (entry.type === 'step.end') {
+        this.#paused[entry.outcome.status === 'paused' ? 'add' : 'delete'](entry.path);
+        for (const change of entry.outcome.changes ?? []) this.made(change);
+      }
+    }
+  }
+
+  all<T extends Keyed>(type: T, path: string, key: string): Of<T>[] {
+    return (this.#keyed.size ? (this.#keyed.get(`${type} ${key} ${path}`) ?? []) : []) as Of<T>[];
+  }
+
+  /** Whether the step, or one around it, landed in the user's checkout after line `seq`. */
+  landed(path: string, seq: number): boolean {
+    const around = [...path.matchAll(/^|[/[#~]|$/g)].map(({ index }) => path.slice(0, index));
+    return around.some((outer) => (this.#landings.get(outer) ?? 0) > seq);
+  }
+
+  /** Whether the run is paused at this step. True once only, so that one answer is used once. */
+  takePause(path: string): boolean {
+    return this.#paused.delete(path);
+  }
+
+  spent(path: string): Amount {
+    return this.#usage
+      .filter((entry) => isWithin(path, entry.path))
+      .reduce((sum, { usage }) => both((c) => sum[c] + amountOf(usage)[c]), NOTHING);
+  }
+
+  /** Milliseconds that the step, or the whole run, has worked. The time between sessions is left out. */
+  worked(path: string): number {
+    let [total, previous, active] = [0, 0, path === ''];
+    for (const entry of this.entries) {
+      if (entry.type === 'session') active = path === '';
+      else if (active && previous && entry.type !== 'decision') total += entry.time - previous;
+      if ('id' in entry && 'path' in entry && entry.path === path) active = entry.type === 'step.start';
+      previous = entry.time;
+    }
+    return total;
+  }
+
+  /** Notes that a change was made, so that changes can be put in the order in which they happened. */
+  made({ base, tree }: Change): Change {
+    if (!this.#order.has(base + tree)) this.#order.set(base + tree, this.#order.size);
+    return { base, tree };
+  }
+
+  inOrder(changes: Change[]): Change[] {
+    const place = ({ base, tree }: Change): number => this.#order.get(base + tree) ?? 0;
+    return changes.toSorted((a, b) => place(a) - place(b));
+  }
+}

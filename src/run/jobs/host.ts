@@ -1,0 +1,82 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { repeatWatch } from '../../admission/loops.ts';
+import { boundsEnv } from '../../admission/nesting.ts';
+import { runAgent } from '../../agents/index.ts';
+import type { AgentJob, Answer, Host, Place } from '../../agents/types.ts';
+import { withoutSecrets } from '../../journal/secrets.ts';
+import { inSandbox } from '../../process/sandbox.ts';
+import { launch } from '../../process/spawn.ts';
+import { branch } from '../signals.ts';
+import { workspaceOf } from '../worktrees.ts';
+import { mountsFor } from './mounts.ts';
+import type { Machine, Site } from './types.ts';
+
+/** Runs an agent on this machine, within the bounds of its mode and the sandbox. */
+export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Promise<Answer> {
+  const { readonly } = job.agent;
+  const admin = site.bounds.mode === 'admin';
+  const sandboxed = machine.sandboxed && !admin;
+  // Ends what the runtime left running, such as an MCP server.
+  const processes = branch(site.signal);
+  const running = new Set<Promise<unknown>>();
+  let { workspace } = site;
+  let entering: Promise<Place> | undefined;
+  let temp: string | undefined;
+
+  const enter = async (): Promise<Place> => {
+    if (readonly && workspace.checkout) workspace = workspaceOf(await workspace.checkout.fork(), true);
+    // The sandbox can open only folders that exist.
+    const home = sandboxed && machine.env.HOME;
+    if (home) for (const cache of ['.cache', '.npm']) await mkdir(join(home, cache)).catch(() => {});
+    return workspace;
+  };
+
+  const host: Host = {
+    get place() {
+      return workspace;
+    },
+    enter: () => (entering ??= enter()),
+    sandboxed,
+    admin,
+    protectedPaths: machine.protectedPaths,
+    env: { ...machine.env, ...job.env },
+    signal: site.signal,
+    purse: site.purse,
+    tool: site.tool,
+    warn: site.warn,
+    mask: site.mask,
+    dispatch: site.dispatch,
+    toolResult: repeatWatch(),
+    tempDir: () => (temp ??= machine.tempDir()),
+    async spawn({ argv, env, secrets, writable: state, signal, ...rest }) {
+      const { cwd } = await host.enter();
+      const own = branch(processes.signal);
+      const end = (): void => own.abort({ status: 'stopped' });
+      if (signal?.aborted) end();
+      signal?.addEventListener('abort', end);
+      const exit = launch({
+        ...rest,
+        argv: sandboxed ? inSandbox(argv, cwd, mountsFor(workspace, machine, { writes: !readonly, state })) : argv,
+        cwd,
+        env: { ...withoutSecrets(machine.env, secrets), ...job.env, ...env, ...boundsEnv(site.bounds) },
+        signal: own.signal,
+      }).finally(() => {
+        own.close();
+        signal?.removeEventListener('abort', end);
+        running.delete(exit);
+      });
+      running.add(exit);
+      return exit;
+    },
+  };
+
+  try {
+    return await runAgent(job, host);
+  } finally {
+    processes.abort({ status: 'stopped' });
+    processes.close();
+    await Promise.allSettled([entering, ...running]);
+    if (workspace !== site.workspace) await workspace.worktree?.release();
+  }
+}

@@ -1,0 +1,40 @@
+import { resolve } from 'node:path';
+import { boundsEnv, nestedRefusal } from '../../admission/nesting.ts';
+import type { Answer } from '../../agents/types.ts';
+import { inSandbox } from '../../process/sandbox.ts';
+import { bash, launch } from '../../process/spawn.ts';
+import { mountsFor } from './mounts.ts';
+import type { Executor, Machine, ScriptJob, Site } from './types.ts';
+
+const lastLine = (text: string): string => (text.slice(-2000).trim().split('\n').at(-1) ?? '').slice(-200);
+
+async function runScript(job: ScriptJob, { workspace, bounds, signal, mask }: Site, machine: Machine): Promise<Answer> {
+  const cwd = resolve(workspace.cwd, job.cwd ?? '');
+  const confined = bounds.mode === 'review' && machine.sandboxed;
+  const exit = await launch({
+    argv: confined
+      ? inSandbox(bash(job.script), cwd, mountsFor(workspace, machine, { writes: false }))
+      : bash(job.script),
+    cwd,
+    env: { ...machine.env, ...job.env, ...boundsEnv(bounds) },
+    stdin: job.stdin,
+    signal,
+  });
+  const { code, stdout, stderr, error } = exit;
+  const answer = { text: stdout.endsWith('\n') ? stdout.slice(0, -1) : stdout, stderr, exitCode: code };
+  if (code === 0 && !error) return { ...answer, status: 'succeeded' };
+  const ended = code === null ? 'it was killed' : `exit code ${code}`;
+  return { ...answer, status: 'failed', reason: error ?? [ended, lastLine(mask(stderr))].filter(Boolean).join(': ') };
+}
+
+/** Does jobs on this machine. */
+export const localExecutor =
+  (machine: Machine): Executor =>
+  async (job, site) => {
+    const answer =
+      job.kind === 'script'
+        ? await runScript(job, site, machine)
+        : await (await import('./host.ts')).hostAgent(job, site, machine);
+    const reason = nestedRefusal({ code: answer.exitCode ?? null, stderr: answer.stderr ?? '' });
+    return reason ? { ...answer, status: 'refused', reason } : answer;
+  };

@@ -1,0 +1,72 @@
+import { openPurse } from '../../admission/purse.ts';
+import type { Answer } from '../../agents/types.ts';
+import type { Event } from '../../journal/events.ts';
+import { hash } from '../keys.ts';
+import { interruption } from '../signals.ts';
+import type { Context, Done } from '../types.ts';
+import type { Job, Site } from './types.ts';
+
+type Role = Extract<Event, { type: 'job.start' }>['role'];
+
+const LONGEST_TOOL_INPUT = 2000;
+
+/** Hands a job to the run's executor, journals it, and masks all that it gives back. */
+export async function runJob(job: Job, context: Context, role: Role, parallel = true): Promise<Done> {
+  const { run, account, signal, depth, workspace } = context;
+  const { path } = context.info;
+  const { mask } = run.secrets;
+  if (signal.aborted) return interruption(signal);
+  const agent = job.kind === 'agent' ? job.agent : undefined;
+  const text = job.kind === 'agent' ? job.prompt : job.script;
+  run.emit({ type: 'job.start', path, role, text, agent: agent?.name, runtime: agent?.runtime, model: agent?.model });
+
+  const purse = openPurse({
+    account,
+    signal,
+    own: agent?.budget,
+    workers: parallel ? run.limits.concurrency : 1,
+    onHold: (hold, amount) => run.emit({ type: 'hold', path, hold, agent: agent?.name, amount }),
+    onUsage: (usage, { model = agent?.model, estimated }) =>
+      run.emit({ type: 'usage', path, agent: agent?.name, model, usage, estimated }),
+  });
+  const mode = agent?.readonly ? 'review' : context.mode;
+  const site: Site = {
+    path,
+    key: () => hash(role, job, context.trail.seq, context.attempt),
+    workspace,
+    signal,
+    purse,
+    mask,
+    bounds: { depth, maxDepth: run.limits.maxDepth, mode, left: account.left },
+    tool(name, input) {
+      const shown = mask(typeof input === 'string' ? input : (JSON.stringify(input) ?? ''));
+      const cut = shown.length > LONGEST_TOOL_INPUT ? `${shown.slice(0, LONGEST_TOOL_INPUT)}…` : shown;
+      run.emit({ type: 'tool', path, name, input: cut });
+    },
+    warn: (message) => void run.emit({ type: 'note', level: 'warning', path, message }),
+    dispatch: async (tool, args) => (await import('../dispatch.ts')).dispatch(tool, args, { ...context, mode }),
+  };
+  let answer: Answer;
+  try {
+    answer = await run.clock.during('working', () => run.execute(job, site));
+  } finally {
+    purse.close();
+  }
+
+  const { session, exitCode } = answer;
+  const done: Done = {
+    status: answer.status,
+    output: mask(answer.text),
+    stderr: mask(answer.stderr ?? '') || undefined,
+    session,
+    exitCode,
+  };
+  if (answer.status === 'succeeded') done.denied = answer.denied;
+  else Object.assign(done, { reason: mask(answer.reason), fatal: answer.fatal });
+  // A program that is told to end may exit with 0 all the same.
+  if (signal.aborted) Object.assign(done, interruption(signal));
+  const { status, reason, output, stderr } = done;
+  run.emit({ type: 'job.end', path, status: status as Answer['status'], reason, output: output as string, stderr });
+  if (done.fatal && !signal.aborted) run.halt(`${path}: ${reason}`);
+  return done;
+}

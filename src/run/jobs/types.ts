@@ -1,0 +1,44 @@
+import type { Bounds } from '../../admission/nesting.ts';
+import type { AgentJob, Answer, Host, Purse } from '../../agents/types.ts';
+import type { Workspace } from '../types.ts';
+
+export interface ScriptJob {
+  kind: 'script';
+  script: string;
+  stdin?: string;
+  /** Relative to the folder that the run started in. */
+  cwd?: string;
+  env: Record<string, string>;
+}
+
+/** A leaf's work, as plain data. */
+export type Job = AgentJob | ScriptJob;
+
+/** Where a job is to be done, and whom it reports to. */
+export interface Site extends Pick<Host, 'signal' | 'tool' | 'warn' | 'mask' | 'dispatch'> {
+  /** The step's path. */
+  path: string;
+  /** Together with the path, it names this job across resumes. */
+  key(): string;
+  workspace: Workspace;
+  bounds: Bounds;
+  purse: Purse;
+}
+
+/** Does a job: here, from a script of answers, or on another machine. */
+export type Executor = (job: Job, site: Site) => Promise<Answer>;
+
+/** What jobs need to know of the machine that they run on. */
+export interface Machine {
+  env: Record<string, string | undefined>;
+  sandboxed: boolean;
+  /** The top of the user's checkout, or the folder that the run started in. */
+  root: string;
+  /** The folder that holds the run's worktrees. */
+  pool?: string;
+  /** Relative to the top of any workspace. */
+  protectedPaths: string[];
+  /** `workspace.writable`, absolute. */
+  writable: string[];
+  tempDir(): string;
+}

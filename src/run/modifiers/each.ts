@@ -1,0 +1,75 @@
+import { UserError } from '../../errors.ts';
+import { evaluate } from '../../language/expression.ts';
+import { render } from '../../language/template.ts';
+import type { Items } from '../../plan/types.ts';
+import { listFiles } from '../glob.ts';
+import { hash } from '../keys.ts';
+import { failed, together } from '../outcome.ts';
+import { interruption } from '../signals.ts';
+import { verdict } from '../steps/group.ts';
+import type { Context, Done, Modifier } from '../types.ts';
+import { partOf, record } from './record.ts';
+
+const MOST_ITEMS = 100_000;
+
+async function listItems(each: Items, { vars, plan, workspace }: Context): Promise<unknown[]> {
+  if ('list' in each) return each.list;
+  if ('glob' in each) return listFiles(render(each.glob, vars, plan.partials), workspace);
+  const value = evaluate(each.expression, vars);
+  if (Array.isArray(value)) return value;
+  throw new UserError(`\`each: ${each.expression}\` is not a list`);
+}
+
+/** Names items by value and occurrence, so that a path stays the same when the list around it changes. */
+function labels(items: unknown[]): string[] {
+  const counts = new Map<string, number>();
+  return items.map((item) => {
+    const text = typeof item === 'string' ? item : JSON.stringify(item);
+    const label =
+      text.length > 120 || text.includes('\n')
+        ? `${text.slice(0, 40).replace(/\s+/g, ' ')}…${hash(text).slice(0, 8)}`
+        : text;
+    const count = (counts.get(label) ?? 0) + 1;
+    counts.set(label, count);
+    return count === 1 ? `[${label}]` : `[${label}][${count}]`;
+  });
+}
+
+/** `each`: once per item, in a sliding window. */
+export const each: Modifier = (next) => {
+  const runItem = record(next);
+  return async (node, context) => {
+    if (!node.each) return next(node, context);
+    const { run, info, signal } = context;
+    const key = hash(node.each, context.trail.seq);
+    const items = run.history.all('items', info.path, key)[0]?.items ?? (await listItems(node.each, context));
+    if (items.length > MOST_ITEMS) throw new UserError(`\`each\` has ${items.length} items; the limit is 100,000`);
+    if (items.length === 0 && 'glob' in node.each) {
+      return failed(`no file matches ${render(node.each.glob, context.vars, context.plan.partials)}`);
+    }
+    run.emit({ type: 'items', path: info.path, key, items });
+
+    // With `each`, `minSuccess` counts items. The rest of the step is the same whatever the list holds.
+    const one = { ...node, each: undefined, minSuccess: undefined };
+    const names = labels(items);
+    const outcomes: Done[] = [];
+    const queue = items.entries();
+    const worker = async (): Promise<void> => {
+      for (const [index, item] of queue) {
+        const part = partOf({ ...context, vars: { ...context.vars, item, index } }, names[index] as string);
+        outcomes[index] = signal.aborted ? interruption(signal) : await runItem(one, part);
+      }
+    };
+    await Promise.all(
+      Array.from({ length: Math.min(items.length, node.concurrency ?? run.limits.concurrency) }, worker),
+    );
+    return {
+      ...verdict(
+        outcomes,
+        names.map((name) => name.slice(1, -1)),
+        node.minSuccess,
+      ),
+      ...(await together(outcomes, context)),
+    };
+  };
+};

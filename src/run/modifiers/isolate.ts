@@ -1,0 +1,58 @@
+import { protectedViolation } from '../../admission/scope.ts';
+import type { Node } from '../../plan/types.ts';
+import { describe, failed } from '../outcome.ts';
+import type { Context, Done, Handler, Modifier } from '../types.ts';
+import { inWorktree } from '../worktrees.ts';
+import { holding, isLeaf } from './slot.ts';
+
+/** A library caller's own agent is given no folder, and so cannot be moved to another. */
+const worksOnFiles = (node: Node): boolean => node.kind !== 'agent' || node.agent.runtime !== 'function';
+
+function checkProtected(node: Node, done: Done, { mode, run }: Context): Done {
+  const exempt = node.kind !== 'agent' || mode === 'admin' || done.status !== 'succeeded';
+  const violation = exempt ? undefined : protectedViolation(done.files ?? [], run.protectedPaths);
+  return violation ? failed(violation, done) : done;
+}
+
+/** Runs a leaf in the workspace itself, between two snapshots. Landings wait for it. */
+function inPlace(next: Handler, node: Node, outer: Context): Promise<Done> {
+  const { run, info, workspace } = outer;
+  const { checkout } = workspace;
+  if (!checkout) {
+    if (node.kind !== 'agent') return next(node, outer);
+    return holding(
+      () => workspace.turn.take(outer.signal),
+      outer,
+      (context) => next(node, context),
+    );
+  }
+  return holding(
+    () => checkout.write(),
+    outer,
+    async (context) => {
+      const base = await checkout.snapshot();
+      if (!workspace.worktree) run.emit({ type: 'write', path: info.path, base });
+      const done = await next(node, { ...context, base });
+      const change = { base, tree: await checkout.snapshot() };
+      if (!workspace.worktree) run.emit({ type: 'change', path: info.path, ...change });
+      if (change.tree === base) return done;
+      const changed = { ...done, ...(await describe(change, context)), changes: [run.history.made(change)] };
+      // The sandbox keeps agents from the protected paths of the user's checkout, so a change there is the user's own.
+      const checked = run.sandboxed && !workspace.worktree ? changed : checkProtected(node, changed, context);
+      return checked === changed ? changed : { ...checked, fatal: true };
+    },
+  );
+}
+
+/** `isolate`: the step works in a worktree, and what it did is left pending, for `land`. */
+export const isolate: Modifier = (next) => async (node, context) => {
+  const reads = node.kind === 'agent' && node.agent.readonly;
+  if (!worksOnFiles(node) || (reads && node.verify === undefined)) return next(node, context);
+  if (!node.isolate || !context.workspace.checkout) {
+    return isLeaf(node) && !reads ? inPlace(next, node, context) : next(node, context);
+  }
+  const done = await inWorktree(context, (inner) => next(node, inner));
+  return reads
+    ? { ...done, pending: undefined, diff: undefined, files: undefined }
+    : checkProtected(node, done, context);
+};

@@ -1,0 +1,41 @@
+import type { GroupNode } from '../../plan/types.ts';
+import { endedBy, isOrdinaryFailure, passes, worst } from '../outcome.ts';
+import { runGraph } from '../scheduler.ts';
+import type { Done, Handler } from '../types.ts';
+
+/** How members that ran side by side end as a whole. Their outputs keep their places, failed or not. */
+export function verdict(outcomes: Done[], names: string[], minSuccess?: number): Done {
+  const output = outcomes.map((done) => done.output ?? null);
+  const name = (done: Done): string => names[outcomes.indexOf(done)] as string;
+  const grave = worst(outcomes.filter((done) => !isOrdinaryFailure(done)));
+  const succeeded = outcomes.filter((done) => done.status === 'succeeded').length;
+  const enough = minSuccess === undefined ? !outcomes.some(isOrdinaryFailure) : succeeded >= minSuccess;
+  if (grave && (enough || worst([grave, { status: 'failed' }]) === grave))
+    return { ...endedBy(name(grave), grave), output };
+  if (enough) return { status: 'succeeded', output };
+
+  const failures = outcomes.filter((done) => (minSuccess === undefined ? !passes(done) : done.status === 'failed'));
+  const listed = failures.slice(0, 10).map(name).join(', ') + (failures.length > 10 ? ', …' : '');
+  const why =
+    failures.length === 1
+      ? `${listed}: ${failures[0]?.reason}`
+      : `${failures.length} of ${outcomes.length} failed: ${listed}`;
+  return {
+    status: 'failed',
+    output,
+    reason: minSuccess ? `${succeeded} succeeded, fewer than ${minSuccess}; ${why}` : why,
+  };
+}
+
+export const chain: Handler<GroupNode> = async (node, context) => (await runGraph(node.steps, context)).whole;
+
+export const batch: Handler<GroupNode> = async (node, context) => {
+  const { outcomes, whole } = await runGraph(node.steps, context);
+  const decided = verdict(
+    outcomes,
+    node.steps.map((step) => step.id),
+    node.minSuccess,
+  );
+  if (context.signal.aborted && whole.status !== 'succeeded') return { ...whole, output: decided.output };
+  return { ...whole, reason: undefined, fatal: undefined, exitCode: undefined, stderr: undefined, ...decided };
+};
