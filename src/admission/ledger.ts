@@ -4,6 +4,10 @@ import type { Budget } from '../plan/types.ts';
 export const NOTHING: Amount = { usd: 0, tokens: 0 };
 export const DEFAULT_CEILING: Amount = { usd: 10, tokens: 50_000_000 };
 
+/** With neither ceiling written, both defaults hold. */
+export const ceilingOf = (budget: Budget): Budget =>
+  budget.usd === undefined && budget.tokens === undefined ? { ...budget, ...DEFAULT_CEILING } : budget;
+
 /** Applies a sum to both currencies. */
 export const both = (sum: (currency: keyof Amount) => number): Amount => ({ usd: sum('usd'), tokens: sum('tokens') });
 

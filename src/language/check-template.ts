@@ -46,15 +46,14 @@ function lookUp(name: string, shapes: Shape[]): Shape | string {
   }
   const names = shapes.at(-1) as Shape;
   const found = names.field?.(name);
-  if (typeof found === 'object') return found;
+  if (typeof found === 'string' && inner.length)
+    return `${found}; in a block, write \`this\`, \`this.${name}\` or \`@index\``;
+  if (found) return found;
   if (inner.some((shape) => fieldOf(shape, name, '') === ANY)) return ANY;
-  return (
-    found ??
-    `unknown name \`${name}\`${suggest(
-      name,
-      shapes.flatMap((shape) => shape.fields?.() ?? []),
-    )}`
-  );
+  return `unknown name \`${name}\`${suggest(
+    name,
+    shapes.flatMap((shape) => shape.fields?.() ?? []),
+  )}`;
 }
 
 function path({ data, depth, parts, original }: Path, frame: Frame): Shape {
@@ -180,6 +179,12 @@ function statements(program: hbs.AST.Program | undefined, frame: Frame, find: Fi
 
 function template(text: string, frame: Frame, find: FindPartial): void {
   if (!text.includes('{{')) return;
+  // The parser's time grows with the square of the depth.
+  let depth = 0;
+  for (const [, mark] of text.matchAll(/\{\{~?([#/])/g)) {
+    depth += mark === '#' ? 1 : -1;
+    if (depth > 100) return void fail(frame, 'its blocks are nested too deeply');
+  }
   let program: hbs.AST.Program;
   try {
     program = parseTemplate(text);

@@ -12,6 +12,7 @@ export function nearest(word: string, options: string[]): string | undefined {
     const meant = plain(option);
     let cost = distance(typed, meant);
     if (cost === 2 && letters(typed) === letters(meant)) cost = 1;
+    if (cost > 1 && typed.length > 2 && meant.startsWith(typed)) cost = 1;
     if (cost < least) [best, least] = [option, cost];
   }
   return best;

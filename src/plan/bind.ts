@@ -4,26 +4,16 @@ import { render } from '../language/template.ts';
 import { readInput } from './inputs.ts';
 import type { Plan } from './types.ts';
 
-/**
- * The task of a run: the one given, else the team's default. A sub-team whose step sets no task is given none, and
- * `inherited`, its parent's task, is then the last resort; a sub-team may leave that one unused.
- */
-export function bindTask(
-  plan: Plan,
-  task: string | undefined,
-  inputs: Record<string, unknown>,
-  inherited?: string,
-): string {
+/** The task of a run: the one given, else the team's default. */
+export function bindTask(plan: Plan, task: string | undefined, inputs: Record<string, unknown>): string {
   if (task?.trim()) {
     if (plan.usesTask) return task;
     throw new UserError(`no step of \`${plan.name}\` uses the task; leave it out, or put {{task}} in a step`);
   }
   const none = () => undefined;
   const text =
-    plan.task === undefined
-      ? inherited
-      : render(plan.task, { task: '', inputs, steps: none, last: none }, plan.partials);
-  if (text?.trim() || !plan.usesTask) return text ?? '';
+    plan.task === undefined ? '' : render(plan.task, { task: '', inputs, steps: none, last: none }, plan.partials);
+  if (text.trim() || !plan.usesTask) return text;
   throw new UserError(
     `\`${plan.name}\` needs a task; give one after the team's name, with --task-file, or as \`task\` in its file`,
   );

@@ -4,10 +4,12 @@ import type { Config, Defaults } from '../generated/config.ts';
 import type { Team } from '../generated/team.ts';
 import { projectRoot } from '../project.ts';
 import { check } from '../team/check.ts';
+import { InvalidTeam } from '../team/diagnostics.ts';
 import { findTeam, Library } from '../team/library.ts';
 import { Place, Source } from '../team/place.ts';
 import { isFile, type Located, load } from '../team/read.ts';
 import { isObject } from '../team/schemas.ts';
+import { TOO_DEEP } from '../team/yaml.ts';
 import { failure, type Planning, type PlanOptions } from './context.ts';
 import { placeSteps } from './isolation.ts';
 import { NO_SETTINGS, withSettings } from './settings.ts';
@@ -51,7 +53,11 @@ function fromObject(source: object, outside: Outside): Located<Team> {
   const { agents, leader } = source as Record<string, unknown>;
   const place = new Place(new Source('team'));
   const team = { ...source, agents: Array.isArray(agents) ? agents.map(plain) : plain(agents), leader: plain(leader) };
-  return { data: check(team, 'team', place), place };
+  try {
+    return { data: check(team, 'team', place), place };
+  } catch (error) {
+    throw error instanceof RangeError ? new InvalidTeam([{ ...place.position, message: TOO_DEEP }]) : error;
+  }
 }
 
 function fromFile(name: string, { options, root }: Planning): Located<Team> {

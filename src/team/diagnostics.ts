@@ -12,10 +12,13 @@ const MOST_SHOWN = 50;
 const WIDTH = 120;
 
 /** A path as the user would type it from here. */
-export const shown = (file: string): string => (file.startsWith('/') ? relative(process.cwd(), file) : file);
+export function shown(file: string): string {
+  const path = file.startsWith('/') ? relative(process.cwd(), file) : file;
+  return path.startsWith('../../..') ? file : path;
+}
 
 /** Text from a file, with nothing that a terminal would act on. */
-export const printable = (text: string): string => text.replace(/[^\P{Cc}\n]/gu, ' ');
+const printable = (text: string): string => text.replace(/[^\P{Cc}\n]/gu, ' ');
 
 function linesOf(file: string): string[] {
   try {

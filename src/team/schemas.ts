@@ -45,3 +45,11 @@ export function within(schema: Schema, key: string | number): Schema | undefined
 
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** The text of a schema for an editor, with the definitions that it borrows from the team's schema copied in. */
+export function standalone(kind: string): string {
+  const schema = schemaOf(kind);
+  const borrows = JSON.stringify(schema).includes('"team.schema.json#');
+  const definitions = borrows ? { ...schemaOf('team').definitions, ...schema.definitions } : schema.definitions;
+  return `${JSON.stringify({ ...schema, definitions }, null, 2).replace(/"\w+\.schema\.json#/g, '"#')}\n`;
+}

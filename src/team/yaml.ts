@@ -25,6 +25,16 @@ export function put(target: object, key: string, value: unknown): void {
   else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
+/** What comes along when a file is pasted from a chat or a web page, and upsets the parser far from where it is. */
+const PASTED: [RegExp, string][] = [
+  [/^```/m, 'this is a Markdown code fence; remove it, and the one that closes it'],
+  [
+    /\u00a0(?<=^ *(?:-|(?:- )?[\w-]+:)?\u00a0)/m,
+    'this is a no-break space; replace it, and any others, with a plain space',
+  ],
+  [/\/\/ (?<=^ *\/\/ )/m, 'a comment starts with `#`, not `//`'],
+];
+
 function explain({ code, message }: YAMLError, line: string): string {
   if (/(?:^\s*-|:)\s+\{\{/.test(line)) return BRACES;
   if (code === 'RESOURCE_EXHAUSTION') return TOO_DEEP;
@@ -110,8 +120,13 @@ function convert(root: ParsedNode, source: Source): Read {
 /** The data in `source.text`, with its spans left in `source.span`. Undefined, with the reasons, if it is not YAML. */
 export function parseYaml(source: Source): unknown {
   const documents = parseAllDocuments(source.text, { schema: 'core', uniqueKeys: false, prettyErrors: false });
+  const errors = documents.flatMap((document) => document.errors).slice(0, 100);
+  for (const [pattern, message] of errors.length ? PASTED : []) {
+    const at = source.text.search(pattern);
+    if (at >= 0) return void source.error(at, message);
+  }
   const lines = new Set<number>();
-  for (const error of documents.flatMap(({ errors }) => errors).slice(0, 100)) {
+  for (const error of errors) {
     const { line, column } = source.position(error.pos[0]);
     const text = source.text.slice(error.pos[0] - column + 1, error.pos[0] + 200).split('\n')[0] ?? '';
     // One slip upsets the parser for the rest of its line, and often for the lines that follow.

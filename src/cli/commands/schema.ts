@@ -1,6 +1,10 @@
-import { readFileSync } from 'node:fs';
-import { packagePath } from '../../package.ts';
+import { UserError } from '../../errors.ts';
+import { suggest } from '../../language/suggest.ts';
+import { standalone } from '../../team/schemas.ts';
+
+const KINDS = ['team', 'config', 'agent', 'script', 'findings'];
 
 export default async function schema(kind = 'team'): Promise<void> {
-  process.stdout.write(readFileSync(packagePath('schemas', `${kind}.schema.json`)));
+  if (!KINDS.includes(kind)) throw new UserError(`there is no schema \`${kind}\`${suggest(kind, KINDS)}`);
+  process.stdout.write(standalone(kind));
 }

@@ -96,7 +96,7 @@ export function inputsOf({ plan, place }: Scope): Shape {
 export function namesAt(scope: Scope, found: Findings, site: Site | undefined, moment: Moment): Shape {
   const line = lineOf(site).reverse();
   const fanOut = line.find((one) => one.node.each && (one !== site || moment !== 'before'));
-  const loops = line.filter((one) => one.node.until && (one !== site || moment === 'during' || moment === 'until'));
+  const loop = line.find((one) => one.node.until && (one !== site || moment === 'during' || moment === 'until'));
   const ended = moment === 'until' || moment === 'failIf';
   const reading = (shape: Shape | string) => {
     if (site) found.readers.add(site);
@@ -113,14 +113,14 @@ export function namesAt(scope: Scope, found: Findings, site: Site | undefined, m
 
   function previous(): Shape | string {
     const [id, other] = line.find(({ node }) => node.follows.length)?.node.follows ?? [];
-    if (site && !id && !loops.length) return '`previous` is not set here, since this step follows none';
-    const sole = other || loops.length || !id ? undefined : scope.sites.get(id);
+    if (site && !id && !loop) return '`previous` is not set here, since this step follows none';
+    const sole = other || loop || !id ? undefined : scope.sites.get(id);
     return sole && !sole.node.if ? whole(sole) : viewOf(scope, () => ANY);
   }
 
   function last(target: Site): Shape | string {
-    const loop = loops.find((one) => lineOf(target).includes(one));
-    if (!loop) return `\`${target.node.id}\` is not part of the round; read it as \`steps.${target.node.id}\``;
+    if (!loop || !lineOf(target).includes(loop))
+      return `\`${target.node.id}\` is not part of the round; read it as \`steps.${target.node.id}\``;
     return loop === target
       ? viewOf(scope, () => itemOutput(scope, target.node))
       : (link(loop, target, { inside: true }) ?? whole(target));
@@ -136,8 +136,8 @@ export function namesAt(scope: Scope, found: Findings, site: Site | undefined, m
     previous: () => reading(previous()),
     item: () => (fanOut ? (found.items.get(fanOut) ?? ANY) : onlyIn('item', 'each')),
     index: () => (fanOut ? NUMBER : onlyIn('index', 'each')),
-    round: () => (loops.length ? NUMBER : onlyIn('round', 'until')),
-    last: () => (loops.length ? byId(last) : onlyIn('last', 'until')),
+    round: () => (loop ? NUMBER : onlyIn('round', 'until')),
+    last: () => (loop ? byId(last) : onlyIn('last', 'until')),
     self: () =>
       site && ended ? viewOf(scope, () => itemOutput(scope, site.node)) : '`self` is only set in `until` and `failIf`',
   });

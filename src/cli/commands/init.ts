@@ -1,0 +1,26 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { packagePath } from '../../package.ts';
+import { projectRoot } from '../../project.ts';
+import { shown } from '../../team/diagnostics.ts';
+import { standalone } from '../../team/schemas.ts';
+
+export default async function init(): Promise<void> {
+  const folder = join(projectRoot(process.cwd()), '.pancode');
+  const sample = (name: string) => readFileSync(packagePath('templates/init', name), 'utf8');
+  const files = {
+    'teams/feature.yaml': sample('feature.yaml'),
+    'config.yaml': sample('config.yaml'),
+    'team.schema.json': standalone('team'),
+  };
+  for (const [name, text] of Object.entries(files)) {
+    const file = join(folder, name);
+    const kept = existsSync(file) || existsSync(file.replace(/\.yaml$/, '.yml'));
+    mkdirSync(dirname(file), { recursive: true });
+    if (!kept) writeFileSync(file, text);
+    process.stdout.write(`${kept ? 'kept   ' : 'created'} ${shown(file)}\n`);
+  }
+  process.stderr.write(
+    '\nNext:\n  pancode doctor\n  pancode plan feature\n  pancode run feature "Add a --verbose flag"\n',
+  );
+}
