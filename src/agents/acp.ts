@@ -88,7 +88,10 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
           () => false,
         );
       const loaded = Boolean(earlier && hello.agentCapabilities?.loadSession) && (await load());
-      const id = loaded ? earlier : (await agent.request('session/new', setup)).sessionId;
+      const opened: acp.NewSessionResponse = loaded
+        ? { sessionId: earlier }
+        : await agent.request('session/new', setup);
+      const id = opened.sessionId;
       firstCost = cost = Math.max(cost, loaded ? Number(spent) : 0);
       live = true;
 

@@ -49,15 +49,18 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
     dispatch: site.dispatch,
     toolResult: repeatWatch(),
     tempDir: () => (temp ??= machine.tempDir()),
-    async spawn({ argv, env, secrets, writable: state, signal, ...rest }) {
+    async spawn({ argv, env, secrets, writable: state, readOnly, signal, ...rest }) {
       const { cwd } = await host.enter();
+      for (const folder of (sandboxed && state) || []) await mkdir(folder, { recursive: true }).catch(() => {});
       const own = branch(processes.signal);
       const end = (): void => own.abort({ status: 'stopped' });
       if (signal?.aborted) end();
       signal?.addEventListener('abort', end);
       const exit = launch({
         ...rest,
-        argv: sandboxed ? inSandbox(argv, cwd, mountsFor(workspace, machine, { writes: !readonly, state })) : argv,
+        argv: sandboxed
+          ? inSandbox(argv, cwd, mountsFor(workspace, machine, { writes: !readonly, state, readOnly }))
+          : argv,
         cwd,
         env: { ...withoutSecrets(machine.env, secrets), ...job.env, ...env, ...boundsEnv(site.bounds) },
         signal: own.signal,

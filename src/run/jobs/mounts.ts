@@ -14,7 +14,7 @@ const CACHES =
 export function mountsFor(
   workspace: Workspace,
   machine: Machine,
-  { writes, state = [] }: { writes: boolean; state?: string[] },
+  { writes, state = [], readOnly = [] }: { writes: boolean; state?: string[]; readOnly?: string[] },
 ): Mount[] {
   const { env } = machine;
   const { worktree } = workspace;
@@ -33,7 +33,7 @@ export function mountsFor(
     ...as('read', machine.root, machine.pool, gitDir),
     ...as('write', ...state, ...machine.writable, worktree?.gitDir, (writes || !!worktree) && workspace.root),
     ...as('write', ...inGit('lfs/tmp'), ...(writes ? inGit('objects', 'lfs') : [])),
-    ...as('read', ...inGit('objects/pack', 'objects/info'), ...guarded),
+    ...as('read', ...inGit('objects/pack', 'objects/info'), ...guarded, ...readOnly),
     // Other runs' journals are hidden, and a nested run has somewhere to keep its own.
     ...as('empty', ...guarded.filter((path) => path.endsWith('/.pancode')).map((path) => join(path, 'runs'))),
   ];
