@@ -7,9 +7,12 @@ const TOOL_PREAMBLE = 1000;
 const MESSAGE_FRAME = 64;
 const CACHE_MARK = { anthropic: { cacheControl: { type: 'ephemeral' } } };
 
-/** No token is shorter than a byte. Signatures are opaque, and what they stand for is counted as reasoning. */
-const bytes = (value: unknown): number =>
-  Buffer.byteLength(JSON.stringify(value, (key, inner) => (key === 'providerOptions' ? undefined : inner)));
+/** What a signature stands for is counted as reasoning. OpenAI sends a call's input as JSON inside JSON. */
+const asSent = (key: string, value: unknown): unknown =>
+  key === 'providerOptions' ? undefined : key === 'input' ? JSON.stringify(value) : value;
+
+/** No token is shorter than a byte. */
+const bytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value, asSent));
 
 export class Conversation {
   #messages: LanguageModelV3Message[] = [];
