@@ -89,11 +89,13 @@ export function replay(entries: Entry[]): RunState {
 /** Brings `state` up to date with one more entry. */
 export function apply(state: RunState, entry: Entry): void {
   const { time } = entry;
+  state.start ||= time;
+  state.time ||= time;
   const step = 'path' in entry && entry.path !== undefined ? state.steps.get(entry.path) : undefined;
   const job = step?.jobs.at(-1);
   switch (entry.type) {
     case 'run':
-      Object.assign(state, { id: entry.id, team: entry.team, source: entry.source, start: time, time });
+      Object.assign(state, { id: entry.id, team: entry.team, source: entry.source });
       break;
     case 'session':
       closeOpenSteps(state, 'interrupted');
