@@ -90,7 +90,7 @@ function cell(text: string, width: number, side: 'left' | 'right' = 'left'): str
   return side === 'left' ? cut + space : space + cut;
 }
 
-function footer(state: RunState, { now, colors }: Screen): string {
+function footer(state: RunState, { now, colors, columns }: Screen): string {
   const { usd, tokens } = state.session?.budget ?? {};
   const { usage } = state;
   const used = usage.inputTokens + usage.outputTokens;
@@ -99,7 +99,7 @@ function footer(state: RunState, { now, colors }: Screen): string {
   const share = Math.max(usd ? usage.knownUsd / usd : 0, tokens ? used / tokens : 0);
   const money = `${cost(usage)}${usd ? ` of ${dollars(usd)}` : ''}`;
   const words = `${number(used)}${tokens && !usd ? ` of ${number(tokens)}` : ''} tokens`;
-  const gauge = bar(share, 16, share < 0.8 ? colors.cyan : colors.yellow, colors);
+  const gauge = bar(share, Math.min(16, Math.floor(columns / 5)), share < 0.8 ? colors.cyan : colors.yellow, colors);
   return `${colors.dim('budget')} ${gauge} ${money} ${colors.dim(`· ${words} · ${elapsed}`)}`;
 }
 
@@ -117,7 +117,7 @@ export function frame(state: RunState, screen: Screen): string {
     12,
     widest((row) => stringWidth(nameIn(row)) + 2 * row.depth, columns * 0.3),
   );
-  const agents = widest((row) => stringWidth(agentIn(row)), columns * 0.16);
+  const agents = widest((row) => stringWidth(agentIn(row)), columns < 60 ? 0 : columns * 0.16);
   const costs = state.byStep.size ? 9 : 0;
   const details = Math.max(0, columns - names - agents - costs - 13);
 
