@@ -27,7 +27,7 @@ import {
 
 /** The characters of prompts, answers and diffs that a report holds in all, and the bounds for any one of them. */
 const ROOM = { all: 20_000_000, least: 2000, most: 500_000 };
-/** Of more items than this, only those that went wrong or lie on the critical path are shown unfolded. */
+/** Of more items than this, only the first that went wrong are shown unfolded. */
 const UNFOLDED = 12;
 
 const asset = (name: string): string => readFileSync(packagePath('templates', 'report', name), 'utf8');
@@ -95,8 +95,9 @@ function stepViews(state: RunState) {
   });
   const row = (step: Step, depth: number): object => {
     const children = childrenOf(step);
-    const isFolded = (child: Step) =>
-      children.length > UNFOLDED && !critical.has(child) && (!wentWrong(child) || child.status === 'stopped');
+    const notable = children.filter((child) => wentWrong(child) && child.status !== 'stopped');
+    const shown = new Set(children.length > UNFOLDED ? notable.slice(0, UNFOLDED) : children);
+    const isFolded = (child: Step) => !shown.has(child);
     const folded = children.filter(isFolded);
     return {
       ...brief(step),

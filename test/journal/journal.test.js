@@ -77,7 +77,10 @@ test('a last line torn at any byte is forgiven, and dropped before the journal g
   const again = Journal.reopen(journal.dir, mask).journal;
   again.append(note('on'));
   again.close();
-  expect(readJournal(journal.dir).map(({ seq, type }) => [seq, type])).toEqual([[1, 'run'], [2, 'note']]);
+  expect(readJournal(journal.dir).map(({ seq, type }) => [seq, type])).toEqual([
+    [1, 'run'],
+    [2, 'note'],
+  ]);
 });
 
 test.each([

@@ -37,12 +37,21 @@ test('one unknown cost makes each total above it unknown, and leaves the others'
   ]);
   expect(resultOf(state).usage).toEqual({ inputTokens: 300, outputTokens: 30, costUsd: null, knownUsd: 0.3 });
   expect(['a', 'a/x', 'a/y'].map((path) => state.steps.get(path).usage.costUsd)).toEqual([null, 0.3, null]);
-  expect([...state.byAgent].map(([name, { costUsd }]) => [name, costUsd])).toEqual([['p', 0.3], ['q', null]]);
+  expect([...state.byAgent].map(([name, { costUsd }]) => [name, costUsd])).toEqual([
+    ['p', 0.3],
+    ['q', null],
+  ]);
 });
 
 test('what a dead run still held counts as spent', () => {
   const hold = (hold, amount) => ({ type: 'hold', path: 'a', hold, agent: 'p', amount });
-  const state = stateOf([session('a'), start('a'), hold(1, { usd: 5, tokens: 9 }), hold(1), hold(2, { usd: 2, tokens: 7 })]);
+  const state = stateOf([
+    session('a'),
+    start('a'),
+    hold(1, { usd: 5, tokens: 9 }),
+    hold(1),
+    hold(2, { usd: 2, tokens: 7 }),
+  ]);
   expect([...state.holds.keys()]).toEqual([2]);
   interrupt(state);
   expect(state).toMatchObject({ status: 'interrupted', usage: { costUsd: 2, estimatedUsd: 2, inputTokens: 7 } });
@@ -50,6 +59,14 @@ test('what a dead run still held counts as spent', () => {
 
 test('the time between sessions does not count', () => {
   const settled = usage('a', 1, { estimated: true, time: 900_000 });
-  const state = stateOf([session('a'), start('a'), settled, session('a'), finish('paused'), { ...session('a'), time: 5e6 }, finish('succeeded')]);
+  const state = stateOf([
+    session('a'),
+    start('a'),
+    settled,
+    session('a'),
+    finish('paused'),
+    { ...session('a'), time: 5e6 },
+    finish('succeeded'),
+  ]);
   expect(state.elapsed).toBe(3000);
 });

@@ -6,8 +6,10 @@ import { identityOf } from '../../src/process/identity.ts';
 import { project, until } from '../support/project.js';
 import { finish, session } from './support.js';
 
-const waiting = () => project({ 'team.yaml': { steps: [{ id: 'wait', run: 'echo $$ > "$MARK"; exec sleep 600' }] } }, { git: false });
-const statuses = async (p) => Object.fromEntries((await p.pancode(['runs', '--json'])).json.map(({ id, status }) => [id, status]));
+const waiting = () =>
+  project({ 'team.yaml': { steps: [{ id: 'wait', run: 'echo $$ > "$MARK"; exec sleep 600' }] } }, { git: false });
+const statuses = async (p) =>
+  Object.fromEntries((await p.pancode(['runs', '--json'])).json.map(({ id, status }) => [id, status]));
 
 async function begin(p, mark, args = ['run', 'team.yaml']) {
   const run = p.start([...args, '--json'], { env: { MARK: mark } });
@@ -25,7 +27,10 @@ test('stoprun ends that run and its processes, and no other', async () => {
   expect(await statuses(p)).toEqual({ [one.id]: 'stopped', [two.id]: 'running' });
   expect(await one.done).toMatchObject({ code: 130, json: { status: 'stopped' } });
   expect([one, two].map(({ script }) => identityOf(script) !== undefined)).toEqual([false, true]);
-  expect(await p.pancode(['stoprun', one.id])).toMatchObject({ code: 2, stderr: expect.stringMatching(/not running.*stopped/) });
+  expect(await p.pancode(['stoprun', one.id])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/not running.*stopped/),
+  });
 });
 
 test('a runner that is suspended is woken, and stops in good order', async () => {

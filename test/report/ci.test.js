@@ -19,7 +19,9 @@ function sarifIn(text) {
 }
 
 const verdicts = ({ testsuite }) =>
-  testsuite[0].testcase.map((each) => `${each.name.slice(0, 9)} ${['failure', 'error', 'skipped'].find((tag) => each[tag]) ?? 'passed'}`);
+  testsuite[0].testcase.map(
+    (each) => `${each.name.slice(0, 9)} ${['failure', 'error', 'skipped'].find((tag) => each[tag]) ?? 'passed'}`,
+  );
 
 let p;
 let run;
@@ -27,7 +29,11 @@ const written = (name) => readFileSync(join(p.tmp, name), 'utf8');
 
 beforeAll(async () => {
   p = hostileProject();
-  const env = { GITHUB_ACTIONS: 'true', GITHUB_OUTPUT: join(p.tmp, 'output'), GITHUB_STEP_SUMMARY: join(p.tmp, 'summary') };
+  const env = {
+    GITHUB_ACTIONS: 'true',
+    GITHUB_OUTPUT: join(p.tmp, 'output'),
+    GITHUB_STEP_SUMMARY: join(p.tmp, 'summary'),
+  };
   run = await p.pancode(['run', 'team.yaml', ...REPORTS], { cwd: 'app', env });
   expect(run.code, run.stderr).toBe(1);
 });
@@ -35,7 +41,9 @@ beforeAll(async () => {
 test('SARIF is valid, and its paths are relative to the repository', () => {
   const { results } = sarifIn(p.read('app/out/findings.sarif'));
   const place = ({ artifactLocation, region } = {}) => [artifactLocation?.uri, region?.startLine];
-  expect(results.map(({ ruleId, level, locations }) => [ruleId, level, ...place(locations?.[0].physicalLocation)])).toEqual([
+  expect(
+    results.map(({ ruleId, level, locations }) => [ruleId, level, ...place(locations?.[0].physicalLocation)]),
+  ).toEqual([
     ['audit', 'error', 'app/a%20b%2Cc.js', 3],
     ['audit', 'warning', 'app/lib.js', undefined],
     ['audit', 'warning', 'app/lib.js', 2],
@@ -50,7 +58,14 @@ test('JUnit has a case for each innermost step, and an allowed failure is no fai
   const report = await parse(xml);
   expect(xml).not.toMatch(CONTROLS);
   expect(report).toMatchObject({ name: 'checks', tests: 6, failures: 1, errors: 0 });
-  expect(verdicts(report)).toEqual(['edit passed', 'audit passed', 'fan[fine] passed', expect.stringMatching(/^fan\[.* failure$/), 'after skipped', 'optional skipped']);
+  expect(verdicts(report)).toEqual([
+    'edit passed',
+    'audit passed',
+    'fan[fine] passed',
+    expect.stringMatching(/^fan\[.* failure$/),
+    'after skipped',
+    'optional skipped',
+  ]);
   expect(report.testsuite[0].testcase[0]['system-out'][0]).toContain('</pre>]]><script>');
 });
 
@@ -72,8 +87,17 @@ test('on GitHub Actions the only commands are our own, and stdout is fenced but 
 });
 
 test('text can forge no step output, and no markup in the summary', () => {
-  const outputs = [...written('output').matchAll(/(\w+)<<(.+)\n([\s\S]*?)\n\2\n/gy)].map(([, name, , value]) => [name, value]);
-  expect(Object.fromEntries(outputs)).toEqual({ id: expect.stringMatching(/^\w{8}$/), status: 'failed', text: HOSTILE, cost: '', branch: '' });
+  const outputs = [...written('output').matchAll(/(\w+)<<(.+)\n([\s\S]*?)\n\2\n/gy)].map(([, name, , value]) => [
+    name,
+    value,
+  ]);
+  expect(Object.fromEntries(outputs)).toEqual({
+    id: expect.stringMatching(/^\w{8}$/),
+    status: 'failed',
+    text: HOSTILE,
+    cost: '',
+    branch: '',
+  });
   const blocks = written('summary').trim().split('\n\n');
   for (const block of blocks) expect(block).toMatch(/^<(h3|p|pre|table|details)>.*>$/);
   expect(blocks.join()).not.toMatch(/<script|<img/);
@@ -83,10 +107,15 @@ test('text can forge no step output, and no markup in the summary', () => {
 test("only a loop's last round counts, and a loop that ran out is a failure of its own", async () => {
   const finding = '{"approved":false,"findings":[{"severity":"high","message":"round %s"}]}';
   const check = { id: 'check', env: { ROUND: '{{round}}' }, run: `printf '${finding}' $ROUND`, output: 'findings' };
-  const loop = project({ 'team.yaml': { steps: [{ id: 'fix', chain: [check], until: 'steps.check.output.approved', maxRounds: 2 }] } }, { git: false });
+  const loop = project(
+    { 'team.yaml': { steps: [{ id: 'fix', chain: [check], until: 'steps.check.output.approved', maxRounds: 2 }] } },
+    { git: false },
+  );
   const { code, stderr } = await loop.run(REPORTS);
   expect([code, commandsIn(stderr)]).toEqual([1, []]);
-  expect(sarifIn(loop.read('out/findings.sarif')).results).toMatchObject([{ ruleId: 'check', message: { text: 'round 2' } }]);
+  expect(sarifIn(loop.read('out/findings.sarif')).results).toMatchObject([
+    { ruleId: 'check', message: { text: 'round 2' } },
+  ]);
   expect(verdicts(await parse(loop.read('out/junit.xml')))).toEqual(['fix#2/che passed', 'fix failure']);
 });
 
@@ -97,7 +126,9 @@ test.each([
   const bad = project({ 'team.yaml': team }, { git: false });
   const result = await bad.pancode(['run', 'team.yaml', ...REPORTS], { env: { GITHUB_ACTIONS: 'true' } });
   expect(result.code).toBe(code);
-  expect(commandsIn(result.stderr)[0]).toMatch(code === 2 ? /^::error file=team.yaml,line=\d+,col=\d+::/ : /^::error title=team refused::/);
+  expect(commandsIn(result.stderr)[0]).toMatch(
+    code === 2 ? /^::error file=team.yaml,line=\d+,col=\d+::/ : /^::error title=team refused::/,
+  );
   expect(verdicts(await parse(bad.read('out/junit.xml')))).toEqual(cases);
   expect(sarifIn(bad.read('out/findings.sarif')).invocations).toEqual([{ executionSuccessful: false }]);
 });

@@ -24,8 +24,14 @@ test('with no runs the lists are empty, and nothing is written', async () => {
 
 test('runs are listed newest first, a damaged one hides no other, and the index follows the journals', async () => {
   const p = project({ 'sub/file': '' });
-  p.write({ ...stored('abc', 3000, 1, 'failed'), ...stored('abd', 9000, 1, 'succeeded'), [journal('bad')]: '{\n', '.pancode/runs/stray': '' });
-  const list = async () => (await p.pancode(['runs', '--json'], { cwd: 'sub' })).json.map(({ id, status }) => `${id} ${status}`);
+  p.write({
+    ...stored('abc', 3000, 1, 'failed'),
+    ...stored('abd', 9000, 1, 'succeeded'),
+    [journal('bad')]: '{\n',
+    '.pancode/runs/stray': '',
+  });
+  const list = async () =>
+    (await p.pancode(['runs', '--json'], { cwd: 'sub' })).json.map(({ id, status }) => `${id} ${status}`);
   expect(await list()).toEqual(['bad damaged', 'abd succeeded', 'abc failed']);
   expect(p.git('status', '--porcelain', '-uall')).not.toContain('index');
   expect((await p.pancode(['show', 'bad'])).stderr).toMatch(/damaged at line 1/);
@@ -37,13 +43,21 @@ test('runs are listed newest first, a damaged one hides no other, and the index 
   expect(await list()).toEqual(['abd succeeded', 'abc over-budget']);
 
   expect((await p.pancode(['show', 'last', '--json'])).json.id).toBe('abd');
-  expect(await p.pancode(['stoprun', 'ab'])).toMatchObject({ code: 2, stderr: expect.stringMatching(/ambiguous.*abc, abd/) });
-  expect(await p.pancode(['show', '../runs/abc'])).toMatchObject({ code: 2, stderr: expect.stringContaining('no run has') });
+  expect(await p.pancode(['stoprun', 'ab'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/ambiguous.*abc, abd/),
+  });
+  expect(await p.pancode(['show', '../runs/abc'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('no run has'),
+  });
   expect((await p.pancode(['runs', '--limit', '1'])).stdout).toMatch(/^ID .*\nabd +succeeded .*\$1.00\n… and 1 more/);
 });
 
 test('metrics leave out runs that have no outcome yet, and unknown cost stays unknown', async () => {
-  const runs = Array.from({ length: 20 }, (_, at) => stored(`r${at}`, 1000 + at, at + 1, at < 15 ? 'succeeded' : 'failed'));
+  const runs = Array.from({ length: 20 }, (_, at) =>
+    stored(`r${at}`, 1000 + at, at + 1, at < 15 ? 'succeeded' : 'failed'),
+  );
   const p = project(Object.assign({}, ...runs, stored('waits', 5000, 999, 'paused', null)), { git: false });
   expect((await p.pancode(['metrics', '--json'])).json).toMatchObject({
     runs: 21,
@@ -63,7 +77,11 @@ test("cost agrees with the server's tally, failed attempts included, and batches
     { id: 'pair', batch: [{ id: 'ask', agent: 'other', task: 'Ask' }, { run: 'true' }] },
   ];
   const agents = { worker: { readonly: true }, other: { readonly: true, model: 'mock/m2' } };
-  const reply = ({ prompt }) => ({ text: 'Done.', usage: { input: 1000, cached: 200, output: 50 }, finish: prompt.includes('Item b') && !prompt.includes('Ask') ? 'length' : 'stop' });
+  const reply = ({ prompt }) => ({
+    text: 'Done.',
+    usage: { input: 1000, cached: 200, output: 50 },
+    finish: prompt.includes('Item b') && !prompt.includes('Ask') ? 'length' : 'stop',
+  });
   const p = await apiProject(reply, { team: { agents, steps }, git: false });
   expect((await p.run()).code).toBe(0);
 

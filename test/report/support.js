@@ -24,7 +24,12 @@ export function hostileProject() {
   const steps = [
     { id: 'edit', agent: 'writer', task: 'Write it.' },
     { id: 'audit', agent: 'auditor', task: 'Check it.', context: false, output: 'findings' },
-    { id: 'fan', each: ['fine', HOSTILE], env: { ITEM: '{{item}}' }, run: 'test "$ITEM" = fine || { cat text >&2; exit 3; }' },
+    {
+      id: 'fan',
+      each: ['fine', HOSTILE],
+      env: { ITEM: '{{item}}' },
+      run: 'test "$ITEM" = fine || { cat text >&2; exit 3; }',
+    },
     { id: 'after', run: 'true' },
     { id: 'optional', needs: [], run: 'false', allowFailure: true },
   ];

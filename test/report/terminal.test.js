@@ -36,10 +36,17 @@ test('progress, the summary and show keep hostile text as text, and say what hap
     expect(text).toMatch(/Steps +3 succeeded, 2 failed, 1 skipped\n +fan\[.* failed: .*3/);
     expect(text).toMatch(/Changed +2 files\n.*\n +app\/copy.txt\n +Cost +unknown\n +Next +pancode resume \w{8}/);
   }
-  expect(shown.stdout).toMatch(/prompt to writer on command.*\n {2}│ Write it.\n {2}answer\n[\s\S]*diff\n[\s\S]*│ \+status=forged/);
+  expect(shown.stdout).toMatch(
+    /prompt to writer on command.*\n {2}│ Write it.\n {2}answer\n[\s\S]*diff\n[\s\S]*│ \+status=forged/,
+  );
   const { json, stdout } = await p.pancode(['show', 'last', '--json']);
   expect(stdout).not.toMatch(/\x9b|##\[/);
-  expect(json.steps[0]).toMatchObject({ id: 'edit', output: HOSTILE, jobs: [{ text: 'Write it.' }], diff: expect.stringContaining('+EOF') });
+  expect(json.steps[0]).toMatchObject({
+    id: 'edit',
+    output: HOSTILE,
+    jobs: [{ text: 'Write it.' }],
+    diff: expect.stringContaining('+EOF'),
+  });
 });
 
 test('the commands that the summary gives for kept work can be typed as they are', async () => {
@@ -58,11 +65,24 @@ function busy() {
     { type: 'job.start', path, role: 'agent', text: '', agent: 'builder' },
     { type: 'tool', path, name: 'edit', input: '{"path":"src/a.js","old":"x"}' },
   ];
-  const item = (path, at) => [start(path), ...(at < 400 ? [end(path, at % 100 ? {} : { status: 'failed', reason: HOSTILE })] : working(path))];
-  return [session('port', ...after), start('port'), { type: 'items', path: 'port', items }, ...items.slice(0, 408).flatMap(item), usage('port', 2.5)];
+  const item = (path, at) => [
+    start(path),
+    ...(at < 400 ? [end(path, at % 100 ? {} : { status: 'failed', reason: HOSTILE })] : working(path)),
+  ];
+  return [
+    session('port', ...after),
+    start('port'),
+    { type: 'items', path: 'port', items },
+    ...items.slice(0, 408).flatMap(item),
+    usage('port', 2.5),
+  ];
 }
 
-test.each([[80, 24], [40, 10], [200, 60]])('the live view of 1,000 items fits %i by %i', (columns, rows) => {
+test.each([
+  [80, 24],
+  [40, 10],
+  [200, 60],
+])('the live view of 1,000 items fits %i by %i', (columns, rows) => {
   const text = frame(stateOf(busy()), { columns, rows, now: 0, colors: picocolors.createColors(false) });
   const lines = text.split('\n');
   expect(lines.length).toBeLessThan(rows);
@@ -74,7 +94,10 @@ test.each([[80, 24], [40, 10], [200, 60]])('the live view of 1,000 items fits %i
   expect(text.match(/builder +edit src\/a.js/g)).toHaveLength(8);
 });
 
-test.each([['', true], ['1', false]])('on a terminal with NO_COLOR=%j the view redraws, and a pause holds it back', async (value, coloured) => {
+test.each([
+  ['', true],
+  ['1', false],
+])('on a terminal with NO_COLOR=%j the view redraws, and a pause holds it back', async (value, coloured) => {
   vi.stubEnv('NO_COLOR', value).stubEnv('TERM', 'xterm');
   onTestFinished(vi.unstubAllEnvs);
   let seen = '';
@@ -99,8 +122,23 @@ test.each([['', true], ['1', false]])('on a terminal with NO_COLOR=%j the view r
 test('the critical path follows what each step waited for longest', () => {
   const last = { needs: ['slow', 'quick'] };
   const state = stateOf([
-    ...[session('slow', 'quick', 'last'), start('slow'), start('quick'), start('slow[a]'), start('slow[b]'), end('quick')],
-    ...[end('slow[b]'), start('slow[c]'), end('slow[a]'), end('slow[c]'), end('slow'), start('last', last), end('last', {}, last)],
+    ...[
+      session('slow', 'quick', 'last'),
+      start('slow'),
+      start('quick'),
+      start('slow[a]'),
+      start('slow[b]'),
+      end('quick'),
+    ],
+    ...[
+      end('slow[b]'),
+      start('slow[c]'),
+      end('slow[a]'),
+      end('slow[c]'),
+      end('slow'),
+      start('last', last),
+      end('last', {}, last),
+    ],
   ]);
   expect([...criticalPath(state.top)].map(({ path }) => path).sort()).toEqual(['last', 'slow', 'slow[b]', 'slow[c]']);
 });
