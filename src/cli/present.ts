@@ -5,11 +5,12 @@ import { messageOf, UserError } from '../errors.ts';
 import type { Status } from '../journal/events.ts';
 import { resultOf } from '../journal/result.ts';
 import { type RunState, replay } from '../journal/state.ts';
-import { printResult, reportToGithub } from '../report/github.ts';
+import { annotate, printResult, reportToGithub } from '../report/github.ts';
 import { showProgress } from '../report/progress.ts';
 import { summary } from '../report/summary.ts';
 import { plain } from '../report/text.ts';
 import type { RunOptions } from '../run/index.ts';
+import { InvalidTeam } from '../team/diagnostics.ts';
 import { stopSignal } from './signals.ts';
 
 export interface Reporting {
@@ -73,6 +74,7 @@ export async function present(
       },
     });
   } catch (error) {
+    if (error instanceof InvalidTeam) annotate(error.diagnostics);
     await writeReports(unstarted(messageOf(error)), reporting);
     throw error;
   } finally {

@@ -19,7 +19,7 @@ const onGithub = (env: Env): boolean => env.GITHUB_ACTIONS === 'true';
 
 function command(name: string, properties: Record<string, string | number | undefined>, message: string): void {
   const list = Object.entries(properties)
-    .filter(([, value]) => value !== undefined)
+    .filter(([, value]) => value)
     .map(([key, value]) => `${key}=${plain(String(value)).replace(/[%\n:,]/g, encodeURIComponent)}`);
   process.stderr.write(
     `::${name} ${list.join(',')}::${plain(clip(message, 4000)).replace(/[%\n]/g, encodeURIComponent)}\n`,

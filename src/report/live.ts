@@ -78,7 +78,7 @@ function detailOf({ step, status }: Row, colors: Colors): string {
   if (job?.role === 'script' || job?.role === 'verify') {
     return `${job.role === 'verify' ? 'verify ' : ''}${colors.dim(oneLine(job.text))}`;
   }
-  return colors.dim(job ? 'working' : children.length ? '' : 'waiting');
+  return colors.dim(job ? 'working' : children.length ? '' : step.jobs.length ? 'finishing' : 'waiting');
 }
 
 /** A tool's first text argument, which is as a rule its file or its command. */
@@ -134,7 +134,7 @@ export function frame(state: RunState, screen: Screen): string {
     return `${left}  ${colors.magenta(cell(agentIn(row), agents))}  ${cell(detailOf(row, colors), details)}${right}`;
   });
   if (rows.length < all.length) lines.push(colors.dim(`  … and ${number(all.length - rows.length)} more`));
-  if (!state.end) lines.push('', footer(state, screen));
+  lines.push('', state.end ? '' : footer(state, screen));
   return ['', ...lines].map((line) => truncate(line, columns)).join('\n');
 }
 

@@ -21,10 +21,12 @@ function time(args, rounds) {
 try {
   for (let at = 0; at < 5000; at++) cpSync(run, join(cwd, '.pancode/runs', `run${at}`), { recursive: true });
   const bare = time(['-e', '0'], 15);
-  const show = (name, ms) => console.log(`${name.padEnd(24)}${ms.toFixed(0).padStart(5)} ms  ${(ms / bare).toFixed(1)}x`);
+  const show = (name, ms) =>
+    console.log(`${name.padEnd(24)}${ms.toFixed(0).padStart(5)} ms  ${(ms / bare).toFixed(1)}x`);
   show('node -e 0', bare);
   show('runs, with no index', time([cli, 'runs'], 1));
-  for (const command of ['runs', 'runs --json', 'cost', 'metrics']) show(command, time([cli, ...command.split(' ')], 15));
+  for (const command of ['runs', 'runs --json', 'cost', 'metrics'])
+    show(command, time([cli, ...command.split(' ')], 15));
 } finally {
   rmSync(cwd, { recursive: true });
 }

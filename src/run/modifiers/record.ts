@@ -25,7 +25,7 @@ export const record: Modifier = (next) => async (node, context) => {
   try {
     const past = run.history.all('step.end', info.path, key).at(-1);
     if (past && isFinished(past.outcome, node) && (await replayChanges(past, context))) {
-      run.emit({ type: 'step.reuse', path: info.path });
+      run.emit({ type: 'step.reuse', path: info.path, of: past.seq });
       return { ...past.outcome, seq: past.seq };
     }
     run.emit({ type: 'step.start', ...info });
