@@ -146,7 +146,7 @@ test('a journal that cannot be written gives a clear error, and the work is kept
   const p = withTeam({ agents, steps: [{ agent: 'w', task: 't', isolate: true }, { run: 'cat w.txt' }] });
   // No file may pass 4 kB, which fails a write just as a full disk does.
   const output = p.sh('trap "" XFSZ; ulimit -f 4; pancode run team.yaml 2>&1 || echo "exit $?"');
-  expect(output).toMatch(/journal\.jsonl[\s\S]*exit 1/);
+  expect(output).toMatch(/cannot write .*\.pancode\/runs[\s\S]*exit 1/);
   expect(output).not.toMatch(/\n\s+at /);
   expect(p.git('show', `${p.git('for-each-ref', '--format=%(refname)', 'refs/pancode')}:w.txt`)).toBe('work');
   expect((await resume(p)).json.text).toBe('work');

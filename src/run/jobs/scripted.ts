@@ -3,16 +3,16 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { isInside } from '../../admission/paths.ts';
 import type { AgentJob, Answer } from '../../agents/types.ts';
+import type { Script } from '../../generated/script.ts';
 import type { Entry } from '../../journal/events.ts';
 import { asText } from '../../language/answers.ts';
 import { launch } from '../../process/spawn.ts';
 import { readChecked } from '../../team/read.ts';
 import type { Executor, Machine, Site } from './types.ts';
 
-export type Script = ReturnType<typeof readScript>;
 type Scripted = Exclude<NonNullable<Script['answers']>[string][number], string>;
 
-export const readScript = (file: string) => readChecked(file, 'script');
+export const readScript = (file: string): Script => readChecked(file, 'script');
 
 async function edit(
   { write = {}, delete: removed = [], patch }: Scripted,
