@@ -56,7 +56,7 @@ function team(protocol, { key = KEY, agent, ...more } = {}) {
   return project({ 'team.yaml': file }, { env: { LOCAL_KEY: key } });
 }
 
-test.each(['openai', 'responses', 'anthropic'])(
+test.each(['openai', 'anthropic'])(
   'over %s, answers stream and usage matches the server',
   async (protocol) => {
     const before = await generated();
@@ -82,6 +82,17 @@ test('an answer cut off by the server is a failure', async () => {
   const { code, stderr } = await team('openai', { steps, agent: { env: { PANCODE_MAX_OUTPUT_TOKENS: '2' } } }).run();
   expect(code).toBe(1);
   expect(stderr).toContain('cut off at 2 tokens');
+});
+
+test("the server's Responses events lack fields, and the error says to change the protocol", async () => {
+  const { code, stderr } = await team('responses').run();
+  expect(code).toBe(1);
+  expect(stderr).toContain('check providers.local.protocol');
+});
+
+test("the server takes the dispatch tools' schemas", async () => {
+  const { code, stderr } = await team('openai', { agent: { tools: ['dispatch'] } }).run();
+  expect(code, stderr).toBe(0);
 });
 
 test('a wrong key says which variable to set', async () => {

@@ -25,6 +25,7 @@ const PROTOCOLS = { anthropic, openai, responses, google };
  *   text, calls                     calls: [{ name, input, namespace?, freeform? }]; a string `input` is sent as it is
  *   usage                           { input = 100, output = 10, cached, cacheWrite, reasoning }: `input` includes the
  *                                   cached and written tokens, and `output` the reasoning. Null: none is reported.
+ *   thinking                        signed reasoning, on Anthropic Messages and Responses
  *   finish                          'stop' (default), 'length' or 'filter'
  *   status, headers, error          an HTTP error; `error` is { type, code, message, ... }
  *   error                           without `status`: an error event in mid-stream

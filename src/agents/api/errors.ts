@@ -16,6 +16,7 @@ export interface Fault {
 
 /** The fields of the SDK's errors, of providers' error events and of Node's network errors. */
 interface Thrown {
+  name?: string;
   message?: string;
   statusCode?: number;
   responseBody?: string;
@@ -55,6 +56,10 @@ export function classify(thrown: unknown, response: Response | undefined, endpoi
   }
 
   const lost = response.ok;
+  if (lost && error.name === 'AI_TypeValidationError') {
+    const reason = `${provider} sent a reply that does not fit the ${endpoint.protocol} protocol`;
+    return { reason: `${reason}; check providers.${provider}.protocol`, lost, attempts: 1 };
+  }
   const status = lost ? Number(error.statusCode ?? error.code) : response.status;
   const body = error.responseBody ?? `${error.type} ${error.code}`;
   const message = (root.message || body).replace(/\s+/g, ' ').slice(0, 500);

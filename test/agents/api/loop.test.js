@@ -12,7 +12,7 @@ describe.each(Object.keys(KEY_HEADER))('over the %s protocol', (protocol) => {
   test('an agent edits the repository, and the next gets its answer and diff', async () => {
     const usage = { input: 1000, cached: 400, output: 50, reasoning: 20 };
     const turns = [
-      { text: 'Looking.', calls: [call('read', { path: 'sum.js' })] },
+      { thinking: 'Hmm.', text: 'Looking.', calls: [call('read', { path: 'sum.js' })] },
       { calls: [call('edit', { path: 'sum.js', old_string: 'a - b', new_string: 'a + b' })] },
       { text: 'Fixed the sign ✓; a 429 or rate limit was not the cause.' },
     ];
@@ -47,7 +47,8 @@ describe.each(Object.keys(KEY_HEADER))('over the %s protocol', (protocol) => {
 
     expect(json.usage).toMatchObject({ inputTokens: 4000, outputTokens: 200 });
     expect(json.usage.costUsd).toBeCloseTo((4 * (600 * 3 + 400 * 0.5 + 50 * 15)) / 1e6, 10);
-    if (protocol === 'google') expect(second.raw).toContain('"thoughtSignature":"c2lnbmVk"');
+    // Providers want their signature on the model's reasoning back.
+    if (protocol !== 'openai') expect(second.raw).toContain('"c2lnbmVk"');
     if (protocol === 'responses') expect(second.body).toMatchObject({ store: false, tools: { 0: { strict: false } } });
   });
 });

@@ -11,12 +11,13 @@ const ERRORS = {
 
 const blocks = (content, type) => (Array.isArray(content) ? content.filter((block) => block.type === type) : []);
 
-const whole = ({ serial, text, calls, finish, usage }, { model }) => ({
+const whole = ({ serial, thinking, text, calls, finish, usage }, { model }) => ({
   id: `msg_${serial}`,
   type: 'message',
   role: 'assistant',
   model,
   content: [
+    ...(thinking ? [{ type: 'thinking', thinking, signature: 'c2lnbmVk' }] : []),
     ...(text ? [{ type: 'text', text }] : []),
     ...calls.map(({ id, name, input }) => ({ type: 'tool_use', id, name, input })),
   ],
@@ -30,18 +31,29 @@ const whole = ({ serial, text, calls, finish, usage }, { model }) => ({
   },
 });
 
+/** A block's streamed fields as they start, and the deltas that fill them. */
+function streamed({ type, id, text, thinking, signature }, { calls }) {
+  if (type === 'text') return [{ text: '' }, halves(text).map((text) => ({ type: 'text_delta', text }))];
+  if (type === 'thinking') {
+    const deltas = [
+      { type: 'thinking_delta', thinking },
+      { type: 'signature_delta', signature },
+    ];
+    return [{ thinking: '', signature: '' }, deltas];
+  }
+  const { json } = calls.find((call) => call.id === id);
+  return [{ input: {} }, halves(json).map((partial_json) => ({ type: 'input_json_delta', partial_json }))];
+}
+
 function events(reply, request) {
   const { content, stop_reason, usage, ...message } = whole(reply, request);
   const start = { ...message, content: [], stop_reason: null, usage: { ...usage, output_tokens: 1 } };
   return [
     { type: 'message_start', message: start },
     ...content.flatMap((block, index) => {
-      const call = reply.calls.find(({ id }) => id === block.id);
-      const deltas = call
-        ? halves(call.json).map((partial_json) => ({ type: 'input_json_delta', partial_json }))
-        : halves(block.text).map((text) => ({ type: 'text_delta', text }));
+      const [empty, deltas] = streamed(block, reply);
       return [
-        { type: 'content_block_start', index, content_block: { ...block, ...(call ? { input: {} } : { text: '' }) } },
+        { type: 'content_block_start', index, content_block: { ...block, ...empty } },
         ...deltas.map((delta) => ({ type: 'content_block_delta', index, delta })),
         { type: 'content_block_stop', index },
       ];

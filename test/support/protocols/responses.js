@@ -31,10 +31,11 @@ function read(body) {
   };
 }
 
-function whole({ serial, text, calls, finish, usage }, { model }) {
+function whole({ serial, thinking, text, calls, finish, usage }, { model }) {
   const reason = { length: 'max_output_tokens', filter: 'content_filter' }[finish];
   const content = [{ type: 'output_text', text, annotations: [] }];
   const said = { type: 'message', id: `msg_${serial}`, role: 'assistant', content };
+  const thought = { type: 'reasoning', id: `rs_${serial}`, summary: [], encrypted_content: 'c2lnbmVk' };
   const called = calls.map(({ id, name, namespace, freeform, json }) => ({
     ...(freeform ? { type: 'custom_tool_call', input: json } : { type: 'function_call', arguments: json }),
     id: `fc_${id}`,
@@ -49,7 +50,9 @@ function whole({ serial, text, calls, finish, usage }, { model }) {
     model,
     status: reason ? 'incomplete' : 'completed',
     incomplete_details: reason ? { reason } : null,
-    output: [...(text ? [said] : []), ...called].map((item) => ({ ...item, status: 'completed' })),
+    output: [thinking && thought, text && said, ...called]
+      .filter(Boolean)
+      .map((item) => ({ ...item, status: 'completed' })),
     usage: usage && {
       input_tokens: usage.input,
       input_tokens_details: { cached_tokens: usage.cached },
@@ -62,6 +65,7 @@ function whole({ serial, text, calls, finish, usage }, { model }) {
 
 /** For each kind of item: the field that is streamed, its value at the start, and the name of its events. */
 const STREAMED = {
+  reasoning: ['summary', [], 'reasoning_summary_text'],
   message: ['content', [], 'output_text'],
   function_call: ['arguments', '', 'function_call_arguments'],
   custom_tool_call: ['input', '', 'custom_tool_call_input'],
