@@ -24,6 +24,9 @@ interface Frame {
   looping: boolean;
   partials: string[];
   report: Report;
+  /** The template, and where in it the tag that is being checked starts. */
+  text: string;
+  at?: hbs.AST.Position;
 }
 
 /** Gives a partial's text and a way to report on it, or why there is none. */
@@ -32,8 +35,10 @@ export type FindPartial = (name: string) => { text: string; report: Report } | s
 type Path = hbs.AST.PathExpression;
 type Call = Pick<hbs.AST.SubExpression, 'path' | 'params' | 'hash'>;
 
-function fail({ report }: Frame, message: string, near?: string): Shape {
-  report(message, near);
+function fail({ report, text, at }: Frame, message: string, near?: string): Shape {
+  const lines = text.split('\n', at?.line ?? 0);
+  const before = [...lines.slice(0, -1), lines.at(-1)?.slice(0, at?.column)].join('\n');
+  report(message, near, near ? before.split(near).length - 1 : 0);
   return ANY;
 }
 
@@ -160,12 +165,13 @@ function partial({ name, params, hash }: hbs.AST.PartialStatement, frame: Frame,
       partials: [...frame.partials, title],
       report: found.report,
     };
-    template(found.text, inner, find);
+    template({ ...inner, text: found.text, at: undefined }, find);
   }
 }
 
 function statements(program: hbs.AST.Program | undefined, frame: Frame, find: FindPartial): void {
   for (const node of program?.body ?? []) {
+    frame.at = node.loc.start;
     if (node.type === 'MustacheStatement') {
       const { path: name, params, hash } = node as hbs.AST.MustacheStatement;
       if (params.length || hash) helper(node as unknown as Call, frame);
@@ -177,7 +183,8 @@ function statements(program: hbs.AST.Program | undefined, frame: Frame, find: Fi
   }
 }
 
-function template(text: string, frame: Frame, find: FindPartial): void {
+function template(frame: Frame, find: FindPartial): void {
+  const { text } = frame;
   if (!text.includes('{{')) return;
   // The parser's time grows with the square of the depth.
   let depth = 0;
@@ -209,5 +216,5 @@ function template(text: string, frame: Frame, find: FindPartial): void {
 
 /** Checks every path, helper and partial in a Handlebars template against `names`, inside blocks too. */
 export function checkTemplate(text: string, names: Shape, report: Report, find: FindPartial): void {
-  template(text, { shapes: [names], locals: new Map(), looping: false, partials: [], report }, find);
+  template({ text, shapes: [names], locals: new Map(), looping: false, partials: [], report }, find);
 }

@@ -13,8 +13,8 @@ export interface Shape {
   lookup?: boolean;
 }
 
-/** Takes a mistake, and the text to point at. */
-export type Report = (message: string, near?: string) => void;
+/** Takes a mistake, the text to point at, and how many times that text comes before it. */
+export type Report = (message: string, near?: string, skip?: number) => void;
 
 export const ANY: Shape = {};
 export const TEXT: Shape = { type: 'string' };
@@ -86,6 +86,9 @@ function partsOf(schema: unknown, root: unknown, seen = new Set<Schema>()): Set<
   return seen;
 }
 
+const scalarTypes = (values: unknown[]): string[] =>
+  values.map((value) => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value));
+
 /** The shape of values that fit a JSON Schema. Where it lists properties, they are all that may be read. */
 export function shapeOf(schema: unknown, root: unknown = schema): Shape {
   const parts = [...partsOf(schema, root)];
@@ -96,7 +99,7 @@ export function shapeOf(schema: unknown, root: unknown = schema): Shape {
   const options = listed.length && listed.every(Boolean) ? listed.flat() : undefined;
   const types = new Set(
     typed
-      .flatMap((part) => part.type ?? (part.properties ? 'object' : []))
+      .flatMap((part) => part.type ?? (part.properties ? 'object' : scalarTypes(part.enum ?? [part.const])))
       .map((type) => type.replace('integer', 'number')),
   );
   types.delete('null');

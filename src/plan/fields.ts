@@ -67,9 +67,6 @@ export function combine(
   templatePlaces.set(written, { env: place('env'), scope: place('scope') });
 
   const runtime = runtimeOf(fields) as string | undefined;
-  if ((runtime === 'command' || runtime === 'acp') && !data.command && !layers.some((layer) => layer.place.damaged)) {
-    place('runtime').error(`the \`${runtime}\` runtime needs a \`command\` to start`);
-  }
   const denied =
     data.readonly && own.get('tools')?.wish === false && data.tools?.find((tool) => WRITE_TOOLS.includes(tool));
   if (denied)

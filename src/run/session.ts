@@ -1,7 +1,7 @@
 /** One process's turn at a run: from the `session` entry to the `end`. */
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Account, DEFAULT_CEILING } from '../admission/ledger.ts';
+import { Account, ceilingOf } from '../admission/ledger.ts';
 import { ErrorStreaks } from '../admission/loops.ts';
 import { isInside } from '../admission/paths.ts';
 import { runtimes } from '../agents/index.ts';
@@ -9,7 +9,6 @@ import { messageOf } from '../errors.ts';
 import type { Entry, Event, Status } from '../journal/events.ts';
 import { type Journal, onStop } from '../journal/journal.ts';
 import type { Secrets } from '../journal/secrets.ts';
-import type { Budget } from '../plan/types.ts';
 import { identityOf } from '../process/identity.ts';
 import { projectRoot } from '../project.ts';
 import { StepCache } from './cache.ts';
@@ -48,10 +47,6 @@ export interface Session extends SessionOptions {
   secrets: Secrets;
   ending: ReturnType<typeof branch>;
 }
-
-/** With neither ceiling written, both defaults hold. */
-export const ceilingOf = (budget: Budget): Budget =>
-  budget.usd === undefined && budget.tokens === undefined ? { ...budget, ...DEFAULT_CEILING } : budget;
 
 function createRun({ prepared, equipment, journal, past, secrets, ending, answer, ask }: Session): Run {
   const { limits } = prepared.plan;

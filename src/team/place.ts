@@ -73,14 +73,12 @@ export class Place {
     this.source.damaged.add(this.path.join('/'));
   }
 
-  /** Reports a mistake in its value: at `near`, if the value holds that text. */
-  error(message: string, near?: string): void {
+  /** Reports a mistake in its value: at the text `near`, if the value holds it more than `skip` times. */
+  error(message: string, near?: string, skip = 0): void {
     const { start, end } = this.span ?? {};
-    const within = near ? this.source.text.slice(start, end).indexOf(near) : 0;
-    this.source.problems.push({
-      ...this.#position(start === undefined ? start : start + Math.max(0, within)),
-      message,
-    });
+    const parts = near ? this.source.text.slice(start, end).split(near, skip + 2) : [];
+    const within = parts.length > skip + 1 ? parts.slice(0, -1).join(near).length : 0;
+    this.source.problems.push({ ...this.#position(start === undefined ? start : start + within), message });
   }
 
   keyError(message: string): void {

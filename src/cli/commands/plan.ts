@@ -1,0 +1,50 @@
+import { planRefusal } from '../../admission/index.ts';
+import { checkAgents } from '../../agents/choose.ts';
+import { UserError } from '../../errors.ts';
+import { suggest } from '../../language/suggest.ts';
+import { bindInputs, bindTask } from '../../plan/bind.ts';
+import { planTeam } from '../../plan/index.ts';
+import type { Plan } from '../../plan/types.ts';
+import { checkoutRoot } from '../../project.ts';
+import { planJson, planText } from '../../report/plan.ts';
+import { planMermaid } from '../../report/plan-mermaid.ts';
+import { plain } from '../../report/text.ts';
+import { type Options, requestOf } from '../flags.ts';
+
+const FORMATS = new Map(Object.entries({ text: planText, json: planJson, mermaid: planMermaid }));
+
+export default async function plan(
+  team: string,
+  given: string | undefined,
+  options: Options & { format?: string; json?: boolean },
+): Promise<void> {
+  const { format = options.json ? 'json' : 'text' } = options;
+  const show = FORMATS.get(format.toLowerCase());
+  if (!show) throw new UserError(`--format cannot be \`${format}\`${suggest(format, [...FORMATS.keys()])}`);
+
+  const { cwd, task, inputs = {}, flags = {} } = await requestOf(team, given, options);
+  const planned = planTeam(team, { cwd, runtime: flags.runtime, model: flags.model });
+  checkAgents(planned);
+  // A plan can be shown without its task or its inputs, but what is given must be right.
+  const known = Object.entries(planned.inputs).map(([name, input]) => [
+    name,
+    name in inputs ? input : { ...input, type: 'string', enum: undefined, default: '' },
+  ]);
+  bindInputs({ ...planned, inputs: Object.fromEntries(known) }, inputs);
+  if (task?.trim()) bindTask(planned, task, inputs);
+
+  const mode = flags.mode ?? planned.mode ?? 'build';
+  const result: Plan = {
+    ...planned,
+    mode,
+    isolate: planned.isolate || Boolean(flags.isolate),
+    budget: { ...planned.budget, usd: flags.budget ?? planned.budget.usd },
+    limits: { ...planned.limits, concurrency: flags.concurrency ?? planned.limits.concurrency },
+  };
+  process.stdout.write(show(result));
+
+  const warn = (message: string) => process.stderr.write(`warning: ${plain(message)}\n`);
+  const standing = { mode, depth: 0, maxDepth: planned.limits.maxDepth, cwd, root: checkoutRoot(cwd) ?? cwd, warn };
+  const refusal = mode !== 'plan' && planRefusal(result, given, standing);
+  if (refusal) warn(`a run would be refused: ${refusal}`);
+}
