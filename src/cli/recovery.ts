@@ -8,9 +8,6 @@ import { checkoutRoot, projectRoot } from '../project.ts';
 import { openCheckout } from '../workspace/index.ts';
 import type { UserCheckout } from '../workspace/types.ts';
 
-/** The name under which `undo` keeps what it took out. */
-export const UNDONE = 'undo';
-
 /** Opens the user's checkout for a command that runs no step. */
 export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<T>): Promise<T> {
   const cwd = process.cwd();

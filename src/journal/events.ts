@@ -118,8 +118,11 @@ export type Event =
   | { type: 'result'; path: string; key: string; outcome: Outcome }
   /** A step may write in the user's checkout from here until its `change`. */
   | { type: 'write'; path: string; base: string }
-  /** The user's checkout before and after a step wrote in it. For a landing, this is synced before any file changes. */
-  | ({ type: 'change'; path: string; landing?: boolean } & Change)
+  /**
+   * The user's checkout before and after a step wrote in it. For a landing, this is synced before any file changes.
+   * One that `cancels` is the reverse of the step's last, which an edit of the user's kept from being made.
+   */
+  | ({ type: 'change'; path: string; landing?: boolean; cancels?: true } & Change)
   /** Work that did not land: under a ref, or in a worktree if it could not be saved. */
   | { type: 'kept'; path: string; files: string[]; ref?: string; worktree?: string }
   /** A person's answer to an `approve`. */

@@ -149,7 +149,9 @@ export function apply(state: RunState, entry: Entry): void {
       state.kept = [...state.kept.filter(({ ref }) => !ref || ref !== entry.ref), entry];
       break;
     case 'change':
-      state.changes.push(entry);
+      // A group of landings is cancelled last first.
+      if (entry.cancels) state.changes.pop();
+      else state.changes.push(entry);
       break;
     case 'decision':
       state.decisions.push(entry);

@@ -26,7 +26,7 @@ export class History {
         this.#keyed.set(name, [...(this.#keyed.get(name) ?? []), entry]);
       }
       if (entry.type === 'usage') this.#usage.push(entry);
-      if (entry.type === 'change' && entry.landing) this.#landings.set(entry.path, entry.seq);
+      if (entry.type === 'change' && entry.landing) this.#landings.set(entry.path, entry.cancels ? 0 : entry.seq);
       if (entry.type === 'step.end') {
         this.#paused[entry.outcome.status === 'paused' ? 'add' : 'delete'](entry.path);
         for (const change of entry.outcome.changes ?? []) this.made(change);

@@ -15,7 +15,10 @@ export const workspaceOf = (worktree: Worktree, throwaway?: boolean): Workspace 
   turn: new Slots(1),
 });
 
-const fork = ({ workspace }: Context, tree?: string): Promise<Worktree> => (workspace.checkout as Checkout).fork(tree);
+const fork = ({ workspace }: Context, tree?: string, name?: string): Promise<Worktree> =>
+  (workspace.checkout as Checkout).fork(tree, name);
+
+const nameOf = ({ info }: Context): string => info.path || 'run';
 
 /** Runs `work` in a worktree whose changes are thrown away. */
 export async function inScratch(context: Context, work: Work, tree?: string): Promise<Done> {
@@ -30,7 +33,7 @@ export async function inScratch(context: Context, work: Work, tree?: string): Pr
 
 /** Runs `work` in a worktree, and gives what it changed as pending. If that cannot be saved, the worktree stays. */
 export async function inWorktree(context: Context, work: Work, start = context.start): Promise<Done> {
-  const worktree = await fork(context, start?.tree);
+  const worktree = await fork(context, start?.tree, context.workspace.throwaway ? undefined : nameOf(context));
   const base = start?.base ?? worktree.base;
   const inner = {
     ...context,
@@ -53,12 +56,21 @@ export async function inWorktree(context: Context, work: Work, start = context.s
 }
 
 /** Saves pending work under a ref. Work that is `superseded` by another try is saved, but not offered to the user. */
-export async function keep(done: Done, { run, info, workspace }: Context, { superseded = false } = {}): Promise<Done> {
+export async function keep(done: Done, context: Context, { superseded = false } = {}): Promise<Done> {
+  const { run, info, workspace } = context;
   const { pending, ...rest } = done;
   if (!pending || !workspace.checkout) return done;
   if (!workspace.throwaway) {
-    const ref = await workspace.checkout.repo.keep(run.id, info.path || 'run', pending);
-    if (!superseded) run.emit({ type: 'kept', path: info.path, files: done.files ?? [], ref });
+    const kept = { type: 'kept', path: info.path, files: done.files ?? [] } as const;
+    try {
+      const ref = await workspace.checkout.repo.keep(run.id, nameOf(context), pending);
+      if (!superseded) run.emit({ ...kept, ref });
+    } catch (error) {
+      const worktree = await fork(context, pending.tree);
+      await worktree.abandon();
+      run.emit({ type: 'note', level: 'warning', path: info.path, message: messageOf(error) });
+      run.emit({ ...kept, worktree: worktree.root });
+    }
   }
   return { ...rest, unlanded: true };
 }

@@ -46,9 +46,9 @@ abstract class GitCheckout implements Checkout {
     return this.queue.land(landing);
   }
 
-  async fork(tree?: string): Promise<Worktree> {
+  async fork(tree?: string, name?: string): Promise<Worktree> {
     const [base, head] = await Promise.all([tree ?? this.snapshot(), this.head()]);
-    const slot = await this.worktrees.take(base, { root: this.root, gitDir: this.gitDir, head });
+    const slot = await this.worktrees.take(base, { root: this.root, gitDir: this.gitDir, head }, name);
     return new Fork(this.worktrees, slot, base, head);
   }
 }

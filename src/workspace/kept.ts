@@ -8,6 +8,8 @@ export interface Kept {
   ref: string;
   run: string;
   name: string;
+  /** In whole seconds. */
+  time: number;
 }
 
 const query = ({ root }: Checkout) => {
@@ -15,12 +17,12 @@ const query = ({ root }: Checkout) => {
   return simpleGit({ baseDir: root, allowEnvironment: Object.keys(env) }).env(env);
 };
 
-/** The kept work of every run, newest first. */
+/** The kept work of every run. */
 export async function listKept(checkout: Checkout): Promise<Kept[]> {
-  const format = '--format=%(refname) %(subject)';
-  const listed = await query(checkout).raw(['for-each-ref', '--sort=-committerdate', format, 'refs/pancode/']);
-  const found = listed.matchAll(/^(refs\/pancode\/([^/\s]+)\/\S+) (.*)$/gm);
-  return [...found].map(([, ref = '', run = '', name = '']) => ({ ref, run, name }));
+  const format = '--format=%(refname) %(committerdate:unix) %(subject)';
+  const listed = await query(checkout).raw(['for-each-ref', format, 'refs/pancode/']);
+  const found = listed.matchAll(/^(refs\/pancode\/([^/\s]+)\/\S+) (\d+) (.*)$/gm);
+  return [...found].map(([, ref = '', run = '', time, name = '']) => ({ ref, run, name, time: Number(time) }));
 }
 
 export async function changeAt(checkout: Checkout, ref: string): Promise<Change> {

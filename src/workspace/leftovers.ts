@@ -49,7 +49,11 @@ async function save(repo: GitRepo, run: string, slot: Slot): Promise<Leftover | 
   try {
     const change = { base: lease.base, tree: await contents.recover(lease.base, lease.hidden, repo.place.root) };
     if (change.tree === change.base) return;
-    return { run, files: (await repo.describe(change)).files, ref: await repo.keep(run, 'interrupted', change) };
+    return {
+      run,
+      files: (await repo.describe(change)).files,
+      ref: await repo.keep(run, lease.name ?? '(scratch)', change),
+    };
   } catch {
     slot.lease = { ...lease, abandoned: true };
     return { run, files: [], worktree: root };

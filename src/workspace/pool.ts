@@ -53,7 +53,7 @@ export class Pool {
   }
 
   /** A worktree that holds `tree`, with the HEAD, the index and the ignored extras of `parent`. */
-  async take(tree: string, parent: { root: string; gitDir: string; head: string }): Promise<Slot> {
+  async take(tree: string, parent: { root: string; gitDir: string; head: string }, name?: string): Promise<Slot> {
     const { slot, folders } = await this.filled(tree);
     const { contents, root } = slot;
     const { settings, setup } = this.options;
@@ -70,7 +70,7 @@ export class Pool {
         for (const path of [...added, ...contents.repositories]) contents.hidden.add(path.replace(/\/$/, ''));
         if (changed.length > 0) await contents.reset(tree);
       }
-      slot.lease = { base: tree, hidden: [...contents.hidden] };
+      slot.lease = { name, base: tree, hidden: [...contents.hidden] };
       return slot;
     } catch (error) {
       this.give(slot);

@@ -130,7 +130,7 @@ export class Queue {
     const made = steps.filter(({ base, tree }) => base !== tree);
     for (const { ticket, base, tree } of made) ticket.record({ base, tree });
     if (!moves || (await this.gate.apply(change))) for (const { ticket } of steps) ticket.end({ status: 'landed' });
-    else for (const { ticket, base, tree } of made.reverse()) ticket.record({ base: tree, tree: base });
+    else for (const { ticket, base, tree } of made.reverse()) ticket.record({ base: tree, tree: base }, true);
   }
 
   /** Merges one after another, and leaves in the group those that fit. */

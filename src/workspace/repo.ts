@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { UserError } from '../errors.ts';
@@ -96,7 +97,8 @@ export class GitRepo implements Repo {
   async keep(run: string, name: string, { base, tree }: Change): Promise<string> {
     const commit = await this.commit(tree, await this.rootCommit(base), name.replaceAll('\0', ''));
     const words = name.slice(0, 80).match(/\w+/g) ?? [];
-    const ref = `refs/pancode/${run}/${[...words, commit.slice(0, 7)].join('-')}`;
+    const unique = createHash('sha256').update(`${base} ${tree} ${name}`).digest('hex').slice(0, 8);
+    const ref = `refs/pancode/${run}/${[...words, unique].join('-')}`;
     await git(this.place, ['update-ref', ref, commit]);
     return ref;
   }

@@ -8,6 +8,7 @@ import type { GitRepo } from './repo.ts';
 
 /** What is needed to save the work in a worktree after its run has died. */
 interface Lease {
+  name?: string;
   base: string;
   hidden: string[];
   abandoned?: boolean;

@@ -43,9 +43,9 @@ export interface Landing {
   verify?: { key: string; run(tree: string): Promise<string | undefined> };
   /**
    * Called with the workspace's trees before and after this landing, before any file is touched. If an edit of the
-   * user's then gets there first, it is called again with the reverse, and the landing starts over.
+   * user's then gets there first, it is called again with the reverse and `cancels`, and the landing starts over.
    */
-  record(applied: Change): void;
+  record(applied: Change, cancels?: true): void;
   /** Withdraws the landing while it waits. */
   signal?: AbortSignal;
 }
@@ -68,8 +68,8 @@ export interface Checkout {
   /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
   write(): Promise<() => void>;
   land(landing: Landing): Promise<Landed>;
-  /** A worktree that holds `tree`; by default a snapshot taken now. */
-  fork(tree?: string): Promise<Worktree>;
+  /** A worktree that holds `tree`; by default a snapshot taken now. If the run dies, its work is kept as `name`. */
+  fork(tree?: string, name?: string): Promise<Worktree>;
 }
 
 export interface Worktree extends Checkout {

@@ -29,6 +29,23 @@ test('apply takes only one attempt of a step, however often it is called', async
   expect(p.git('status', '--short')).toMatch(/^\?\? try\.\w+$/);
 });
 
+test('apply rescues what a killed run held: one of its attempts, and work that was waiting to land', async () => {
+  const file = team([`mktemp try.XXXXXX; touch "$TMPDIR/tried-\${PWD##*/}"; ${waitFor('over')}`, waitFor('writing')]);
+  file.steps[0].bestOf = 2;
+  file.agents.w1.command += '; touch waited';
+  file.steps.push({ needs: [], run: `touch "$TMPDIR/writing"; ${waitFor('over')}` });
+  const p = project({ 'team.yaml': file });
+  const { child, done } = p.start(['run', 'team.yaml']);
+  await until(() => readdirSync(p.tmp).filter((name) => name.startsWith('tried-')).length === 2);
+  await until(() => p.read(`.pancode/runs/${runs(p)[0]}/journal.jsonl`).includes('"type":"result"'));
+  child.kill('SIGKILL');
+  writeFileSync(join(p.tmp, 'over'), '');
+  await done;
+  expect(await p.pancode(['apply', 'last'])).toMatchObject({ code: 0 });
+  expect(p.git('status', '--short')).toMatch(/^\?\? try\.\w+\n\?\? waited$/);
+  expect(keptRefs(p)).toHaveLength(3);
+});
+
 test("undo takes out a run's edits, in place or landed, keeps the user's, and can itself be undone", async () => {
   const agents = { one: { command: 'sed -i 1s/.*/one/ a; rm b; echo ok' }, two: { command: 'touch c; echo ok' } };
   const steps = [
@@ -46,7 +63,7 @@ test("undo takes out a run's edits, in place or landed, keeps the user's, and ca
   p.sh('sed -i "1s/mine/one/; 9s/.*/after/" a');
   for (const _ of [1, 2]) expect(await p.pancode(['undo', 'last'])).toMatchObject({ code: 0 });
   expect(p.sh('grep -v line a; ls')).toBe('before\nafter\na\nb\nteam.yaml\n');
-  expect(await p.pancode(['apply', 'last', 'undo'])).toMatchObject({ code: 0 });
+  expect(await p.pancode(['apply', 'last', keptRefs(p)[0]])).toMatchObject({ code: 0 });
   expect(p.sh('grep -v line a; ls')).toBe('one\nbefore\nafter\na\nc\nteam.yaml\n');
   expect(gitState(p)).toBe(before);
 });

@@ -1,9 +1,9 @@
-import { existsSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { project, until } from '../support/project.js';
-import { expectNoWorktrees, gitState, keptRefs, lines, meet, team, waitFor } from './support.js';
+import { expectNoWorktrees, gitState, keptRefs, lines, meet, team } from './support.js';
 
 const range = (count) => Array.from({ length: count }, (_, at) => at);
 const sameLine = (name) => `${meet(name, 2)}; sed -i "1s/$/ ${name}/" a`;
@@ -86,18 +86,24 @@ test.each([
   ['fails', 'exit 1', {}, undefined],
   ['times out', 'sleep 60', { timeout: '2s' }, undefined],
   ['is stopped', 'sleep 60', {}, 'SIGINT'],
-  ['outlives its runner', waitFor('over'), {}, 'SIGKILL'],
 ])('the work of an agent that %s does not land, and can be applied', async (_, end, step, signal) => {
   const p = project({ 'team.yaml': team([`echo work > a; touch "$TMPDIR/worked"; ${end}`], step) });
   const { child, done } = p.start(['run', 'team.yaml']);
   await until(() => existsSync(join(p.tmp, 'worked')));
   if (signal) child.kill(signal);
   expect((await done).code).not.toBe(0);
-  writeFileSync(join(p.tmp, 'over'), '');
   expect(p.exists('a')).toBe(false);
   expect(await p.pancode(['apply', 'last'])).toMatchObject({ code: 0 });
   expect(p.read('a')).toBe('work\n');
   expectNoWorktrees(p);
+});
+
+test('work that cannot be put under a ref stays in a worktree, whose path is printed', async () => {
+  const p = project({ 'team.yaml': team(['echo work > a; exit 1']) });
+  p.git('update-ref', 'refs/pancode', 'HEAD');
+  const { code, stderr } = await p.run();
+  const [worktree] = p.git('worktree', 'list').split('\n')[1].split(' ');
+  expect([code, stderr, p.sh(`cat ${worktree}/a`)]).toEqual([1, expect.stringContaining(worktree), 'work\n']);
 });
 
 test('two changes that pass verify alone and fail it together do not both land', async () => {

@@ -1,21 +1,40 @@
 import { UserError } from '../../errors.ts';
-import type { RunState } from '../../journal/state.ts';
+import { readJournal } from '../../journal/read.ts';
+import { parentOf, type RunState } from '../../journal/state.ts';
 import { clearWorktrees } from '../../workspace/index.ts';
 import { changeAt, type Kept, listKept } from '../../workspace/kept.ts';
-import type { UserCheckout } from '../../workspace/types.ts';
-import { appliedRefs, markApplied, say, UNDONE, warn, withRun } from '../recovery.ts';
+import type { Change, UserCheckout } from '../../workspace/types.ts';
+import { appliedRefs, markApplied, say, warn, withRun } from '../recovery.ts';
 
-/** The path of the step that this is an attempt of. */
-const stepOf = ({ name, ref }: Kept, { steps }: RunState): string =>
-  steps.has(name) ? name.replace(/~\d+(?=$|[/#])/g, '') : ref;
+/** The path of the step that this is an attempt of, or a part of an attempt of; else its own. */
+function stepOf({ name }: Kept, state: RunState): string {
+  let path = name;
+  for (let step = state.steps.get(name); step; step = parentOf(state, step)) {
+    if (step.parent && step.path.startsWith(`${step.parent}~`)) path = step.parent;
+  }
+  return path;
+}
 
-/** A run's kept work, named by step, the latest first: that of a step holds that of the steps inside it. */
+/** Saves what a killed run had not: the work in its worktrees, and that which was waiting to land. */
+async function rescue(checkout: UserCheckout, { id }: RunState, dir: string): Promise<void> {
+  for (const { worktree } of await clearWorktrees(checkout, id)) {
+    if (worktree) warn(`Some work could not be saved under a ref. It is in ${worktree}`);
+  }
+  const waiting = new Map<string, Change | undefined>();
+  for (const entry of readJournal(dir)) {
+    if (entry.type === 'result') waiting.set(entry.path, entry.outcome.pending);
+    if (entry.type === 'step.end') waiting.delete(entry.path);
+  }
+  for (const [path, pending] of waiting) {
+    if (pending && (await checkout.repo.has([pending]))) await checkout.repo.keep(id, path || 'run', pending);
+  }
+}
+
+/** A run's kept work, the latest first: that of a step comes before that of the steps inside it, which builds on it. */
 async function keptBy(checkout: UserCheckout, state: RunState): Promise<Kept[]> {
   const at = ({ ref }: Kept) => state.kept.findIndex((entry) => entry.ref === ref);
-  return (await listKept(checkout))
-    .filter(({ run }) => run === state.id)
-    .map((kept) => ({ ...kept, name: state.kept[at(kept)]?.path ?? kept.name }))
-    .sort((a, b) => at(b) - at(a));
+  const all = (await listKept(checkout)).filter(({ run }) => run === state.id);
+  return all.sort((a, b) => b.time - a.time || at(b) - at(a));
 }
 
 function choose(all: Kept[], state: RunState, step: string | undefined): Kept[] {
@@ -23,7 +42,10 @@ function choose(all: Kept[], state: RunState, step: string | undefined): Kept[] 
   const named = ({ name, ref }: Kept, wanted: string) =>
     [name, ref, state.steps.get(name)?.id].includes(wanted) ||
     (name.startsWith(wanted) && /^[[/#~]/.test(name.slice(wanted.length)));
-  const open = (kept: Kept) => kept.name !== UNDONE && state.steps.get(stepOf(kept, state))?.status !== 'succeeded';
+  const open = (kept: Kept) => {
+    const owner = state.steps.get(stepOf(kept, state)) ?? (kept.name === 'run' ? state : undefined);
+    return owner && owner.status !== 'succeeded';
+  };
   const chosen = all.filter((kept) => (step === undefined ? open(kept) : named(kept, step)));
   if (chosen.length > 0) return chosen;
   const problem = step === undefined ? 'kept only work that was replaced or undone' : `kept no work of "${step}"`;
@@ -34,9 +56,7 @@ function choose(all: Kept[], state: RunState, step: string | undefined): Kept[] 
 
 export default function apply(id: string, step: string | undefined): Promise<number> {
   return withRun(id, async (checkout, state, dir) => {
-    for (const { worktree } of await clearWorktrees(checkout, state.id)) {
-      if (worktree) warn(`Some work could not be saved under a ref. It is in ${worktree}`);
-    }
+    await rescue(checkout, state, dir);
     const steps = new Map<string, Kept[]>();
     for (const kept of choose(await keptBy(checkout, state), state, step)) {
       steps.set(stepOf(kept, state), [...(steps.get(stepOf(kept, state)) ?? []), kept]);

@@ -32,7 +32,8 @@ export function mountsFor(
     ...as('write', ...CACHES.map((cache) => join(home, cache))),
     ...as('read', machine.root, machine.pool, gitDir),
     ...as('write', ...state, ...machine.writable, worktree?.gitDir, (writes || !!worktree) && workspace.root),
-    ...as('write', ...inGit('lfs/tmp'), ...(writes ? inGit('objects', 'lfs') : [])),
+    // Git LFS renames files out of `lfs/tmp`, which it cannot do across mounts.
+    ...as('write', ...(writes ? inGit('objects', 'lfs') : inGit('lfs/tmp'))),
     ...as('read', ...inGit('objects/pack', 'objects/info'), ...guarded, ...readOnly),
     // Other runs' journals are hidden, and a nested run has somewhere to keep its own.
     ...as('empty', ...guarded.filter((path) => path.endsWith('/.pancode')).map((path) => join(path, 'runs'))),

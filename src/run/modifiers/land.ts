@@ -29,9 +29,9 @@ export async function landPending(done: Done, context: Context, verify?: string)
       change: pending,
       signal,
       verify: verify === undefined ? undefined : { key: hash(verify, context.env), run: check },
-      record(applied) {
-        rest.changes = [run.history.made(applied)];
-        if (!workspace.worktree) run.commit({ type: 'change', path: info.path, landing: true, ...applied });
+      record(applied, cancels) {
+        rest.changes = cancels ? undefined : [run.history.made(applied)];
+        if (!workspace.worktree) run.commit({ type: 'change', path: info.path, landing: true, cancels, ...applied });
       },
     });
     if (landed.status === 'landed') return [rest];
