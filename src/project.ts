@@ -1,13 +1,20 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
-function nearest(dir: string, names: string[]): string | undefined {
-  if (names.some((name) => existsSync(join(dir, name)))) return dir;
-  return dirname(dir) === dir ? undefined : nearest(dirname(dir), names);
+function nearest(dir: string, test: (dir: string) => boolean): string | undefined {
+  if (test(dir)) return dir;
+  return dirname(dir) === dir ? undefined : nearest(dirname(dir), test);
+}
+
+/** A worktree's `.git` is a file. An empty folder of that name is no repository, and git passes it by too. */
+function isCheckout(dir: string): boolean {
+  const git = join(dir, '.git');
+  return existsSync(git) && (existsSync(join(git, 'HEAD')) || statSync(git).isFile());
 }
 
 /** The top of the git checkout that holds `cwd`, found without starting git. */
-export const checkoutRoot = (cwd: string): string | undefined => nearest(cwd, ['.git']);
+export const checkoutRoot = (cwd: string): string | undefined => nearest(cwd, isCheckout);
 
 /** The folder whose `.pancode` applies: the nearest one within the checkout, else the checkout's top, else `cwd`. */
-export const projectRoot = (cwd: string): string => (checkoutRoot(cwd) && nearest(cwd, ['.pancode', '.git'])) || cwd;
+export const projectRoot = (cwd: string): string =>
+  (checkoutRoot(cwd) && nearest(cwd, (dir) => existsSync(join(dir, '.pancode')) || isCheckout(dir))) || cwd;

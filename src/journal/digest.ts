@@ -22,6 +22,7 @@ export interface Digest {
   scripted?: boolean;
   start: number;
   durationMs: number;
+  /** The innermost ones. */
   steps: number;
   usage: Tally;
   byAgent: [string, Tally][];
@@ -50,7 +51,7 @@ export function digestOf(state: RunState): Digest {
     scripted: state.scripted || undefined,
     start: state.start,
     durationMs: state.elapsed,
-    steps: steps.length,
+    steps: steps.filter(({ children }) => !children).length,
     usage: state.usage,
     byAgent: [...state.byAgent],
     byModel: [...state.byModel],

@@ -46,7 +46,7 @@ export interface RunState {
   team: string;
   source?: Source;
   status: RunStatus;
-  /** The times of the first entry and of the latest. */
+  /** When its first session began, and the time of its latest entry. */
   start: number;
   time: number;
   /** Milliseconds spent running: the time between sessions is left out. */
@@ -100,6 +100,7 @@ export function apply(state: RunState, entry: Entry): void {
     case 'session':
       closeOpenSteps(state, 'interrupted');
       if (state.sessions) state.gaps.push({ from: state.time, to: time });
+      else state.start = time;
       Object.assign(state, { status: 'running', session: entry, end: undefined, sessions: state.sessions + 1, time });
       state.scripted ||= entry.scripted === true;
       state.top = entry.steps.map((info) => stepOf(state, info));

@@ -109,7 +109,7 @@ function stepViews(state: RunState) {
       children: children.filter((child) => !isFolded(child)).map((child) => row(child, depth + 1)),
       fold: folded.length && {
         depth: depth + 1,
-        title: `${number(folded.length)} more: ${countsText(countsOf(folded))}`,
+        title: `${shown.size ? 'and ' : ''}${countsText(countsOf(folded))}`,
         rows: folded.map((child) => row(child, depth + 1)),
       },
     };

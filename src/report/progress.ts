@@ -41,7 +41,12 @@ function lineOf(entry: Entry, state: RunState): string | undefined {
       const { status, reason, cached, tolerated } = entry.outcome;
       const step = state.steps.get(entry.path);
       const time = step?.start !== undefined && duration(timeOf(step, entry.time));
-      const facts = [time, step?.usage && cost(step.usage), cached && 'cached', tolerated && 'allowed'].filter(Boolean);
+      const facts = [
+        time,
+        step?.usage && `cost ${cost(step.usage)}`,
+        cached && 'cached',
+        tolerated && 'allowed',
+      ].filter(Boolean);
       const rest = `${facts.length ? ` (${facts.join(', ')})` : ''}${reason ? `: ${oneLine(reason)}` : ''}`;
       return `${LOOKS[status].mark} ${oneLine(entry.path)} ${status}${rest}`;
     }

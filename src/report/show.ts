@@ -7,10 +7,10 @@ import {
   type Colors,
   colorsFor,
   cost,
+  defuse,
   duration,
   indent,
   oneLine,
-  plain,
   printable,
   SCRIPTED,
   type Stream,
@@ -42,12 +42,14 @@ export function blocksOf(step: Step, state: RunState): Block[] {
   const reason = (job: Job) => (job.reason === outcome?.reason ? '' : (job.reason ?? ''));
   // What a group gives and changes is shown with the steps inside it, but for a dispatching agent's.
   const own = !children || jobs.length > 0;
+  // Shown as a line break, one of these would let an added line pass for two of any kind.
+  const diff = own ? (outcome?.diff ?? '').replace(/\r(?!\n)|[\u2028\u2029]/g, '␍') : '';
   const blocks: Block[] = [
     { title: 'reason', text: outcome?.reason ?? '' },
     ...jobs.flatMap((job) => [...jobBlocks(job, state.time), { title: 'reason', text: reason(job) }]),
     ...decisions.map(({ decision, note }) => ({ title: 'decision', text: note ? `${decision}: ${note}` : decision })),
     { title: 'output', text: children || jobs.length ? '' : asText(outcome?.output) },
-    { title: 'diff', text: (own && outcome?.diff) || '', kind: 'diff' },
+    { title: 'diff', text: diff, kind: 'diff' },
   ];
   return blocks.filter(({ text }) => text);
 }
@@ -61,8 +63,7 @@ export const remarksOn = ({ reused, outcome }: Step): string[] =>
 function blockText({ title, text, kind }: Block, colors: Colors): string {
   let body = printable(text).trimEnd();
   if (kind === 'diff') body = body.replace(/^[+-].*/gm, (line) => (line[0] === '+' ? colors.green : colors.red)(line));
-  // Behind the bar no line can start a CI command, so only `##[` needs to be broken up.
-  return `  ${colors.dim(oneLine(title))}\n${indent(body, `  ${colors.dim('│')} `).replaceAll('##[', plain('##['))}\n`;
+  return `  ${colors.dim(oneLine(title))}\n${defuse(indent(body, `  ${colors.dim('│')} `))}\n`;
 }
 
 /** The whole of a run, piece by piece, with nothing cut short. */

@@ -1,18 +1,24 @@
-import { stripVTControlCharacters } from 'node:util';
 import picocolors from 'picocolors';
 import type { StepStatus } from '../journal/state.ts';
 import type { Tally } from '../journal/tally.ts';
+
+/** Whole sequences, so that none leaves a tail of digits. Node's own pattern overflows the stack on a long one. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
+const SEQUENCE = /(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-~]/g;
 
 /** Control characters but for tab and newline, marks that reorder text, and what XML forbids. */
 const UNPRINTABLE = /[^\P{Cc}\t\n]|[\p{Cs}\u202a-\u202e\u2066-\u2069\ufffe\uffff]/gu;
 
 /** Text less everything that a terminal would act on. */
 export const printable = (text: string): string =>
-  stripVTControlCharacters(text).replace(/\r\n?/g, '\n').replace(UNPRINTABLE, '');
+  text
+    .replace(SEQUENCE, '')
+    .replace(/\r\n?|[\u2028\u2029]/g, '\n')
+    .replace(UNPRINTABLE, '');
 
 /** A CI runner obeys `::` at the start of a line, and `##[` anywhere in one. */
-const defuse = (text: string): string =>
-  text.replace(/^([\p{Zs}\p{Cf}\t]*:\p{Cf}*):/gmu, '$1 :').replace(/#(?=#(?:vso)?\[)/g, '# ');
+export const defuse = (text: string): string =>
+  text.replace(/^([^!-~\n]*:[\u00ad\u200b-\u200f\u2060\ufeff]*):/gm, '$1 :').replace(/#(?=#(?:vso)?\[)/g, '# ');
 
 /** Text that is safe in a terminal and in a CI log, whoever wrote it. */
 export const plain = (text: string): string => defuse(printable(text));

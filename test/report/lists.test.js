@@ -22,6 +22,12 @@ test('with no runs the lists are empty, and nothing is written', async () => {
   expect(p.exists('.pancode')).toBe(false);
 });
 
+test('an empty .git folder above does not make a project of its own', async () => {
+  const p = project(stored('abc', 1000, 1, 'failed'), { git: false });
+  p.sh('mkdir .git sub');
+  expect((await p.pancode(['runs', '--json'], { cwd: 'sub' })).json).toEqual([]);
+});
+
 test('runs are listed newest first, a damaged one hides no other, and the index follows the journals', async () => {
   const p = project({ 'sub/file': '' });
   p.write({

@@ -22,6 +22,12 @@ test('plain text holds no control character and no CI command, however they are 
   expect(plain('\x1b[31mstd::map\x1b[0m\té 👍\r\n')).toBe('std::map\té 👍\n');
 });
 
+test('an escape sequence or a blank line of megabytes is no trouble', () => {
+  for (const start of ['\x1b[', '\x1b]', '文']) {
+    expect(plain(`${start}${'1;'.repeat(3e6)}\n${' '.repeat(6e6)}::`).slice(-4)).toBe(' : :');
+  }
+});
+
 test('durations carry over at their edges', () => {
   expect([999, 1000, 59_990, 3_599_900, 7_260_000].map(duration)).toEqual(['999ms', '1.0s', '1m00s', '1h00m', '2h01m']);
 });
@@ -56,6 +62,19 @@ test('the commands that the summary gives for kept work can be typed as they are
   expect(p.sh(/see: +(.*)/.exec(stderr)[1])).toContain('+new');
   p.sh(`pancode() { node ${CLI} "$@"; }; ${/apply: +(.*)/.exec(stderr)[1]}`);
   expect(p.read('new.txt')).toBe('new\n');
+});
+
+test('scripted answers are labelled in every view', async () => {
+  const team = { steps: [{ id: 'work', agent: 'dev', task: 'Work.' }] };
+  const p = project({ 'team.yaml': team, 'script.yaml': { answers: { work: ['Done.'] } } }, { git: false });
+  const env = { GITHUB_ACTIONS: 'true', GITHUB_STEP_SUMMARY: 'github' };
+  const { code, stderr } = await p.run(['--script', 'script.yaml', '--junit', 'junit', '--sarif', 'sarif'], { env });
+  expect(code, stderr).toBe(0);
+  const commands = ['runs', 'cost', 'metrics', 'show last', 'report last -o -'];
+  const printed = await Promise.all(commands.map(async (line) => (await p.pancode(line.split(' '))).stdout));
+  for (const text of [...stderr.split('\n\n'), ...printed, ...['github', 'junit', 'sarif'].map(p.read)]) {
+    expect(text).toContain('scripted');
+  }
 });
 
 function busy() {
