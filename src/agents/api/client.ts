@@ -5,7 +5,7 @@ import type { Answer, Host, Reservation, Usage } from '../types.ts';
 import { backoff, pause, sleep, whilePaused } from './backoff.ts';
 import type { Conversation } from './conversation.ts';
 import { classify, type Fault } from './errors.ts';
-import { loadModel } from './model.ts';
+import { modelAt, openWire } from './model.ts';
 import { type Reply, readReply } from './stream.ts';
 
 export type Failure = Extract<Answer, { reason: string }>;
@@ -35,16 +35,7 @@ export async function openClient(
   }
   const most = Number(host.env[CAP_VARIABLE] || (endpoint.protocol === 'openai' ? 16_384 : 32_000));
   if (!Number.isInteger(most) || most < 1) return failure(`${CAP_VARIABLE} must be a whole number above 0`);
-
-  /** The request in flight. Only its real status tells whether the provider began work that it may bill. */
-  let wire: { sent?: boolean; response?: Response } = {};
-  const model = await loadModel(endpoint, async (url, init) => {
-    if (wire.sent) throw new Error('a second request has no reservation');
-    wire.sent = true;
-    // A redirect would carry the key to another host.
-    wire.response = await fetch(url, { ...init, redirect: 'manual' });
-    return wire.response;
-  });
+  const model = await modelAt(endpoint);
 
   function worstCase({ mostInput }: Conversation): Reservation {
     const { input, output } = prices?.worst(mostInput) ?? { input: 0, output: 0 };
@@ -63,7 +54,7 @@ export async function openClient(
     const grant = await purse.reserve(worstCase(conversation));
     if ('reason' in grant) return failure(grant.reason, 'over-budget');
     const { hold, cap } = grant;
-    wire = {};
+    const wire = openWire(signal);
     try {
       await whilePaused(endpoint, signal);
       signal.throwIfAborted();
@@ -72,7 +63,7 @@ export async function openClient(
         // OpenAI's Responses would otherwise make every optional argument a required one.
         tools: responses ? conversation.tools.map((tool) => ({ ...tool, strict: false })) : conversation.tools,
         maxOutputTokens: cap,
-        abortSignal: signal,
+        abortSignal: wire.signal,
         providerOptions: responses ? { openai: { store: false } } : undefined,
       });
       const reply = await readReply(stream);

@@ -12,7 +12,7 @@ const asSent = (key: string, value: unknown): unknown =>
   key === 'providerOptions' ? undefined : key === 'input' ? JSON.stringify(value) : value;
 
 /** No token is shorter than a byte. */
-const bytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value, asSent));
+const bytes = (value: unknown, replacer?: typeof asSent): number => Buffer.byteLength(JSON.stringify(value, replacer));
 
 export class Conversation {
   #messages: LanguageModelV3Message[] = [];
@@ -29,7 +29,7 @@ export class Conversation {
   }
 
   add(message: LanguageModelV3Message): void {
-    const size = bytes(message) + MESSAGE_FRAME * message.content.length;
+    const size = bytes(message, asSent) + MESSAGE_FRAME * message.content.length;
     this.#messages.push(message);
     this.mostInput += size;
     this.size += size;

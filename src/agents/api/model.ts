@@ -1,11 +1,37 @@
 import type { LanguageModelV3 } from '@ai-sdk/provider';
 import type { Endpoint } from '../providers.ts';
 
+/** What became of one request. Only its real status tells whether the provider began work that it may bill. */
+export interface Wire {
+  signal: AbortSignal;
+  sent?: boolean;
+  response?: Response;
+}
+
+/** Jobs share a model, so a request is known by its signal. */
+const wires = new WeakMap<object, Wire>();
+
+export function openWire(parent: AbortSignal): Wire {
+  const wire = { signal: AbortSignal.any([parent]) };
+  wires.set(wire.signal, wire);
+  return wire;
+}
+
+const fetchOnce: typeof fetch = async (url, init) => {
+  const wire = init?.signal && wires.get(init.signal);
+  // Google's package would continue a long answer by itself.
+  if (!wire || wire.sent) throw new Error('this request has no reservation');
+  wire.sent = true;
+  // A redirect would carry the key to another host.
+  wire.response = await fetch(url, { ...init, redirect: 'manual' });
+  return wire.response;
+};
+
 /** Loads only the provider package in use. */
-export async function loadModel(endpoint: Endpoint, fetch: typeof globalThis.fetch): Promise<LanguageModelV3> {
+async function load(endpoint: Endpoint): Promise<LanguageModelV3> {
   const { id, provider, protocol } = endpoint;
   // Without a key of its own, a package would send its maker's key from the environment to this address.
-  const settings = { baseURL: endpoint.baseUrl, apiKey: endpoint.apiKey ?? '', fetch };
+  const settings = { baseURL: endpoint.baseUrl, apiKey: endpoint.apiKey ?? '', fetch: fetchOnce };
   if (protocol === 'anthropic') return (await import('@ai-sdk/anthropic')).createAnthropic(settings)(id);
   if (protocol === 'google') return (await import('@ai-sdk/google')).createGoogleGenerativeAI(settings)(id);
   if (protocol === 'responses') return (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id);
@@ -13,4 +39,14 @@ export async function loadModel(endpoint: Endpoint, fetch: typeof globalThis.fet
   if (provider === 'openai') return (await import('@ai-sdk/openai')).createOpenAI(settings).chat(id);
   const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
   return createOpenAICompatible({ ...settings, name: 'compatible', includeUsage: true })(id);
+}
+
+const models = new Map<string, Promise<LanguageModelV3>>();
+
+/** Shared, since each model compiles its own parsers. */
+export function modelAt(endpoint: Endpoint): Promise<LanguageModelV3> {
+  const key = JSON.stringify(endpoint);
+  const model = models.get(key) ?? load(endpoint);
+  models.set(key, model);
+  return model;
 }
