@@ -5,8 +5,9 @@ import type { Answer, Host, Reservation, Usage } from '../types.ts';
 import { backoff, pause, sleep, whilePaused } from './backoff.ts';
 import type { Conversation } from './conversation.ts';
 import { classify, type Fault } from './errors.ts';
-import { modelAt, openWire } from './model.ts';
+import { modelAt } from './model.ts';
 import { type Reply, readReply } from './stream.ts';
+import { openWire } from './wire.ts';
 
 export type Failure = Extract<Answer, { reason: string }>;
 export const failure = (reason: string, status: Failure['status'] = 'failed'): Failure => ({
@@ -72,7 +73,7 @@ export async function openClient(
       hold.close({ lost: !usage });
       return flawIn(reply, cap, most) ?? reply;
     } catch (error) {
-      const fault = wire.sent ? classify(error, wire.response, endpoint) : undefined;
+      const fault = wire.started ? classify(error, wire, endpoint) : undefined;
       hold.close({ lost: fault?.lost });
       return fault ?? failure(`no request to ${name} could be made: ${error}`);
     }

@@ -1,4 +1,5 @@
 import type { Endpoint } from '../providers.ts';
+import type { Wire } from './wire.ts';
 
 /** What went wrong with one request. */
 export interface Fault {
@@ -25,7 +26,6 @@ interface Thrown {
   cause?: Thrown;
 }
 
-const NO_CONNECTION = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT|CERT|SSL|TLS|UNABLE_TO|bad port/;
 /** Not every provider gives these a status of their own. */
 export const BAD_KEY = /API_KEY_INVALID|authentication_error|invalid_api_key/;
 export const NO_QUOTA =
@@ -43,7 +43,7 @@ function askedWait(headers: Headers, body: string): number | undefined {
 }
 
 /** Judges by the status and by the provider's error, never by what the model wrote. */
-export function classify(thrown: unknown, response: Response | undefined, endpoint: Endpoint): Fault {
+export function classify(thrown: unknown, { connected, response }: Wire, endpoint: Endpoint): Fault {
   const { provider, baseUrl, keyVariable } = endpoint;
   const error: Thrown = typeof thrown === 'object' && thrown ? thrown : { message: String(thrown) };
   let root = error;
@@ -51,8 +51,9 @@ export function classify(thrown: unknown, response: Response | undefined, endpoi
 
   if (!response) {
     const cause = root.message || root.code;
+    if (connected) return { reason: `${provider} gave no reply (${cause})`, lost: true, attempts: 3 };
     const reason = `${provider} could not be reached at ${new URL(baseUrl).origin} (${cause}); check its address`;
-    return { reason, lost: !NO_CONNECTION.test(`${root.code} ${root.message}`), attempts: 3 };
+    return { reason, lost: false, attempts: 3 };
   }
 
   const lost = response.ok;

@@ -1,37 +1,12 @@
 import type { LanguageModelV3 } from '@ai-sdk/provider';
 import type { Endpoint } from '../providers.ts';
-
-/** What became of one request. Only its real status tells whether the provider began work that it may bill. */
-export interface Wire {
-  signal: AbortSignal;
-  sent?: boolean;
-  response?: Response;
-}
-
-/** Jobs share a model, so a request is known by its signal. */
-const wires = new WeakMap<object, Wire>();
-
-export function openWire(parent: AbortSignal): Wire {
-  const wire = { signal: AbortSignal.any([parent]) };
-  wires.set(wire.signal, wire);
-  return wire;
-}
-
-const fetchOnce: typeof fetch = async (url, init) => {
-  const wire = init?.signal && wires.get(init.signal);
-  // Google's package would continue a long answer by itself.
-  if (!wire || wire.sent) throw new Error('this request has no reservation');
-  wire.sent = true;
-  // A redirect would carry the key to another host.
-  wire.response = await fetch(url, { ...init, redirect: 'manual' });
-  return wire.response;
-};
+import { post } from './wire.ts';
 
 /** Loads only the provider package in use. */
 async function load(endpoint: Endpoint): Promise<LanguageModelV3> {
   const { id, provider, protocol } = endpoint;
   // Without a key of its own, a package would send its maker's key from the environment to this address.
-  const settings = { baseURL: endpoint.baseUrl, apiKey: endpoint.apiKey ?? '', fetch: fetchOnce };
+  const settings = { baseURL: endpoint.baseUrl, apiKey: endpoint.apiKey ?? '', fetch: post };
   if (protocol === 'anthropic') return (await import('@ai-sdk/anthropic')).createAnthropic(settings)(id);
   if (protocol === 'google') return (await import('@ai-sdk/google')).createGoogleGenerativeAI(settings)(id);
   if (protocol === 'responses') return (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id);

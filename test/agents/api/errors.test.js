@@ -1,4 +1,8 @@
-import { expect, test } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import { text } from 'node:stream/consumers';
+import { expect, onTestFinished, test } from 'vitest';
+import which from 'which';
 import { classify } from '../../../src/agents/api/errors.ts';
 import { apiProject, call, KEY } from '../../support/api.js';
 import { modelServer } from '../../support/model-server.js';
@@ -104,6 +108,29 @@ test('an error that never clears, a closed port and a redirect each fail, at no 
   expect(stderr).toMatch(/down could not be reached.*ECONNREFUSED/);
 });
 
+test.runIf(which.sync('openssl', { nothrow: true }))(
+  'over TLS, a server is believed only with a trusted certificate, and a dropped request counts as spent',
+  async () => {
+    const p = await apiProject(() => 'Done.');
+    p.sh(`openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out cert.pem \
+    -subj /CN=test -addext subjectAltName=IP:127.0.0.1`);
+    let count = 0;
+    const front = createServer({ key: p.read('key.pem'), cert: p.read('cert.pem') }, async (request, response) => {
+      const body = await text(request);
+      if (++count === 1) return response.destroy();
+      response.end(await (await fetch(p.server.url + request.url, { method: 'POST', body })).text());
+    });
+    await once(front.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => front.close().closeAllConnections());
+    p.write({ 'team.yaml': p.read('team.yaml').replace(p.server.url, `https://127.0.0.1:${front.address().port}`) });
+
+    const untrusted = await p.run();
+    expect([untrusted.code, untrusted.json.usage.inputTokens, count]).toEqual([1, 0, 0]);
+    const { json } = await p.run([], { env: { NODE_EXTRA_CA_CERTS: p.path('cert.pem') } });
+    expect([json.text, Math.floor(json.usage.inputTokens / 16_384)]).toEqual(['Done.', 1]);
+  },
+);
+
 test.each([
   [400, {}, '{"error":{"message":"prompt is too long"}}', { attempts: 1, fatal: undefined }],
   [400, {}, '{"error":{"details":[{"reason":"API_KEY_INVALID"}]}}', { fatal: true }],
@@ -120,6 +147,10 @@ test.each([
   [529, { 'retry-after': 'soon' }, '', { shared: true, wait: undefined }],
 ])('HTTP %i with %j and %s', (status, headers, responseBody, expected) => {
   const endpoint = { provider: 'mock', id: 'm1', baseUrl: 'http://127.0.0.1' };
-  const fault = classify({ message: 'no', responseBody }, new Response('', { status, headers }), endpoint);
+  const fault = classify(
+    { message: 'no', responseBody },
+    { response: new Response('', { status, headers }) },
+    endpoint,
+  );
   expect(fault).toMatchObject({ lost: false, ...expected });
 });
