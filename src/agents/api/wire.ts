@@ -24,6 +24,16 @@ export function openWire(parent: AbortSignal): Wire {
   return wire;
 }
 
+/** Node 20's own adapters throw outside any promise when their reader cancels. */
+const streamOf = (reply: IncomingMessage): ReadableStream =>
+  new ReadableStream({
+    async start(controller) {
+      for await (const chunk of reply) controller.enqueue(chunk);
+      controller.close();
+    },
+    cancel: () => void reply.destroy(),
+  });
+
 export const post: typeof fetch = async (address, { signal, headers, body } = {}) => {
   const wire = signal && wires.get(signal);
   // Google's package would continue a long answer by itself.
@@ -47,6 +57,9 @@ export const post: typeof fetch = async (address, { signal, headers, body } = {}
     });
     sending.end(body);
   });
-  wire.response = new Response(reply, { status: reply.statusCode, headers: reply.headers as Record<string, string> });
+  wire.response = new Response(streamOf(reply), {
+    status: reply.statusCode,
+    headers: reply.headers as Record<string, string>,
+  });
   return wire.response;
 };
