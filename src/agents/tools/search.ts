@@ -7,6 +7,7 @@ import { walk } from './walk.ts';
 
 const MOST = 500;
 const LONGEST_LINE = 300;
+const BATCH_SIZE = 2 ** 20;
 
 async function listed(found: AsyncIterable<string>): Promise<string> {
   const lines: string[] = [];
@@ -31,26 +32,40 @@ function withDeadline<T>(work: () => T): T {
   }
 }
 
+function matchesIn({ file, text }: { file: string; text: string }, pattern: RegExp): string[] {
+  const found: string[] = [];
+  for (const [index, line] of linesOf(text).entries()) {
+    const place = line.search(pattern);
+    if (place < 0) continue;
+    const start = Math.max(0, place - LONGEST_LINE / 3);
+    const shown = line.length > LONGEST_LINE ? `…${line.slice(start, start + LONGEST_LINE)}…` : line;
+    if (found.push(`${file}:${index + 1}:${shown}`) > MOST) break;
+  }
+  return found;
+}
+
 export const grep: Run<{ pattern: string; path?: string; glob?: string; ignore_case?: boolean }> = (input, host) => {
   const { path = '.' } = input;
   const pattern = new RegExp(input.pattern, input.ignore_case ? 'i' : '');
+  // Each deadline costs a thread, so files share one.
+  const batch: { file: string; text: string }[] = [];
+  const search = (): string[] => withDeadline(() => batch.splice(0).flatMap((read) => matchesIn(read, pattern)));
+
   async function* matches(): AsyncGenerator<string> {
+    let size = 0;
     for await (const file of walk(host, path, input.glob || undefined)) {
-      let lines: string[] = [];
       try {
-        lines = linesOf(readText(host, file));
+        const text = readText(host, file);
+        batch.push({ file, text });
+        size += text.length;
       } catch (error) {
         if (file === path) throw error;
       }
-      const places = withDeadline(() => lines.map((line) => line.search(pattern)));
-      for (const [index, line] of lines.entries()) {
-        const place = places[index] as number;
-        if (place < 0) continue;
-        const start = Math.max(0, place - LONGEST_LINE / 3);
-        const shown = line.length > LONGEST_LINE ? `…${line.slice(start, start + LONGEST_LINE)}…` : line;
-        yield `${file}:${index + 1}:${shown}`;
-      }
+      if (size < BATCH_SIZE) continue;
+      size = 0;
+      yield* search();
     }
+    yield* search();
   }
   return listed(matches());
 };

@@ -32,6 +32,7 @@ test('searching follows .gitignore, and a slow pattern is stopped', async () => 
     'src/drop.log': 'needle',
     'src/keep.log': 'needle',
     'image.bin': 'needle\0',
+    'many.txt': `${'hay '.repeat(1000)}straw\n`.repeat(501),
     'slow.txt': `${'a'.repeat(60)}b`,
   };
   await check(
@@ -39,6 +40,7 @@ test('searching follows .gitignore, and a slow pattern is stopped', async () => 
       [call('grep', { pattern: 'needle' }), 'src/deep/b.ts:1:needle\nsrc/keep.log:1:needle'],
       [call('grep', { pattern: 'needle.*o$', ignore_case: true, glob: '*.js' }), 'src/a.js:2:Needle two'],
       [call('grep', { pattern: 'needle', path: 'build' }), 'build/out.js:1:needle'],
+      [call('grep', { pattern: 'straw' }), /^many.txt:1:…(hay ){25}straw…\n.*many.txt:500:.*Only the first 500/s],
       [call('grep', { pattern: 'absent' }), 'No match.'],
       [call('grep', { pattern: '(' }), /^Error: Invalid regular expression/],
       [call('grep', { pattern: '(a+)+$', path: 'slow.txt' }), /takes too long/],
