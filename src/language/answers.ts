@@ -30,6 +30,9 @@ export async function readAnswer(
   for (const value of candidates) {
     if (validate(value)) return { value };
     if (!likeliest || wrongType(likeliest)) likeliest = validate.errors ?? [];
+    // A wrong try at the answer is sent back. A sample that was quoted before it must not pass in its place.
+    const isTry = Object.keys(schema.properties ?? {}).some((key) => Object.hasOwn(Object(value), key));
+    if (isTry) return { errors: validate.errors?.slice(0, 20).map(describe) ?? [] };
   }
   return { errors: likeliest?.slice(0, 20).map(describe) ?? ['the answer holds no valid JSON'] };
 }

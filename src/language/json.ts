@@ -1,4 +1,5 @@
-const TOKEN = /\s*(?:([[{])|([\]}])|[,:]|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|-?\d[\d.eE+-]*|true|false|null)/y;
+const TOKEN = /\s*(?:([[{])|([\]}])|(")|[,:]|-?\d[\d.eE+-]*|true|false|null)/y;
+const STRING_STOP = /["\\\n]/g;
 /** What follows a part of a larger value, which must be broken if the part was reached. */
 const MORE = /\s*(?:,?\s*[\]}]|,\s*["[{])/y;
 const LINE_END = /[ \t\r]*(?:```)?[ \t\r]*(?:\n|$)/y;
@@ -17,14 +18,22 @@ function parse(text: string): unknown[] {
   }
 }
 
+/** Just after the quote that closes a string; or -1. One pattern for a whole string would overflow on a long one. */
+function endOfString(text: string, from: number): number {
+  let stop = matchesAt(STRING_STOP, text, from);
+  while (stop?.[0] === '\\') stop = matchesAt(STRING_STOP, text, stop.index + 2);
+  return stop?.[0] === '"' ? stop.index + 1 : -1;
+}
+
 /** Where the run of JSON tokens that opens at `start` closes, or breaks off. */
 function endOf(text: string, start: number): { end: number; closed: boolean } {
   let end = start;
   let depth = 0;
   do {
     const token = matchesAt(TOKEN, text, end);
-    if (!token) break;
-    end = TOKEN.lastIndex;
+    const next = token?.[3] ? endOfString(text, TOKEN.lastIndex) : TOKEN.lastIndex;
+    if (!token || next < 0) break;
+    end = next;
     depth += token[1] ? 1 : token[2] ? -1 : 0;
   } while (depth > 0);
   return { end, closed: depth === 0 };

@@ -67,8 +67,11 @@ export function combine(
   templatePlaces.set(written, { env: place('env'), scope: place('scope') });
 
   const runtime = runtimeOf(fields) as string | undefined;
-  const denied =
-    data.readonly && own.get('tools')?.wish === false && data.tools?.find((tool) => WRITE_TOOLS.includes(tool));
+  // A later layer may take writing away from an agent that was given the tools for it.
+  const given = layers.findLastIndex((layer) => layer.data.tools);
+  const conflict =
+    data.readonly && own.get('tools')?.wish === false && !layers.slice(given + 1).some((layer) => layer.data.readonly);
+  const denied = conflict && data.tools?.find((tool) => WRITE_TOOLS.includes(tool));
   if (denied)
     place('tools').error(`\`${name}\` is read-only, so it cannot have \`${denied}\`; set \`readonly: false\``, denied);
   const servers = Object.keys(settings.mcpServers);

@@ -56,7 +56,11 @@ function byKind(scope: Scope, site: Position): object | undefined {
 }
 
 const itemsOf = (each: Draft['each']): Items | undefined =>
-  typeof each === 'string' ? { expression: each } : Array.isArray(each) ? { list: each } : each;
+  typeof each === 'string'
+    ? { expression: each }
+    : Array.isArray(each)
+      ? { list: each }
+      : each && { glob: each.glob ?? '' };
 
 function conflictOf({ roster }: Scope, { draft, place }: Position): Node['onConflict'] {
   const { onConflict = 'fail' } = draft;

@@ -92,6 +92,7 @@ function explain({ keyword, params, message }: ErrorObject, value: unknown, { pa
     case 'minItems':
       return `${subject} must not be an empty list`;
     case 'pattern':
+      if (params.pattern === '\\S') return `${subject} must not be blank`;
       // The value stays out of the message: `apiKeyEnv` may have been given the key itself.
       return `${subject} ${params.pattern.includes('A-Z') ? `must be a name of letters, digits${params.pattern.includes('_-') ? ', -' : ''} and _` : message}`;
     default:

@@ -109,7 +109,9 @@ export function namesAt(scope: Scope, found: Findings, site: Site | undefined, m
   });
   const whole = (target: Site) => viewOf(scope, () => outputOf(scope, target.node));
   const onlyIn = (name: string, key: string) =>
-    `\`${name}\` is only set inside a step with \`${key}\`${site?.draft[key as 'each'] ? `, and not in this key of it` : ''}`;
+    line.some(({ place }) => place.damaged)
+      ? ANY
+      : `\`${name}\` is only set inside a step with \`${key}\`${site?.draft[key as 'each'] ? `, and not in this key of it` : ''}`;
 
   function previous(): Shape | string {
     const [id, other] = line.find(({ node }) => node.follows.length)?.node.follows ?? [];
