@@ -60,7 +60,7 @@ test('any object comes back whole from any prose and fence', async () => {
         expect(await readAnswer(answer, DONE)).toEqual({ value: JSON.parse(json) });
       },
     ),
-    { seed: 3, numRuns: Number(process.env.FUZZ_RUNS ?? 500) },
+    { seed: 3, numRuns: 500 },
   );
 });
 

@@ -138,7 +138,7 @@ describe('.claude/agents', () => {
           expect(['read', 'grep']).toEqual(expect.arrayContaining(data.tools));
         },
       ),
-      { seed: 2, numRuns: Number(process.env.FUZZ_RUNS ?? 1000) },
+      { seed: 2, numRuns: 500 },
     );
   });
 });

@@ -148,6 +148,6 @@ test('a team with any one value replaced gives a plan or diagnostics, never a cr
         if (!error.diagnostics?.length) throw error;
       }
     }),
-    { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 400) },
+    { seed: 1, numRuns: 400 },
   );
 });
