@@ -16,6 +16,8 @@ const stamp = `src/generated/${createHash('sha256').update(JSON.stringify(source
 function forTypes(key, value) {
   if (key === 'patternProperties' && '^x-' in value) return undefined;
   if (typeof value?.$ref === 'string') return { $ref: value.$ref };
+  // A key that is only described may hold anything.
+  if (typeof value?.description === 'string' && Object.keys(value).length === 1) return { tsType: 'unknown' };
   return key === 'minItems' && typeof value === 'number' ? undefined : value;
 }
 
