@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 
 export interface ExecOptions {
@@ -38,4 +39,11 @@ export async function exec(file: string, args: string[], { cwd, env, input }: Ex
     stdout: Buffer.from(result.stdout ?? []),
     stderr: stderr ?? Buffer.from(result.stderr ?? []).toString(),
   };
+}
+
+/** Runs a chore, and leaves it to finish alone if it takes more than `patience` milliseconds. False if it failed. */
+export async function chore(file: string, args: string[], patience: number): Promise<boolean> {
+  const child = execa(file, args, { cwd: '/', stdio: 'ignore', detached: true, reject: false });
+  const late = sleep(patience, undefined, { ref: false }).then(() => child.unref());
+  return !(await Promise.race([child, late]))?.failed;
 }

@@ -1,8 +1,8 @@
 import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { UserError } from '../errors.ts';
+import { chore } from '../process/exec.ts';
 import { git, toRaw } from './git.ts';
 import { isReadOnly, OWNER } from './lock.ts';
 import { provide } from './provide.ts';
@@ -22,13 +22,28 @@ export const recordFile = (gitDir: string, folder: string): string =>
 
 export const makePoolFolder = (): string => realpathSync(mkdtempSync(join(tmpdir(), 'pancode-')));
 
-/** Removes these worktrees but for the abandoned ones, and the pool itself if there are none. */
+/** Far faster than Node's `rm`. Some tools leave folders that may not be written. */
+const REMOVE = 'for each; do { rm -rf "$each" || { chmod -R u+rwX "$each"; rm -rf "$each"; }; } & done; wait';
+
+/**
+ * Removes these worktrees but for the abandoned ones, and the pool itself if there are none. On some disks that takes
+ * longer than the run did, so after a second it goes on in the background. Until it is done, `prune` can find the pool.
+ */
 export async function emptyPool(repo: GitRepo, folder: string, slots: Slot[]): Promise<void> {
   const going = slots.filter((slot) => !slot.lease?.abandoned);
-  await Promise.all(going.map((slot) => slot.remove()));
-  if (going.length < slots.length) return;
-  await rm(folder, { recursive: true, force: true });
-  rmSync(recordFile(repo.gitDir, folder), { force: true });
+  for (const slot of going) {
+    slot.lease = undefined;
+    slot.unregister();
+  }
+  const record = recordFile(repo.gitDir, folder);
+  if (slots.length === 0) {
+    for (const path of [folder, record]) rmSync(path, { recursive: true, force: true });
+    return;
+  }
+  const last = going.length === slots.length ? 'rm -rf "$pool" && rm -f "$record"' : ':';
+  const script = `pool=$1 record=$2; shift 2; ${REMOVE}; ${last}`;
+  const args = ['-c', script, 'sh', folder, record, ...going.map(({ root }) => root)];
+  if (!(await chore('/bin/sh', args, 1000))) throw new Error(`Could not remove the worktrees in ${folder}`);
 }
 
 /** The worktrees of one run. Making one costs many times what it costs to use one again. */

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { exec } from '../process/exec.ts';
 import { Contents } from './contents.ts';
 import { copyIndex } from './files.ts';
 import { git } from './git.ts';
@@ -12,15 +11,6 @@ interface Lease {
   base: string;
   hidden: string[];
   abandoned?: boolean;
-}
-
-/** Much faster than Node's `rm`. Some tools leave folders that may not be written. */
-async function removeFolder(folder: string): Promise<void> {
-  const run = (file: string, ...flags: string[]) => exec(file, [...flags, folder], { cwd: '/' });
-  if ((await run('rm', '-rf')).code === 0) return;
-  await run('chmod', '-R', 'u+rwX');
-  const { code, stderr } = await run('rm', '-rf');
-  if (code !== 0) throw new Error(`Could not remove ${folder}: ${stderr.trim()}`);
 }
 
 /** One folder of the pool, which holds one worktree after another. pancode's own files are beside it, not in it. */
@@ -75,15 +65,9 @@ export class Slot {
     renameSync(aside, gitDir);
   }
 
-  private unregister(): void {
+  unregister(): void {
     rmSync(this.aside, { recursive: true, force: true });
     if (existsSync(this.gitDir)) renameSync(this.gitDir, this.aside);
     rmSync(this.aside, { recursive: true, force: true });
-  }
-
-  async remove(): Promise<void> {
-    this.lease = undefined;
-    this.unregister();
-    await removeFolder(this.root);
   }
 }

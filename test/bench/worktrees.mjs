@@ -2,9 +2,10 @@
 // Usage: npm run build && node test/bench/worktrees.mjs [ROUNDS]
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
 
@@ -49,9 +50,11 @@ async function time(way) {
   const start = performance.now();
   await way();
   const seconds = (performance.now() - start) / 1000;
+  while (readdirSync(top).some((name) => name.startsWith('pancode-'))) await sleep(20);
+  const tidy = (performance.now() - start) / 1000;
   assert.deepEqual((await sh('git diff --name-only')).trim().split('\n'), edited.toSorted());
   assert.equal((await sh('git worktree list')).trim().split('\n').length, 1);
-  return seconds;
+  return { seconds, tidy };
 }
 
 try {
@@ -60,11 +63,13 @@ try {
   for (let round = 0; round < rounds; round++) {
     for (const [name, way] of Object.entries(ways)) times[name].push(await time(way));
   }
-  const median = (list) => list.toSorted((a, b) => a - b)[list.length >> 1];
-  for (const [name, list] of Object.entries(times)) {
-    console.log(`${name}: median ${median(list).toFixed(2)} s of ${list.map((each) => each.toFixed(2)).join(', ')}`);
+  const median = (name, key) => times[name].map((time) => time[key]).sort((a, b) => a - b)[rounds >> 1];
+  for (const [key, label] of Object.entries({ seconds: 'until it returns', tidy: 'until all files are deleted' })) {
+    const [ours, plain] = [median('pancode', key), median('git', key)];
+    console.log(
+      `${label}: pancode ${ours.toFixed(2)} s, git ${plain.toFixed(2)} s, ratio ${(ours / plain).toFixed(2)}`,
+    );
   }
-  console.log(`ratio: ${(median(times.pancode) / median(times.git)).toFixed(2)} (the target is 0.5 or less)`);
 } finally {
   rmSync(top, { recursive: true, force: true });
 }
