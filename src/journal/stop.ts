@@ -2,6 +2,7 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../errors.ts';
+import { endTree } from '../process/tree.ts';
 import { holderOf, isAlive } from './lock.ts';
 import { loadRun, stopFile } from './store.ts';
 
@@ -42,6 +43,8 @@ export async function stopRun(dir: string): Promise<string> {
     throw new Error(`run ${id} was asked to stop, but its process (${holder.pid}) has not ended it yet`);
   }
   const { status } = loadRun(dir);
+  // A runner that died of a signal has ended nothing that it started.
+  if (status === 'interrupted') await endTree(id);
   if (status !== 'stopped' && status !== 'interrupted') return `Run ${id} ended before it could be stopped: ${status}.`;
   return `Stopped run ${id}. To go on with it: pancode resume ${id}`;
 }

@@ -142,9 +142,16 @@ export function liveView(state: RunState, stream: Stream): Live {
   // Hiding the cursor would install signal handlers, and leave it hidden after a SIGKILL.
   const update = createLogUpdate(stream, { showCursor: true });
   const colors = colorsFor(stream);
+  let height = 0;
   return {
-    draw: () =>
-      update(frame(state, { columns: stream.columns ?? 80, rows: stream.rows ?? 24, now: Date.now(), colors })),
+    draw() {
+      const text = frame(state, { columns: stream.columns ?? 80, rows: stream.rows ?? 24, now: Date.now(), colors });
+      const lines = text.split('\n').length;
+      // log-update leaves unchanged last lines where they are, even when rows above them have come or gone.
+      if (lines !== height) update.clear();
+      height = lines;
+      update(text);
+    },
     clear: () => update.clear(),
   };
 }

@@ -57,6 +57,18 @@ test('of two runs in one process, only the named one stops', async () => {
   expect(await statuses(p)).toEqual({ [one]: 'stopped', [two]: 'running' });
 });
 
+test('a holder that never answers is signalled, and what the run left is ended', async () => {
+  const p = waiting();
+  const run = await begin(p, 'one');
+  run.child.kill('SIGKILL');
+  const deaf = spawn('sleep', ['600']);
+  onTestFinished(() => deaf.kill());
+  const lock = `.pancode/runs/${run.id}/lock`;
+  p.write({ [lock]: p.read(lock).replace(/\d+ \S+\n$/, `${deaf.pid} ${identityOf(deaf.pid)}\n`) });
+  expect((await p.pancode(['stoprun', run.id])).code).toBe(0);
+  expect([deaf.pid, run.script].map(identityOf)).toEqual([undefined, undefined]);
+});
+
 test('a killed run is interrupted, its reused process id stops nothing, and of two resumes one goes', async () => {
   const p = waiting();
   const run = await begin(p, 'one');
