@@ -134,7 +134,7 @@ export function frame(state: RunState, screen: Screen): string {
     return `${left}  ${colors.magenta(cell(agentIn(row), agents))}  ${cell(detailOf(row, colors), details)}${right}`;
   });
   if (rows.length < all.length) lines.push(colors.dim(`  … and ${number(all.length - rows.length)} more`));
-  lines.push('', state.end ? '' : footer(state, screen));
+  lines.push(...(state.end ? [' '] : ['', footer(state, screen)]));
   return ['', ...lines].map((line) => truncate(line, columns)).join('\n');
 }
 
