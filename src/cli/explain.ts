@@ -4,5 +4,7 @@ import { plain } from '../report/text.ts';
 /** An error as the command line shows it. `PANCODE_DEBUG=1` adds the stack. */
 export function explain(error: unknown): string {
   const text = process.env.PANCODE_DEBUG && error instanceof Error ? error.stack : messageOf(error);
-  return `pancode: ${plain(text ?? '')}\n`;
+  // Diagnostics start with their file, which is how editors find them.
+  const prefix = error instanceof Error && 'diagnostics' in error ? '' : 'pancode: ';
+  return `${prefix}${plain(text ?? '')}\n`;
 }

@@ -135,7 +135,8 @@ export type Event =
       reason?: string;
       text: string;
       contributions: Contribution[];
-      files: string[];
+      /** Absent if the run did not look: outside git, or in a team of plain scripts. */
+      files?: string[];
       branch?: string;
     };
 

@@ -115,6 +115,7 @@ export function apply(state: RunState, entry: Entry): void {
       // A group whose work only had to land is not run again, and so names no steps.
       if (outcome.inner) ended.children ??= ended.earlier?.findLast(({ children }) => children)?.children;
       Object.assign(ended, { status: outcome.status, end: time, outcome, seq });
+      if (outcome.status === 'succeeded') supersede(state, entry.path);
       break;
     }
     case 'step.reuse':
@@ -161,6 +162,7 @@ export function apply(state: RunState, entry: Entry): void {
       state.notes.push(entry);
       break;
     case 'end':
+      if (entry.status === 'succeeded') supersede(state, '');
       closeOpenSteps(state, entry.status === 'stopped' ? 'stopped' : 'interrupted');
       state.elapsed += Math.max(0, time - state.time);
       Object.assign(state, { status: entry.status, end: entry, time });
@@ -170,6 +172,12 @@ export function apply(state: RunState, entry: Entry): void {
   if (state.end || settling) return;
   state.elapsed += Math.max(0, time - state.time);
   state.time = time;
+}
+
+/** Work that an earlier session kept is no longer wanted once its step has succeeded. Its ref stays. */
+function supersede(state: RunState, path: string): void {
+  const since = state.session?.seq ?? 0;
+  if (state.sessions > 1) state.kept = state.kept.filter((kept) => kept.path !== path || kept.seq > since || !kept.ref);
 }
 
 /** For a run whose process has died: nothing in it is running, and what it had set aside counts as spent. */

@@ -35,7 +35,8 @@ function byKind(scope: Scope, site: Position): object | undefined {
   const agent = draft.member?.data ?? (draft.agent && scope.roster.get(draft.agent, place.at('agent')));
   if (agent) {
     const literal = scope.planning.options.literal || undefined;
-    return { kind: 'agent', agent, task: taskOf(scope, site), literal, context: draft.context ?? true };
+    const unaided = draft.context === false || undefined;
+    return { kind: 'agent', agent, task: taskOf(scope, site), literal, context: !unaided, unaided };
   }
   switch (KINDS.find((kind) => draft[kind] !== undefined)) {
     case 'run':

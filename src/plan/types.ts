@@ -113,6 +113,8 @@ export interface AgentNode extends Common {
   literal?: boolean;
   /** Append the output and diff of the steps it follows. False if `context: false`, or the task refers to steps. */
   context: boolean;
+  /** `context: false` is written, so in a loop it is not shown the last round either. */
+  unaided?: boolean;
   /** Its answer is no contribution. */
   leader?: boolean;
   /** In later rounds it continues its own session, and its `diff` covers all rounds. Set by the review pattern. */

@@ -58,7 +58,7 @@ function stepSummary(state: RunState, findings: Finding[]): string {
     `Run ${state.id}`,
     duration(state.elapsed),
     `cost ${spend(state.usage)}`,
-    `${count(end?.files.length ?? 0, 'file')} changed`,
+    ...(end?.files ? [`${count(end.files.length, 'file')} changed`] : []),
   ];
   const steps = casesOf(state.top)
     .map(({ step }) => step)

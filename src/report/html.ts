@@ -183,7 +183,7 @@ export function html(state: RunState): string {
       { label: 'Steps', value: number(cases.length), note: countsText(countsOf(cases)) },
       {
         label: 'Files changed',
-        value: end ? number(end.files.length) : 'unknown',
+        value: end?.files ? number(end.files.length) : 'unknown',
         note: end?.branch && `on ${end.branch}`,
       },
     ],
@@ -200,7 +200,7 @@ export function html(state: RunState): string {
       { title: 'Cost by agent', rows: shares(state.byAgent) },
       { title: 'Cost by model', rows: shares(state.byModel) },
     ],
-    files: prose(end?.files.join('\n')),
+    files: prose(end?.files?.join('\n')),
     kept: prose(
       state.kept
         .map(({ path, ref, worktree }) =>

@@ -66,7 +66,7 @@ export function nextCommands({ id, status, end, session, usage }: RunState): [co
     case 'rejected':
     case 'refused':
       if (end?.branch) return [[`git show ${shellWord(end.branch)}`, 'see the commit'], show];
-      return end?.files.length ? [show, [`pancode undo ${id}`, 'take the changes back']] : [show];
+      return end?.files?.length ? [show, [`pancode undo ${id}`, 'take the changes back']] : [show];
     default:
       return [[resume, 'go on, repeating no finished step'], show];
   }
@@ -94,7 +94,7 @@ export function summary(state: RunState, stream: Stream = process.stderr): strin
     Findings: few(findingsOf(state), (each) => oneLine(`${each.severity} ${placeOf(each)} ${each.message}`)),
     Changed: files.length
       ? [count(files.length, 'file') + where, ...few(files, (file) => oneLine(file))]
-      : [end ? 'no files' : ''],
+      : [end?.files ? 'no files' : ''],
     Kept: keptWork(state),
     Cost: [spend(state.usage)],
     Next: next.map(([command, why]) => `${command.padEnd(width)}  # ${why}`),

@@ -74,6 +74,17 @@ async function openGit(
   }
 }
 
+/** With neither a worktree nor the sandbox, nothing keeps a program from writing. */
+function checkUnconfined({ nodes, warnings }: Prepared, reviews: boolean): void {
+  const way = 'needs a git repository or bubblewrap';
+  const script = reviews && nodes.find((node) => node.kind === 'run' || node.verify !== undefined);
+  if (script) throw new UserError(`step ${script.id}: a script in review mode ${way}; run \`git init\``);
+  for (const node of nodes) {
+    if (node.kind !== 'agent' || !node.agent.readonly || node.agent.runtime !== 'command') continue;
+    warnings.push(`agent ${node.agent.name} is not held to \`readonly\`, which for a command ${way}`);
+  }
+}
+
 export async function equip(
   prepared: Prepared,
   id: string,

@@ -232,7 +232,7 @@ export async function conduct(session: Session): Promise<void> {
     reason,
     text: (done.output as string | undefined) ?? '',
     contributions: done.contributions ?? [],
-    files: done.unlanded ? [] : (done.files ?? []),
+    files: equipment.checkout && (done.unlanded ? [] : (done.files ?? [])),
     branch: done.branch,
   };
   try {

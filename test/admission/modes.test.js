@@ -37,6 +37,12 @@ describe('modes', () => {
     expect([(await p.run()).json.text, p.read('a')]).toEqual(['new', 'old\n']);
   });
 
+  test('review mode runs no script that it cannot confine', async () => {
+    const p = withTeam({ mode: 'review', steps: [{ run: 'touch a' }] }, {}, { git: false });
+    expect([(await p.run([], { env: { PANCODE_SANDBOX: 'off' } })).code, p.exists('a')]).toEqual([2, false]);
+    expect([(await p.run()).code, p.exists('a')]).toEqual([hasSandbox ? 1 : 2, false]);
+  });
+
   test('only the flag grants admin, which lifts scope', async () => {
     const p = withTeam({ mode: 'admin', ...agent('echo x > out.txt', { scope: 'src/**' }) });
     expect(await p.run()).toMatchObject({ code: 3, stderr: expect.stringContaining('--mode admin') });

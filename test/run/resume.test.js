@@ -91,6 +91,13 @@ describe.each([
   });
 });
 
+test('work that was kept is no longer offered once its step has succeeded', async () => {
+  const p = withTeam({ agents: { scribe }, steps: [{ agent: 'scribe', task: 'one x', verify: 'test -e ready' }] });
+  expect((await p.run()).json.kept).toHaveLength(1);
+  p.write({ ready: '' });
+  expect((await resume(p)).json).not.toHaveProperty('kept');
+});
+
 test('changes that were edited over are refused, unless taken as they are', async () => {
   const p = withTeam({
     agents: { scribe },

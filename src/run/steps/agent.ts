@@ -3,7 +3,7 @@ import type { AgentJob } from '../../agents/types.ts';
 import { asText } from '../../language/answers.ts';
 import { prompt } from '../../language/prompts.ts';
 import { render } from '../../language/template.ts';
-import type { Agent, AgentNode } from '../../plan/types.ts';
+import type { Agent, AgentNode, Plan } from '../../plan/types.ts';
 import { runJob } from '../jobs/run.ts';
 import { renderVariables } from '../modifiers/env.ts';
 import type { Context, Handler, Seen } from '../types.ts';
@@ -51,6 +51,13 @@ export const scopeOf = ({ agent }: AgentNode, { vars, plan }: Context): string[]
 
 const paragraphs = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join('\n\n');
 
+/** An agent that can dispatch is told whom to. */
+function instructionsOf({ instructions, tools, readonly }: Agent, plan: Plan): string | undefined {
+  if (!tools?.includes('dispatch')) return instructions;
+  const agents = Object.values(plan.agents).filter((other) => other.readonly || !readonly);
+  return paragraphs(instructions, prompt('roster', { agents }));
+}
+
 export function agentJob(node: AgentNode, context: Context): AgentJob {
   const { run, plan, vars, feedback, recap } = context;
   const scope = scopeOf(node, context);
@@ -59,7 +66,7 @@ export function agentJob(node: AgentNode, context: Context): AgentJob {
   const followed = node.context ? context.followed.filter(worthShowing) : [];
   const steps = followed.map(({ id, seen }) => contextOf(id, seen));
   const lastRound =
-    recap?.to === node.id && prompt('last-round', { round: vars.round, step: contextOf('last-round', recap.seen) });
+    recap?.to === node.id && !node.unaided && prompt('last-round', { round: vars.round, step: contextOf('last-round', recap.seen) });
   const limits = scope && context.mode !== 'admin' && prompt('scope', { scope });
   const format = node.output && !node.choose && prompt('answer-format', { schema: JSON.stringify(node.output) });
 
@@ -69,7 +76,7 @@ export function agentJob(node: AgentNode, context: Context): AgentJob {
   const session = feedback ? feedback.session : before?.session;
   return {
     kind: 'agent',
-    agent: { ...run.ready(node.agent, plan), scope },
+    agent: { ...run.ready(node.agent, plan), scope, instructions: instructionsOf(node.agent, plan) },
     prompt: paragraphs(taskOf(node, context), ...steps, limits, earlier, lastRound, feedback?.text, format),
     followUp: session === undefined ? undefined : { session, prompt: paragraphs(feedback?.text ?? lastRound, format) },
     schema: node.choose ? undefined : node.output,
