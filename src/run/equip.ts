@@ -101,6 +101,7 @@ export async function equip(
   const programs = nodes.some((node) => node.kind === 'agent' && node.agent.runtime !== 'function');
   const reviews = mode === 'review' || nodes.some((node) => node.kind === 'team' && node.plan.mode === 'review');
   const sandboxed = (programs || reviews) && hasSandbox(env);
+  if (!sandboxed && !prepared.usesGit && !prepared.refusal) checkUnconfined(prepared, reviews);
   const checkout =
     prepared.usesGit && !prepared.refusal ? await openGit(prepared, id, env, secrets, signal) : undefined;
 

@@ -56,18 +56,15 @@ function team(protocol, { key = KEY, agent, ...more } = {}) {
   return project({ 'team.yaml': file }, { env: { LOCAL_KEY: key } });
 }
 
-test.each(['openai', 'anthropic'])(
-  'over %s, answers stream and usage matches the server',
-  async (protocol) => {
-    const before = await generated();
-    const { code, json, stderr } = await team(protocol).run();
-    expect(code, stderr).toBe(0);
-    expect(json.text).toMatch(/^[a-z ]+$/);
-    const { inputTokens, outputTokens, costUsd } = json.usage;
-    expect(outputTokens).toBe((await generated()) - before);
-    expect(costUsd).toBeCloseTo((inputTokens + 2 * outputTokens) / 1e6, 10);
-  },
-);
+test.each(['openai', 'anthropic'])('over %s, answers stream and usage matches the server', async (protocol) => {
+  const before = await generated();
+  const { code, json, stderr } = await team(protocol).run();
+  expect(code, stderr).toBe(0);
+  expect(json.text).toMatch(/^[a-z ]+$/);
+  const { inputTokens, outputTokens, costUsd } = json.usage;
+  expect(outputTokens).toBe((await generated()) - before);
+  expect(costUsd).toBeCloseTo((inputTokens + 2 * outputTokens) / 1e6, 10);
+});
 
 test('a tokenizer that spends a token on each byte cannot take a run over its ceiling', async () => {
   const steps = [{ agent: 'talker', task: 'Ünïcödé 😀 '.repeat(100), each: [1, 2, 3, 4, 5, 6, 7, 8], retries: 3 }];

@@ -66,7 +66,9 @@ export function agentJob(node: AgentNode, context: Context): AgentJob {
   const followed = node.context ? context.followed.filter(worthShowing) : [];
   const steps = followed.map(({ id, seen }) => contextOf(id, seen));
   const lastRound =
-    recap?.to === node.id && !node.unaided && prompt('last-round', { round: vars.round, step: contextOf('last-round', recap.seen) });
+    recap?.to === node.id &&
+    !node.unaided &&
+    prompt('last-round', { round: vars.round, step: contextOf('last-round', recap.seen) });
   const limits = scope && context.mode !== 'admin' && prompt('scope', { scope });
   const format = node.output && !node.choose && prompt('answer-format', { schema: JSON.stringify(node.output) });
 
