@@ -18,7 +18,7 @@ export const workspaceOf = (worktree: Worktree, throwaway?: boolean): Workspace 
 const fork = ({ workspace }: Context, tree?: string, name?: string): Promise<Worktree> =>
   (workspace.checkout as Checkout).fork(tree, name);
 
-const nameOf = ({ info }: Context): string => info.path || 'run';
+const nameOf = ({ info }: Context): string => info.path || '(run)';
 
 /** Runs `work` in a worktree whose changes are thrown away. */
 export async function inScratch(context: Context, work: Work, tree?: string): Promise<Done> {

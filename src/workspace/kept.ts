@@ -1,5 +1,5 @@
 import { simpleGit } from 'simple-git';
-import { git, gitEnv, toRaw } from './git.ts';
+import { git, toRaw } from './git.ts';
 import type { GitRepo } from './repo.ts';
 import type { Change, Checkout } from './types.ts';
 
@@ -12,10 +12,12 @@ export interface Kept {
   time: number;
 }
 
-const query = ({ root }: Checkout) => {
-  const env = gitEnv();
-  return simpleGit({ baseDir: root, allowEnvironment: Object.keys(env) }).env(env);
-};
+/** simple-git refuses many settings that users have, such as an editor, and these queries need none. */
+const query = ({ root, repo }: Checkout) =>
+  simpleGit({ baseDir: root, allowEnvironment: ['PATH', 'GIT_DIR'] }).env({
+    PATH: process.env.PATH,
+    GIT_DIR: repo.gitDir,
+  });
 
 /** The kept work of every run. */
 export async function listKept(checkout: Checkout): Promise<Kept[]> {

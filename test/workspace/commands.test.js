@@ -21,6 +21,18 @@ test('apply takes one step, or every step that fits', async () => {
   expect(p.sh('cat x y z')).toBe('agent\nmine\nagent\n');
 });
 
+test('apply takes the work of an isolated run whole, whatever git settings the environment holds', async () => {
+  const env = { EDITOR: 'vi', GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'core.editor', GIT_CONFIG_VALUE_0: 'vi' };
+  const steps = [
+    { id: 'run', run: 'echo 1 > a' },
+    { run: 'echo 2 >> a; exit 1', isolate: true },
+  ];
+  const p = project({ 'team.yaml': { isolate: true, steps } }, { env });
+  await p.run();
+  expect(await p.pancode(['apply', 'last'])).toMatchObject({ code: 0 });
+  expect(p.read('a')).toBe('1\n2\n');
+});
+
 test('apply takes only one attempt of a step, however often it is called', async () => {
   const p = project({ 'team.yaml': team(['mktemp try.XXXXXX'], { bestOf: 2, verify: 'false' }) });
   await p.run();

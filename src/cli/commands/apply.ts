@@ -26,7 +26,7 @@ async function rescue(checkout: UserCheckout, { id }: RunState, dir: string): Pr
     if (entry.type === 'step.end') waiting.delete(entry.path);
   }
   for (const [path, pending] of waiting) {
-    if (pending && (await checkout.repo.has([pending]))) await checkout.repo.keep(id, path || 'run', pending);
+    if (pending && (await checkout.repo.has([pending]))) await checkout.repo.keep(id, path || '(run)', pending);
   }
 }
 
@@ -43,7 +43,7 @@ function choose(all: Kept[], state: RunState, step: string | undefined): Kept[] 
     [name, ref, state.steps.get(name)?.id].includes(wanted) ||
     (name.startsWith(wanted) && /^[[/#~]/.test(name.slice(wanted.length)));
   const open = (kept: Kept) => {
-    const owner = state.steps.get(stepOf(kept, state)) ?? (kept.name === 'run' ? state : undefined);
+    const owner = state.steps.get(stepOf(kept, state)) ?? (kept.name === '(run)' ? state : undefined);
     return owner && owner.status !== 'succeeded';
   };
   const chosen = all.filter((kept) => (step === undefined ? open(kept) : named(kept, step)));
