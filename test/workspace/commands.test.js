@@ -28,9 +28,12 @@ test('apply takes the work of an isolated run whole, whatever git settings the e
     { run: 'echo 2 >> a; exit 1', isolate: true },
   ];
   const p = project({ 'team.yaml': { isolate: true, steps } }, { env });
-  await p.run();
+  const { stderr } = await p.run();
   expect(await p.pancode(['apply', 'last'])).toMatchObject({ code: 0 });
   expect(p.read('a')).toBe('1\n2\n');
+  p.sh('rm a');
+  p.sh(/apply: (pancode .*'')/.exec(stderr)[1]);
+  expect(p.read('a')).toBe('1\n');
 });
 
 test('apply takes only one attempt of a step, however often it is called', async () => {

@@ -30,6 +30,7 @@ test('of two edits to one line, one lands and the other can be applied later', a
   expect([refused.code, p.read('a')]).toEqual([1, landed]);
   expect(refused.stderr).toContain(`git show ${ref}`);
   p.git('checkout', 'a');
+  p.sh(`${/git diff-tree .*/.exec(refused.stderr)[0]}; grep -q '^line 1 [xy]' a; git checkout a`);
   expect(await p.pancode(['apply', 'last'])).toMatchObject({ code: 0 });
   expect(p.read('a')).toBe(landed.replace(/[xy]/, (name) => (name === 'x' ? 'y' : 'x')));
   expectNoWorktrees(p);
@@ -135,6 +136,7 @@ test('--branch commits work done from HEAD, and leaves the checkout alone', asyn
   expect([p.git('show', 'work/x:a'), p.read('a')]).toEqual(['a\nagent', 'dirty\n']);
   expect(p.git('log', '--format=%an %P', '-1', 'work/x')).toBe(`Test ${p.git('rev-parse', 'HEAD')}`);
   expect(await p.run(['--branch', 'work/x'])).toMatchObject({ code: 2 });
+  expectNoWorktrees(p);
 });
 
 test('whatever the user and the agents edit, each edit is in the workspace or under a ref', async () => {

@@ -46,7 +46,7 @@ function choose(all: Kept[], state: RunState, step: string | undefined): Kept[] 
     const owner = state.steps.get(stepOf(kept, state)) ?? (kept.name === '(run)' ? state : undefined);
     return owner && owner.status !== 'succeeded';
   };
-  const chosen = all.filter((kept) => (step === undefined ? open(kept) : named(kept, step)));
+  const chosen = all.filter((kept) => (step === undefined ? open(kept) : named(kept, step || '(run)')));
   if (chosen.length > 0) return chosen;
   const problem = step === undefined ? 'kept only work that was replaced or undone' : `kept no work of "${step}"`;
   throw new UserError(
@@ -81,7 +81,7 @@ async function applyOne(checkout: UserCheckout, attempts: Kept[], dir: string): 
       problems.push(
         `${name} was not applied: ${landed.reason}`,
         `  To see it: git show ${ref}`,
-        `  To merge it by hand: git diff --binary ${ref}^ ${ref} | git apply --reject`,
+        `  To merge it by hand, at the top of the repository: git diff-tree -p --binary ${ref} | git apply --reject`,
       );
       continue;
     }
