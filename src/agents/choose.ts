@@ -44,23 +44,14 @@ function faultsOf(agent: Agent, runtime: string | undefined, providers: Provider
     const other = runtime ? '' : ', or set the `runtime` that knows this model';
     fault('model', `model "${model}" names no known provider; write PROVIDER/ID with one of ${known}${other}`);
   }
-  if (!runtime) return faults;
-
-  const info = Object.hasOwn(runtimes, runtime) && (runtime !== 'function' || agent.run) && runtimes[runtime];
-  if (!info) {
-    const known = Object.keys(runtimes).filter((name) => name !== 'function');
-    fault('runtime', `unknown runtime "${runtime}"; use one of ${known.join(', ')}`);
-    return faults;
-  }
+  const info = runtimes[runtime ?? ''];
+  if (!info) return faults;
   for (const field of RUNTIME_FIELDS.filter((field) => agent.written[field] && !info.fields.includes(field))) {
     const able = Object.keys(runtimes).filter((name) => runtimes[name]?.fields.includes(field));
     fault(field, `the ${runtime} runtime cannot honour \`${field}\`; remove it, or use one of ${able.join(', ')}`);
   }
   if (info.cli && agent.written.tools && agent.tools?.includes('dispatch')) {
     fault('tools', `the ${runtime} runtime has no \`dispatch\` tool; remove it, or use the api runtime`);
-  }
-  if (!info.cli && info.fields.includes('command') && !agent.command?.length) {
-    fault('runtime', `the ${runtime} runtime needs a \`command\` to start`);
   }
   return faults;
 }

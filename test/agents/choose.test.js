@@ -50,17 +50,17 @@ test('validate reports every field that a runtime cannot honour, where it was wr
   const p = bare({
     'team.yaml': `agents:
   a: { command: cat, maxTurns: 3 }
-  b: { runtime: claud }
+  b: { runtime: api, model: sonnet }
   c: { model: antropic/claude }
   d: { runtime: codex, tools: [dispatch] }
-  e: { runtime: acp }
+  e: { runtime: acp, command: cat, tools: [read] }
   f: { runtime: opencode, model: any/model }
 `,
   });
   const { code, stderr } = await p.pancode(['validate', 'team.yaml']);
   expect(code).toBe(2);
   expect(stderr.match(/(?<=team\.yaml:)\d+/g)).toEqual(['2', '3', '4', '5', '6']);
-  expect(stderr).toMatch(/cannot honour `maxTurns`.*"claud".*no known provider.*`dispatch`.*needs a `command`/s);
+  expect(stderr).toMatch(/cannot honour `maxTurns`.*"sonnet".*no known provider.*`dispatch`.*honour `tools`/s);
 });
 
 test('a command gets instructions and prompt on stdin and its args as they are', async () => {

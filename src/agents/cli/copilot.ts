@@ -29,11 +29,14 @@ function argsOf({ agent, host, session, limited, allowed, mcp, root, file }: Tas
   ];
 }
 
+/** About the tokens of its own instructions and tools. */
+const BARE_CONTEXT = 10_000;
+
 function start(task: Task, watch: Watch): Start {
   const spans = task.file('spans.jsonl', '');
   /** The text of the reply in hand; and of those just before it that were cut off, which it then continues. */
-  let [reply, cut] = ['', ''];
-  let [answered, reported, context, model] = [0, 0, 0, task.agent.model];
+  let [reply, cut, short] = ['', '', false];
+  let [answered, reported, context, model] = [0, 0, BARE_CONTEXT, task.agent.model];
 
   return {
     args: argsOf(task),
@@ -45,6 +48,7 @@ function start(task: Task, watch: Watch): Start {
         const tokens = (kind: string): number => attributes[`gen_ai.usage.${kind}_tokens`];
         if (type !== 'span' || attributes['gen_ai.operation.name'] !== 'chat' || !tokens('input')) return;
         reported++;
+        short = attributes['gen_ai.response.finish_reasons']?.includes('length');
         context = Math.max(context, tokens('input'));
         watch.meter.add({
           model: attributes['gen_ai.response.model'] ?? attributes['gen_ai.request.model'],
@@ -81,9 +85,9 @@ function start(task: Task, watch: Watch): Start {
     },
     onExit({ code, stderr }) {
       if (code && /no authentication information|authentication (failed|token)/i.test(stderr)) watch.fail(stderr, 401);
-      if (cut && !watch.error) watch.cutOff();
+      if ((cut || short) && !watch.error) watch.cutOff();
       // Ended early, it leaves its last requests unreported. Each is taken to have sent the largest context seen.
-      const missed = watch.done || !context ? 0 : answered - reported;
+      const missed = watch.done ? 0 : answered - reported;
       for (let count = 0; count < missed; count++) watch.meter.add({ model, inputTokens: context, outputTokens: 1000 });
       if (missed > 0)
         task.host.warn(`copilot was ended before it reported ${missed} of its requests: their usage is an estimate`);
