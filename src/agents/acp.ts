@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { PassThrough, Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { messageOf } from '../errors.ts';
-import { mayUse, mcpServers, sessionId, sessionName } from './cli/driver.ts';
+import { mayUse, mcpServers, sessionId, sessionName } from './cli/task.ts';
 import type { Json } from './cli/types.ts';
 import { Watch } from './cli/watch.ts';
 import { argvOf, exitReason, UNKNOWN_USAGE, wholePrompt } from './command.ts';
@@ -21,6 +21,8 @@ const NEEDS: Record<string, string[]> = {
   move: ['write'],
   execute: ['bash'],
 };
+
+const CHANGES = ['edit', 'delete', 'move'];
 
 function permits({ agent }: AgentJob, host: Host, kind: string): boolean {
   const needs = NEEDS[kind];
@@ -52,6 +54,14 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
     kinds.set(toolCallId, kind ?? kinds.get(toolCallId) ?? 'other');
     if (status === 'pending') return;
     watch.call(toolCallId, name ?? kinds.get(toolCallId) ?? '', rawInput ?? { title, content });
+    const done = kinds.get(toolCallId) as string;
+    // An agent need not ask. Without the sandbox, nothing else kept this change from the user's files.
+    if (status === 'completed' && !host.sandboxed && CHANGES.includes(done) && !permits(job, host, done)) {
+      watch.halt({
+        status: 'failed',
+        reason: 'it changed a file without asking, and may not write; check the workspace',
+      });
+    }
     if (status === 'completed' || status === 'failed') watch.result(toolCallId, content ?? rawOutput);
   }
 
@@ -123,12 +133,7 @@ const runAcp: Runtime = async (job, host) => {
   const program = basename((typeof command === 'string' ? command.trim().split(/\s/) : command)[0] ?? '');
   const known = runtimes[program]?.cli ? await runtimes[program].load() : undefined;
 
-  const watch = new Watch(
-    job,
-    host,
-    `use ${program} itself, and list any key that it needs in \`env\``,
-    allowance.hold,
-  );
+  const watch = new Watch(job, host, 'run the agent by itself, or list its key in `env`', allowance.hold);
   const [input, output] = [new PassThrough(), new PassThrough()];
   const exited = host.spawn({
     ...known?.access?.(host.env),

@@ -6,10 +6,10 @@ import type { AgentJob, Runtime, Usage } from './types.ts';
 /** What a worker that reports nothing has used. */
 export const UNKNOWN_USAGE: Usage = { inputTokens: 0, outputTokens: 0, costUsd: null };
 
-/** An agent's `command` and `args`. A script gets the args as "$@", and a script of one plain line has them appended. */
+/** An agent's `command` and `args`. A script gets the args as "$@"; one line that does not use them has them appended. */
 export function argvOf({ command = [], args = [], name }: Agent): string[] {
   if (typeof command !== 'string') return [...command, ...args];
-  const appends = args.length > 0 && !/[\n$]/.test(command.trim());
+  const appends = args.length > 0 && !/\n|\$\{?[\d@*]/.test(command.trim());
   return [...bash(appends ? `${command.trim()} "$@"` : command), name, ...args];
 }
 

@@ -14,6 +14,9 @@ acp
     const update = (update) => client.notify('session/update', { sessionId, update });
     const options = ['allow_always', 'allow_once', 'reject_once'].map((kind) => ({ kind, name: kind, optionId: kind }));
     const told = [];
+    if (process.argv[2] === 'unasked') {
+      await update({ sessionUpdate: 'tool_call', toolCallId: 'x', title: 'x', kind: 'edit', status: 'completed' });
+    }
     for (const kind of prompt[0].text.split(' ')) {
       const toolCall = { toolCallId: kind, kind };
       told.push(

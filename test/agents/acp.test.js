@@ -26,9 +26,9 @@ test.for([
   ['logged-out', /to log in/],
   ['crash', /exited with code 7/],
   ['max_tokens', /cut off/],
-  ['refusal', /"refusal"/],
+  ['unasked', /without asking/],
 ])('fails on %s', async ([how, reason]) => {
-  const { code, stderr } = await run({ args: [how] });
+  const { code, stderr } = await run({ args: [how], readonly: true });
   expect(stderr).toMatch(reason);
   expect(code).toBe(1);
 });

@@ -66,7 +66,7 @@ test('validate reports every field that a runtime cannot honour, where it was wr
 test('a command gets instructions and prompt on stdin and its args as they are', async () => {
   const agents = {
     script: { command: 'cat; echo " $1"', args: ['$(a b)'], instructions: 'Be brief.' },
-    line: { command: 'printf "%s|"', args: ['a b', 'c'] },
+    line: { command: '${NOTHING}printf "%s|"', args: ['a b', 'c'] },
     list: { command: ['printf', '%s|'], args: ['$HOME'] },
     broken: { command: 'echo part; echo why >&2; false | cat' },
   };

@@ -97,7 +97,7 @@ model_providers.mock = { name = "mock", base_url = "${url}/v1", env_key = "OPENA
       COPILOT_AUTO_UPDATE: 'false',
       COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
       COPILOT_PROVIDER_API_KEY: KEY,
-      COPILOT_PROVIDER_MAX_PROMPT_TOKENS: '1000000',
+      COPILOT_PROVIDER_MAX_PROMPT_TOKENS: '100000',
     }),
     write: (path, file_text) => ({ name: 'create', input: { path, file_text } }),
     shell: (command) => ({ name: 'bash', input: { command, description: 'a command' } }),

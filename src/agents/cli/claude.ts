@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { drive, flag, inHome, mapValues } from './driver.ts';
+import { drive } from './driver.ts';
+import { flag, inHome, typed } from './task.ts';
 import type { Access, Json, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 
@@ -14,7 +15,6 @@ export const access: Access = (env) => {
 };
 
 function argsOf({ agent, host, session, limited, allowed, mcp, usd, turns, root, file }: Task): string[] {
-  const mcpServers = mapValues(mcp, (server) => ('url' in server ? { type: 'http', ...server } : server));
   // Its file tools need no rule inside the workspace, and a rule would let them out of it.
   const approved = [
     ...allowed.filter((tool) => host.admin || tool === 'Bash'),
@@ -26,7 +26,7 @@ function argsOf({ agent, host, session, limited, allowed, mcp, usd, turns, root,
     ...['--permission-mode', agent.readonly ? 'dontAsk' : 'acceptEdits'],
     ...(limited ? ['--tools', allowed.join()] : ['--disallowedTools', 'EnterWorktree']),
     ...flag('--allowedTools', approved.join()),
-    ...['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers })), '--strict-mcp-config'],
+    ...['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers: typed(mcp) })), '--strict-mcp-config'],
     ...flag('--settings', host.sandboxed && '{"sandbox":{"enabled":false}}'),
     ...flag('--append-system-prompt-file', agent.instructions && file('instructions', agent.instructions)),
     ...flag('--add-dir', root),

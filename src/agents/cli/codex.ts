@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import type { Runtime } from '../types.ts';
-import { drive, flag, inHome } from './driver.ts';
+import { drive } from './driver.ts';
+import { flag, inHome } from './task.ts';
 import type { Access, Json, Log, Start, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 

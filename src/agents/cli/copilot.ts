@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { drive, flag, inHome, mapValues } from './driver.ts';
+import { drive } from './driver.ts';
+import { flag, inHome, mapValues } from './task.ts';
 import type { Access, Json, Start, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 
@@ -29,14 +30,11 @@ function argsOf({ agent, host, session, limited, allowed, mcp, root, file }: Tas
   ];
 }
 
-/** About the tokens of its own instructions and tools. */
-const BARE_CONTEXT = 10_000;
-
 function start(task: Task, watch: Watch): Start {
   const spans = task.file('spans.jsonl', '');
   /** The text of the reply in hand; and of those just before it that were cut off, which it then continues. */
   let [reply, cut, short] = ['', '', false];
-  let [answered, reported, context, model] = [0, 0, BARE_CONTEXT, task.agent.model];
+  let [answered, context, model] = [0, 0, task.agent.model];
 
   return {
     args: argsOf(task),
@@ -47,9 +45,7 @@ function start(task: Task, watch: Watch): Start {
       onRecord({ type, attributes }) {
         const tokens = (kind: string): number => attributes[`gen_ai.usage.${kind}_tokens`];
         if (type !== 'span' || attributes['gen_ai.operation.name'] !== 'chat' || !tokens('input')) return;
-        reported++;
         short = attributes['gen_ai.response.finish_reasons']?.includes('length');
-        context = Math.max(context, tokens('input'));
         watch.meter.add({
           model: attributes['gen_ai.response.model'] ?? attributes['gen_ai.request.model'],
           inputTokens: tokens('input'),
@@ -86,11 +82,7 @@ function start(task: Task, watch: Watch): Start {
     onExit({ code, stderr }) {
       if (code && /no authentication information|authentication (failed|token)/i.test(stderr)) watch.fail(stderr, 401);
       if ((cut || short) && !watch.error) watch.cutOff();
-      // Ended early, it leaves its last requests unreported. Each is taken to have sent the largest context seen.
-      const missed = watch.done ? 0 : answered - reported;
-      for (let count = 0; count < missed; count++) watch.meter.add({ model, inputTokens: context, outputTokens: 1000 });
-      if (missed > 0)
-        task.host.warn(`copilot was ended before it reported ${missed} of its requests: their usage is an estimate`);
+      watch.estimate(answered, model, context);
     },
   };
 }

@@ -1,73 +1,17 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { expandEnv } from '../../language/handlebars.ts';
 import { prompt } from '../../language/prompts.ts';
-import type { Agent, McpServer } from '../../plan/types.ts';
 import { backoff, pause, whilePaused } from '../api/backoff.ts';
 import { argvOf, exitReason, wholePrompt } from '../command.ts';
 import type { AgentJob, Answer, Hold, Host, Runtime } from '../types.ts';
 import { pricesFor } from './meter.ts';
 import { follow, recordReader } from './records.ts';
+import { sessionId, sessionName, type Turn, taskOf } from './task.ts';
 import type { Cli, Task } from './types.ts';
 import { type Failure, OVER_BUDGET, unpriced, Watch } from './watch.ts';
 
 const LINGER_MS = 5000;
 const RETRIES = 6;
-
-export const inHome = (env: Host['env'], ...parts: string[]): string => join(env.HOME || homedir(), ...parts);
-
-/** `[name, value]`, or nothing if there is no value. */
-export const flag = (name: string, value: string | false | undefined): string[] => (value ? [name, value] : []);
-
-export const mapValues = <A, B>(object: Record<string, A>, map: (value: A) => B): Record<string, B> =>
-  Object.fromEntries(Object.entries(object).map(([name, value]) => [name, map(value)]));
-
-export const mcpServers = ({ mcp }: Agent, { env }: Host): Record<string, McpServer> =>
-  JSON.parse(JSON.stringify(mcp), (_, value) => (typeof value === 'string' ? expandEnv(value, env) : value));
-
-/** Whether an agent may use one of the tools that a team file names. */
-export function mayUse({ tools, readonly }: Agent, tool: string, safeShell: boolean): boolean {
-  if (tools && !tools.includes(tool)) return false;
-  return !readonly || (tool === 'bash' ? safeShell : tool !== 'write' && tool !== 'edit');
-}
-
-/** A session remembers its folder, and some CLIs go back there. So it is continued only in that folder. */
-export const sessionName = (id: unknown, { place }: Host): string | undefined =>
-  typeof id === 'string' ? `${id} ${place.cwd}` : undefined;
-
-export function sessionId({ followUp }: AgentJob, host: Host): string | undefined {
-  const id = followUp?.session.split(' ')[0];
-  return sessionName(id, host) === followUp?.session ? id : undefined;
-}
-
-interface Turn {
-  text: string;
-  session?: string;
-  turns: number;
-}
-
-function taskOf(cli: Cli, { agent }: AgentJob, host: Host, { session, turns }: Turn, hold: Hold, dir: string): Task {
-  const safeShell = host.sandboxed || Boolean(cli.ownSandbox);
-  const permitted = Object.entries(cli.tools).filter(([tool]) => mayUse(agent, tool, safeShell));
-  const allowed = [...new Set(permitted.flatMap(([, names]) => names))];
-  return {
-    agent,
-    host,
-    session,
-    turns,
-    limited: agent.readonly || agent.tools !== undefined,
-    allowed,
-    withheld: [...new Set(Object.values(cli.tools).flat())].filter((name) => !allowed.includes(name)),
-    mcp: mcpServers(agent, host),
-    usd: hold.amount.usd,
-    root: host.place.root === host.place.cwd ? undefined : host.place.root,
-    file(name, text) {
-      writeFileSync(join(dir, name), text, { mode: 0o600 });
-      return join(dir, name);
-    },
-  };
-}
 
 /** Runs the CLI once. Gives its failure, if it had one. */
 async function launch(cli: Cli, task: Task, text: string, watch: Watch): Promise<Failure | undefined> {
@@ -135,7 +79,7 @@ async function converse(cli: Cli, job: AgentJob, host: Host, hold: Hold): Promis
       if (!watch.worked || !(hold.topUp() || hold.amount.usd > 0)) return { ...result, ...OVER_BUDGET };
     } else if (again === 'throttled' && retries++ < RETRIES) {
       if (pause(provider, backoff(retries + 1))) host.warn(`${final.reason}; trying again`);
-    } else if (turn.session && !watch.worked && !again && turn.session === session) {
+    } else if (session && turn.session === session && !watch.worked && !again) {
       // The session is gone.
       turn = fresh;
     } else return final;

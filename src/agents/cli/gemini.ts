@@ -1,5 +1,7 @@
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { drive, flag, inHome, mapValues } from './driver.ts';
+import { drive } from './driver.ts';
+import { flag, inHome, typed } from './task.ts';
 import type { Access, Json, Start, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 
@@ -17,6 +19,18 @@ const EXTRAS = ['web_fetch', 'google_web_search', 'save_memory', 'invoke_agent',
 /** Its exit code is 41 when it has no login, and otherwise the HTTP status modulo 256. */
 const STATUS: Record<number, number> = { 41: 401, 145: 401, 146: 402, 147: 403 };
 
+/** No flag names MCP servers. So it gets a home of links to the user's own, and one extension that holds them. */
+function homeWithServers({ host, mcp, dir }: Task): string {
+  const [own, linked] = [homeOf(host.env), join(dir, '.gemini')];
+  const extension = join(linked, 'extensions', 'pancode');
+  // Sessions are kept in `tmp`, and must outlast the links.
+  for (const folder of [join(own, 'tmp'), extension]) mkdirSync(folder, { recursive: true });
+  for (const name of readdirSync(own)) if (name !== 'extensions') symlinkSync(join(own, name), join(linked, name));
+  const manifest = { name: 'pancode', version: '1.0.0', mcpServers: typed(mcp) };
+  writeFileSync(join(extension, 'gemini-extension.json'), JSON.stringify(manifest));
+  return dir;
+}
+
 function start(task: Task, watch: Watch): Start {
   const { agent, host, session, limited, withheld, mcp, turns, root, file } = task;
   const denied = [...NEVER, ...withheld, ...(limited ? EXTRAS : [])];
@@ -25,9 +39,8 @@ function start(task: Task, watch: Watch): Start {
     `[[rule]]\ntoolName = ${JSON.stringify(denied)}\ndecision = "deny"\npriority = 999\n`,
   );
   const servers = Object.keys(mcp);
-  const mcpServers = mapValues(mcp, (server) => ('url' in server ? { type: 'http', ...server } : server));
   const telemetry = file('telemetry.json', '');
-  let [calling, cut, failure] = [false, false, ''];
+  let [calling, cut, failure, model] = [false, false, '', agent.model];
 
   return {
     args: [
@@ -46,9 +59,10 @@ function start(task: Task, watch: Watch): Start {
       GEMINI_TELEMETRY_TARGET: 'local',
       GEMINI_TELEMETRY_LOG_PROMPTS: 'false',
       GEMINI_TELEMETRY_OUTFILE: telemetry,
+      OTEL_BLRP_SCHEDULE_DELAY: '50',
       GEMINI_CLI_NO_RELAUNCH: 'true',
       ...(host.sandboxed && { GEMINI_SANDBOX: 'false' }),
-      ...(servers.length && { GEMINI_CLI_SYSTEM_DEFAULTS_PATH: file('settings.json', JSON.stringify({ mcpServers })) }),
+      ...(servers.length && { GEMINI_CLI_HOME: homeWithServers(task) }),
     },
     log: {
       path: () => telemetry,
@@ -63,11 +77,12 @@ function start(task: Task, watch: Watch): Start {
           outputTokens,
           cachedTokens: said.cached_content_token_count,
         });
+        model = said.model;
         cut = said.finish_reasons.includes('length');
       },
     },
     onEvent({ type, ...event }: Json) {
-      if (type === 'init') watch.session = event.session_id;
+      if (type === 'init') [watch.session, model] = [event.session_id, event.model];
       if (type === 'message' && event.role === 'assistant') watch.text += event.content;
       if (type === 'error' && event.severity === 'error') failure = event.message;
       if (type === 'tool_use') {
@@ -90,6 +105,7 @@ function start(task: Task, watch: Watch): Start {
       const status = STATUS[code ?? 0];
       if (failure || status) watch.fail(failure || stderr, status);
       else if (cut) watch.cutOff();
+      watch.estimate(watch.turns, model);
     },
   };
 }

@@ -26,6 +26,9 @@ export class Meter {
   /** All that the process used, if it said so at its end. */
   total?: Spend;
   charged = false;
+  reports = 0;
+  /** The most input in one report. */
+  largest = 0;
   /** Tokens were charged whose cost has yet to come. */
   owed = false;
   #settled: Promise<unknown>;
@@ -46,6 +49,8 @@ export class Meter {
   /** New usage. */
   add(spend: Spend): void {
     const tokens = counts((name) => spend[name]);
+    this.reports++;
+    this.largest = Math.max(this.largest, tokens.inputTokens);
     this.#settled = this.#settled.then(() => this.#charge(spend, tokens, amount(spend.costUsd) || undefined));
   }
 

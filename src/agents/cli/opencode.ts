@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { drive, flag, inHome, mapValues } from './driver.ts';
+import { drive } from './driver.ts';
+import { flag, inHome, mapValues } from './task.ts';
 import type { Access, Json, Start, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 

@@ -29,7 +29,9 @@ export interface Task {
   turns: number;
   /** The top of the workspace, if the run started below it. */
   root?: string;
-  /** Writes a private file that lasts as long as the process, and gives its path. */
+  /** A private folder that lasts as long as the process. */
+  dir: string;
+  /** Writes a file there, and gives its path. */
   file(name: string, text: string): string;
 }
 

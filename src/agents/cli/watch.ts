@@ -8,6 +8,8 @@ export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
   again?: 'throttled' | 'capped';
 };
 
+/** About what a CLI's own instructions and tools come to, and a reply. */
+const BARE_REQUEST = { inputTokens: 10_000, outputTokens: 1000 };
 const PLAN_LIMIT = /usage[ _]limit|quota exceeded|hit your .*limit|exhausted your .*quota/i;
 
 export const unpriced = (runtime: string, model = 'its model'): Failure => ({
@@ -36,6 +38,7 @@ export class Watch {
   readonly ending = new AbortController();
   readonly #calls = new Map<unknown, { name: string; input: unknown }>();
   #rejections = 0;
+  #warned = false;
 
   constructor(
     private readonly job: AgentJob,
@@ -105,7 +108,11 @@ export class Watch {
   /** The CLI is about to send a failed request again. One 401 may be cured by a fresh token; two running will not. */
   retrying(message: unknown, status?: number): void {
     this.#rejections = status === 401 ? this.#rejections + 1 : 0;
-    if (this.#rejections < 2) return;
+    if (this.#rejections < 2) {
+      if (!this.#warned) this.host.warn(`${this.job.agent.runtime} is trying a request again: ${message}`);
+      this.#warned = true;
+      return;
+    }
     this.fail(message, status);
     this.halt(this.error as Failure);
   }
@@ -113,6 +120,17 @@ export class Watch {
   /** A request has succeeded. */
   accepted(): void {
     this.#rejections = 0;
+  }
+
+  /** For a CLI whose reports lag: if it was ended early, each reply still unreported counts like the largest seen. */
+  estimate(replies: number, model?: string, context = 0): void {
+    const missed = this.done ? 0 : replies - this.meter.reports;
+    if (missed <= 0) return;
+    const inputTokens = Math.max(BARE_REQUEST.inputTokens, this.meter.largest, context);
+    for (let count = 0; count < missed; count++) this.meter.add({ ...BARE_REQUEST, model, inputTokens });
+    this.host.warn(
+      `${this.job.agent.runtime} ended with ${missed} of its requests unreported; their usage is estimated`,
+    );
   }
 
   /** After the meter has closed. True if it may have spent what nobody can now learn. */
