@@ -108,7 +108,16 @@ export type Event =
       runtime?: string;
       model?: string;
     }
-  | { type: 'job.end'; path: string; status: Status; reason?: string; output?: string; stderr?: string }
+  /** `change`: the workspace before and after a writing agent, for `export`. */
+  | {
+      type: 'job.end';
+      path: string;
+      status: Status;
+      reason?: string;
+      output?: string;
+      stderr?: string;
+      change?: Change;
+    }
   | { type: 'tool'; path: string; name: string; input: string }
   /** What a hold has set aside now; nothing, once it is closed. If it is left open, it counts as spent. */
   | { type: 'hold'; path: string; hold: number; agent?: string; amount?: Amount }
@@ -116,6 +125,8 @@ export type Event =
   | { type: 'usage'; path: string; agent?: string; model?: string; usage: Usage; estimated?: boolean }
   /** An isolated step has done its work, and waits to land. */
   | { type: 'result'; path: string; key: string; outcome: Outcome }
+  /** A step takes a worktree of the user's checkout. */
+  | { type: 'fork'; path: string; base: string }
   /** A step may write in the user's checkout from here until its `change`. */
   | { type: 'write'; path: string; base: string }
   /**
@@ -138,6 +149,8 @@ export type Event =
       /** Absent if the run did not look: outside git, or in a team of plain scripts. */
       files?: string[];
       branch?: string;
+      /** The tree of the commit on `branch`. */
+      tree?: string;
     };
 
 /** A line of the journal. `seq` counts from 1; `time` is in milliseconds since 1970. */

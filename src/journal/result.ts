@@ -1,27 +1,5 @@
-import type { Contribution } from './events.ts';
-import { flatten, type RunState, type RunStatus, type StepStatus } from './state.ts';
-
-export interface RunResult {
-  id: string;
-  team: string;
-  status: RunStatus;
-  /** Why it did not succeed. */
-  reason?: string;
-  text: string;
-  contributions: Contribution[];
-  /** In the order of the plan, each followed by the steps, items, rounds or attempts inside it. */
-  steps: { id: string; path: string; status: StepStatus; output: unknown; reason?: string; cached?: boolean }[];
-  /** `costUsd` is null if any part of it is unknown. `knownUsd` is then the part that is known, if there is one. */
-  usage: { inputTokens: number; outputTokens: number; costUsd: number | null; knownUsd?: number };
-  /** What the run changed in the checkout, or on `branch`. */
-  files: string[];
-  branch?: string;
-  /** The answers came from a script, not a model. */
-  scripted?: boolean;
-  sandbox?: 'bubblewrap' | 'none';
-  /** Work that did not land. */
-  kept?: { path: string; files: string[]; ref?: string; worktree?: string }[];
-}
+import type { RunResult } from '../library/api.js';
+import { flatten, type RunState } from './state.ts';
 
 /** The fields that have a value. */
 const present = <T extends object>(fields: T): T =>

@@ -2,26 +2,15 @@ import type { DispatchTool } from '../agents/types.ts';
 import { UserError } from '../errors.ts';
 import type { Step } from '../generated/team.ts';
 import { prompt } from '../language/prompts.ts';
-import { check } from '../team/check.ts';
-import { Place, Source } from '../team/place.ts';
-import { schemaOf } from '../team/schemas.ts';
+import { argumentsOf, toolsOf } from '../team/tools.ts';
 import { labelled } from './patterns/parts.ts';
-import type { JsonSchema } from './types.ts';
 
 interface Task {
   task: string;
   agent?: string;
 }
 
-const { properties = {} } = schemaOf('dispatch');
-
-/** Each tool's description, and the JSON Schema of its arguments. */
-export const dispatchTools = Object.fromEntries(
-  Object.entries(properties as Record<string, JsonSchema>).map(([name, { description, ...schema }]) => [
-    name,
-    { description, inputSchema: schema },
-  ]),
-) as Record<DispatchTool, { description: string; inputSchema: JsonSchema }>;
+export const dispatchTools = toolsOf<DispatchTool>('dispatch');
 
 const stepOf = ({ task, agent = 'dev' }: Task): Step => ({ agent, task });
 
@@ -40,13 +29,8 @@ function batchOf(name: string, steps: Step[], titles: string[]): object {
 
 /** The team that does what a call of a tool asks. Plan it with `literal`, since its tasks are plain text. */
 export function dispatchTeam(tool: DispatchTool, args: unknown): object {
-  const place = new Place(new Source(''));
   type Arguments = Task & { tasks: Task[]; steps: Task[]; isolate?: boolean };
-  const data = check<Record<string, Arguments>>({ [tool]: args ?? {} }, 'dispatch', place)[tool] as Arguments;
-  const { problems } = place.source;
-  if (problems.length)
-    throw new UserError(problems.map(({ file, message }) => `${file.slice(1)}: ${message}`).join('\n'));
-
+  const data = argumentsOf<Arguments>('dispatch', tool, args);
   const { isolate, tasks } = data;
   if (tool === 'dispatch_agent') return { name: 'dispatch', steps: [{ ...stepOf(data), isolate }] };
   if (tool === 'dispatch_chain')

@@ -29,3 +29,10 @@ export function inSandbox(argv: string[], cwd: string, mounts: Mount[]): string[
     );
   return ['bwrap', ...BASE, ...flags, '--chdir', cwd, '--', ...argv];
 }
+
+/** Under `pancode test`, `argv` with the project that was copied read-only, where bubblewrap works. */
+export function shielded(argv: string[], env: Record<string, string | undefined>): string[] {
+  const project = env.PANCODE_TESTING;
+  if (!project || !hasSandbox(env)) return argv;
+  return ['bwrap', '--dev-bind', '/', '/', '--ro-bind', project, project, '--', ...argv];
+}

@@ -5,16 +5,17 @@ import { join, resolve } from 'node:path';
 import { UserError } from '../errors.ts';
 import type { Entry } from '../journal/events.ts';
 import type { Secrets } from '../journal/secrets.ts';
+import type { RunState } from '../journal/state.ts';
 import type { Agent, Plan } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
-import { hasSandbox } from '../process/sandbox.ts';
+import { hasSandbox, shielded } from '../process/sandbox.ts';
 import { bash, launch } from '../process/spawn.ts';
 import { marked, TREE } from '../process/tree.ts';
 import type { UserCheckout } from '../workspace/types.ts';
 import { localExecutor } from './jobs/local.ts';
 import type { Executor, Machine } from './jobs/types.ts';
 import type { Prepared } from './prepare.ts';
-import type { Run } from './types.ts';
+import type { Decision, Run } from './types.ts';
 
 type Env = Record<string, string | undefined>;
 
@@ -22,7 +23,9 @@ export interface Equipment {
   machine: Machine;
   checkout?: UserCheckout;
   /** `past`: the entries of earlier sessions. */
-  executor(past: Entry[]): Executor;
+  executor(past: Entry[], state: RunState): Executor;
+  /** Only a scripted run has these: its script's answers to `approve`. */
+  decisions?(past: Entry[]): (path: string) => Decision | undefined;
   ready: Run['ready'];
   /** What was chosen for the user. */
   notes: Set<string>;
@@ -34,7 +37,7 @@ async function chooser({ plan, flags, refusal }: Prepared, env: Env, notes: Set<
   if (agents.length === 0 || refusal) return (agent) => ({ ...agent, runtime: '' });
   const { checkAgents, chooseRuntime } = await import('../agents/choose.ts');
   checkAgents(plan);
-  if (flags.script) return (agent) => ({ ...agent, runtime: 'scripted', model: undefined });
+  if (flags.script || env.PANCODE_TESTING) return (agent) => ({ ...agent, runtime: 'scripted', model: undefined });
   const known = new WeakMap<Agent, ReturnType<Run['ready']>>();
   const ready = (wanted: Agent, { providers }: Plan): ReturnType<Run['ready']> => {
     if (!known.has(wanted)) {
@@ -60,7 +63,7 @@ async function openGit(
     run: id,
     settings: plan.workspace,
     async setup(script, cwd) {
-      const { code, error, stderr } = await launch({ argv: bash(script), cwd, env, signal });
+      const { code, error, stderr } = await launch({ argv: shielded(bash(script), env), cwd, env, signal });
       if (code !== 0)
         throw new UserError(`\`workspace.setup\` failed: ${error ?? secrets.mask(stderr).trim().slice(-2000)}`);
     },
@@ -96,8 +99,9 @@ export async function equip(
   const env: Env = { ...given, [TREE]: marked(given[TREE], id) };
   const notes = new Set<string>();
   const ready = await chooser(prepared, env, notes);
-  const scripted = flags.script ? await import('./jobs/scripted.ts') : undefined;
-  const script = scripted?.readScript(resolve(cwd, flags.script as string));
+  // A run that a test's script starts has no answers unless it is given some, and so reaches no model either.
+  const scripted = flags.script || env.PANCODE_TESTING ? await import('./jobs/scripted.ts') : undefined;
+  const script = scripted && flags.script ? scripted.readScript(resolve(cwd, flags.script)) : {};
   const programs = nodes.some((node) => node.kind === 'agent' && node.agent.runtime !== 'function');
   const reviews = mode === 'review' || nodes.some((node) => node.kind === 'team' && node.plan.mode === 'review');
   const sandboxed = (programs || reviews) && hasSandbox(env);
@@ -124,7 +128,8 @@ export async function equip(
     checkout,
     ready,
     notes,
-    executor: (past) => (scripted && script ? scripted.scriptedExecutor(script, machine, past, local) : local),
+    executor: (past, state) => scripted?.scriptedExecutor(script, machine, { past, state }, local) ?? local,
+    decisions: scripted && ((past) => scripted.scriptedDecisions(script, past)),
     async close() {
       await checkout?.close();
       if (temp) rmSync(temp, { recursive: true, force: true });

@@ -52,6 +52,7 @@ function createRun({ prepared, equipment, journal, past, secrets, ending, answer
   const { limits } = prepared.plan;
   const history = new History(past);
   const halt = (reason: string): void => ending.abort({ status: 'failed', fatal: true, reason });
+  const decide = equipment.decisions?.(past);
   let nextLaunch = 0;
   return {
     id: journal.id,
@@ -66,7 +67,7 @@ function createRun({ prepared, equipment, journal, past, secrets, ending, answer
     sandboxed: equipment.machine.sandboxed,
     protectedPaths: prepared.protectedPaths,
     step: runStep,
-    execute: equipment.executor(past),
+    execute: equipment.executor(past, journal.state),
     ready: equipment.ready,
     halt,
     async stagger(runtime, signal) {
@@ -76,7 +77,8 @@ function createRun({ prepared, equipment, journal, past, secrets, ending, answer
       nextLaunch = performance.now() + wait + gap;
       if (wait > 0) await sleep(wait, undefined, { signal }).catch(() => {});
     },
-    ask: async (question) => (answer && history.takePause(question.path) ? answer : ask?.(question)),
+    ask: async (question) =>
+      answer && history.takePause(question.path) ? answer : (decide?.(question.path) ?? ask?.(question)),
     emit(event) {
       try {
         return journal.append(event).seq;
@@ -202,7 +204,7 @@ export async function conduct(session: Session): Promise<void> {
     mode,
     budget: ceilingOf(plan.budget),
     sandbox: nodes.some((node) => node.kind === 'agent') ? (confined ? 'bubblewrap' : 'none') : undefined,
-    scripted: flags.script ? true : undefined,
+    scripted: equipment.decisions ? true : undefined,
     flags: past.length ? flags : undefined,
     steps: plan.steps.map((node, order) => infoOf(node, order)),
   });
@@ -234,6 +236,7 @@ export async function conduct(session: Session): Promise<void> {
     contributions: done.contributions ?? [],
     files: equipment.checkout && (done.unlanded ? [] : (done.files ?? [])),
     branch: done.branch,
+    tree: done.branch && done.pending?.tree,
   };
   try {
     journal.append(end);

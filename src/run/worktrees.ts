@@ -35,6 +35,7 @@ export async function inScratch(context: Context, work: Work, tree?: string): Pr
 export async function inWorktree(context: Context, work: Work, start = context.start): Promise<Done> {
   const worktree = await fork(context, start?.tree, context.workspace.throwaway ? undefined : nameOf(context));
   const base = start?.base ?? worktree.base;
+  if (!context.workspace.worktree) context.run.emit({ type: 'fork', path: context.info.path, base });
   const inner = {
     ...context,
     workspace: workspaceOf(worktree, context.workspace.throwaway),

@@ -8,5 +8,10 @@ export default async function run(
   options: Options & Reporting,
 ): Promise<number> {
   const request = await requestOf(team, task, options);
+  if (options.script) {
+    const script = (await import('../../run/jobs/scripted.ts')).readScript(options.script);
+    request.task ??= script.task;
+    request.inputs = { ...script.inputs, ...request.inputs };
+  }
   return present((runOptions) => startRun(request, runOptions), options);
 }

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { boundsEnv, nestedRefusal } from '../../admission/nesting.ts';
 import type { Answer } from '../../agents/types.ts';
-import { inSandbox } from '../../process/sandbox.ts';
+import { inSandbox, shielded } from '../../process/sandbox.ts';
 import { bash, launch } from '../../process/spawn.ts';
 import { mountsFor } from './mounts.ts';
 import type { Executor, Machine, ScriptJob, Site } from './types.ts';
@@ -14,7 +14,7 @@ async function runScript(job: ScriptJob, { workspace, bounds, signal, mask }: Si
   const exit = await launch({
     argv: confined
       ? inSandbox(bash(job.script), cwd, mountsFor(workspace, machine, { writes: false }))
-      : bash(job.script),
+      : shielded(bash(job.script), machine.env),
     cwd,
     env: { ...machine.env, ...job.env, ...boundsEnv(bounds) },
     stdin: job.stdin,

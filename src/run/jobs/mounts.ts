@@ -30,7 +30,7 @@ export function mountsFor(
     ...as('read', home),
     ...as('write', '/tmp', '/var/tmp', tmpdir(), env.TMPDIR, env.XDG_CACHE_HOME, env.npm_config_cache),
     ...as('write', ...CACHES.map((cache) => join(home, cache))),
-    ...as('read', machine.root, machine.pool, gitDir),
+    ...as('read', machine.root, machine.pool, gitDir, env.PANCODE_TESTING),
     ...as('write', ...state, ...machine.writable, worktree?.gitDir, (writes || !!worktree) && workspace.root),
     // Git LFS renames files out of `lfs/tmp`, which it cannot do across mounts.
     ...as('write', ...(writes ? inGit('objects', 'lfs') : inGit('lfs/tmp'))),

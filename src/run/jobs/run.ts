@@ -18,6 +18,9 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
   if (signal.aborted) return interruption(signal);
   const agent = job.kind === 'agent' ? job.agent : undefined;
   const text = job.kind === 'agent' ? job.prompt : job.script;
+  const watched = agent && !agent.readonly && agent.runtime !== 'function' ? workspace.checkout : undefined;
+  // A step's first job starts from the snapshot that the step has taken.
+  const base = watched && (context.feedback || context.attempt ? await watched.snapshot() : context.base);
   run.emit({ type: 'job.start', path, role, text, agent: agent?.name, runtime: agent?.runtime, model: agent?.model });
 
   const purse = openPurse({
@@ -66,7 +69,18 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
   // A program that is told to end may exit with 0 all the same.
   if (signal.aborted) Object.assign(done, interruption(signal));
   const { status, reason, output, stderr } = done;
-  run.emit({ type: 'job.end', path, status: status as Answer['status'], reason, output: output as string, stderr });
+  // If this snapshot cannot be taken, the step's own fails too, and says why.
+  const tree = await watched?.snapshot().catch(() => undefined);
+  const change = base && tree ? { base, tree } : undefined;
+  run.emit({
+    type: 'job.end',
+    path,
+    status: status as Answer['status'],
+    reason,
+    output: output as string,
+    stderr,
+    change,
+  });
   if (done.fatal && !signal.aborted) run.halt(`${path}: ${reason}`);
   return done;
 }

@@ -1,58 +1,63 @@
-/** Answers and edits from a file, in place of a model. Scripts and `verify` still run. */
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { isInside } from '../../admission/paths.ts';
+/** Answers, edits and approvals from a file, in place of a model and a person. Scripts and `verify` still run. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentJob, Answer } from '../../agents/types.ts';
+import { messageOf } from '../../errors.ts';
 import type { Script } from '../../generated/script.ts';
 import type { Entry } from '../../journal/events.ts';
+import type { RunState } from '../../journal/state.ts';
 import { asText } from '../../language/answers.ts';
-import { launch } from '../../process/spawn.ts';
 import { readChecked } from '../../team/read.ts';
+import type { Decision } from '../types.ts';
+import { applyPatch, putFiles } from './edits.ts';
 import type { Executor, Machine, Site } from './types.ts';
 
-type Scripted = Exclude<NonNullable<Script['answers']>[string][number], string>;
+export type Scripted = Exclude<NonNullable<Script['answers']>[string][number], string>;
+
+/** How the reason begins when the fault is the script's, and not the team's. */
+export const FAULT = 'the script ';
+const LONGEST_WAIT = 120_000;
 
 export const readScript = (file: string): Script => readChecked(file, 'script');
 
-async function edit(
-  { write = {}, delete: removed = [], patch }: Scripted,
-  { workspace }: Site,
-  { env }: Machine,
-): Promise<string | undefined> {
-  const { root, cwd } = workspace;
-  const outside = [...Object.keys(write), ...removed].find((file) => !isInside(root, dirname(resolve(cwd, file))));
-  if (outside) return `the script edits ${outside}, which is outside the workspace`;
-  for (const file of removed) rmSync(resolve(cwd, file), { recursive: true, force: true });
-  for (const [file, text] of Object.entries(write)) {
-    mkdirSync(dirname(resolve(cwd, file)), { recursive: true });
-    writeFileSync(resolve(cwd, file), text);
-  }
-  const applied =
-    patch && (await launch({ argv: ['git', 'apply', '--whitespace=nowarn'], cwd: root, env, stdin: patch }));
-  return applied && applied.code !== 0 ? `the script's patch does not apply: ${applied.stderr.trim()}` : undefined;
-}
-
-/** `past` holds the answers that earlier sessions of the run have used up. */
-export function scriptedExecutor({ answers = {} }: Script, machine: Machine, past: Entry[], local: Executor): Executor {
+/** The closest key wins. Its list is used in order, by each item for itself, and its last entry may repeat. */
+function taker<T>(lists: Record<string, T[]> = {}, repeats: (last: T) => boolean = () => true) {
   const used = new Map<string, number>();
-
-  /** The closest key wins. Its answers are used in order, by each item for itself, and the last one repeats. */
-  function take(path: string, agent: string): Scripted | undefined {
+  return (path: string, agent = '*'): T | undefined => {
     const items = path.match(/\[.*\]/)?.[0] ?? '';
     const step = path
       .replace(/\[.*?\](?=[/#~[]|$)/g, '')
       .split('/')
       .at(-1) as string;
     const id = step.replace(/#\d+|~\d+/g, '');
-    const key = [path, step, id + items, id, agent, '*'].find((key) => Object.hasOwn(answers, key));
+    const key = [path, step + items, id + items, step, id, agent, '*'].find((key) => Object.hasOwn(lists, key));
     if (key === undefined) return undefined;
-    const list = answers[key] ?? [];
+    const list = lists[key] as T[];
     const turn = used.get(`${key} ${items}`) ?? 0;
     used.set(`${key} ${items}`, turn + 1);
-    const answer = list[Math.min(turn, list.length - 1)];
-    return typeof answer === 'string' ? { text: answer } : answer;
-  }
+    return list[turn] ?? list.slice(-1).find(repeats);
+  };
+}
 
+/** `past` holds the decisions that earlier sessions of the run have used up. */
+export function scriptedDecisions({ approvals }: Script, past: Entry[]): (path: string) => Decision | undefined {
+  const take = taker(approvals, (last) => typeof last === 'string');
+  for (const entry of past) if (entry.type === 'decision') take(entry.path);
+  return (path) => {
+    const found = take(path);
+    return typeof found === 'string'
+      ? { decision: found as 'approve' | 'reject' }
+      : found && { decision: 'revise', note: found.revise };
+  };
+}
+
+/** `past` holds the answers that earlier sessions of the run have used up. */
+export function scriptedExecutor(
+  { answers }: Script,
+  machine: Machine,
+  { past, state }: { past: Entry[]; state: RunState },
+  local: Executor,
+): Executor {
+  const take = taker(answers);
   const asked = new Map<string, string | undefined>();
   for (const entry of past) {
     if (entry.type === 'job.start') asked.set(entry.path, entry.agent);
@@ -60,24 +65,27 @@ export function scriptedExecutor({ answers = {} }: Script, machine: Machine, pas
     if (agent) take(entry.path, agent);
   }
 
-  async function answer({ agent }: AgentJob, site: Site): Promise<Answer> {
-    const found = take(site.path, agent.name);
-    if (!found)
-      return {
-        status: 'failed',
-        text: '',
-        fatal: true,
-        reason: `the script has no answer for step ${site.path} or agent ${agent.name}`,
-      };
-    const edits = found.write || found.delete || found.patch;
-    const problem =
-      edits &&
-      (agent.readonly
-        ? `the script edits files as ${agent.name}, which is read-only`
-        : await edit(found, site, machine));
-    const text = asText(found.text);
-    if (problem) return { status: 'failed', text, fatal: true, reason: problem };
-    return found.fail === undefined ? { status: 'succeeded', text } : { status: 'failed', text, reason: found.fail };
+  async function answer({ agent }: AgentJob, { path, workspace, signal }: Site): Promise<Answer> {
+    const fault = (what: string): Answer => ({ status: 'failed', text: '', fatal: true, reason: FAULT + what });
+    const found = take(path, agent.name);
+    if (found === undefined) return fault(`has no answer for step ${path} or agent ${agent.name}`);
+    const given: Scripted = typeof found === 'string' ? { text: found } : found;
+    const { write, delete: removed, patch, after = [], fail } = given;
+
+    const awaited = () => after.find((other) => !state.steps.get(other)?.outcome);
+    for (const end = Date.now() + LONGEST_WAIT; awaited() && !signal.aborted; await sleep(10)) {
+      if (Date.now() > end) return fault(`makes ${path} wait for ${awaited()}, which has not ended in two minutes`);
+    }
+    if (signal.aborted) return { status: 'failed', text: '', reason: 'it was stopped' };
+    if (agent.readonly && (write || removed || patch)) return fault(`edits files as ${agent.name}, which is read-only`);
+    try {
+      putFiles({ ...Object.fromEntries((removed ?? []).map((name) => [name, { absent: true }])), ...write }, workspace);
+      if (patch) await applyPatch(patch, workspace.root, machine.env);
+    } catch (error) {
+      return fault(`cannot make the edits of step ${path}: ${messageOf(error)}`);
+    }
+    const text = asText(given.text);
+    return fail === undefined ? { status: 'succeeded', text } : { status: 'failed', text, reason: fail };
   }
 
   return (job, site) => (job.kind === 'agent' ? answer(job, site) : local(job, site));

@@ -1,0 +1,2 @@
+export { RunError } from './library/run.ts';
+export { batchDispatch, createModeTeam, dispatchAgent, dispatchChain, loadTeam } from './library/teams.ts';

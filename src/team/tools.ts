@@ -1,0 +1,24 @@
+/** Schemas that hold the arguments of tools, by the tool's name. */
+import { UserError } from '../errors.ts';
+import type { JsonSchema } from '../plan/types.ts';
+import { check } from './check.ts';
+import { Place, Source } from './place.ts';
+import { type Kind, schemaOf } from './schemas.ts';
+
+/** Each tool's description, and the JSON Schema of its arguments. */
+export const toolsOf = <Name extends string>(kind: Kind) =>
+  Object.fromEntries(
+    Object.entries(schemaOf(kind).properties as Record<string, JsonSchema>).map(
+      ([name, { description, ...schema }]) => [name, { description, inputSchema: schema }],
+    ),
+  ) as Record<Name, { description: string; inputSchema: JsonSchema }>;
+
+/** The arguments of a call, read as tolerantly as a file. Throws a UserError with all their mistakes. */
+export function argumentsOf<T>(kind: Kind, tool: string, args: unknown): T {
+  const place = new Place(new Source(''));
+  const data = check<Record<string, T>>({ [tool]: args ?? {} }, kind, place)[tool] as T;
+  const { problems } = place.source;
+  if (problems.length)
+    throw new UserError(problems.map(({ file, message }) => `${file.slice(1)}: ${message}`).join('\n'));
+  return data;
+}

@@ -1,0 +1,119 @@
+/** Writes a finished run as a test. */
+import { dirname, relative, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { parse, stringify } from 'yaml';
+import { UserError } from '../errors.ts';
+import type { Entry } from '../journal/events.ts';
+import { readJournal } from '../journal/read.ts';
+import { childrenOf, type RunState, type Step } from '../journal/state.ts';
+import { loadRun } from '../journal/store.ts';
+import { checkoutRoot } from '../project.ts';
+import { schemaOf } from '../team/schemas.ts';
+import { GitError } from '../workspace/git.ts';
+import { gitIn } from './copy.ts';
+import { attemptsOf, isDispatched, type Recorded, recordingOf } from './recording.ts';
+import { Snapshots } from './snapshots.ts';
+
+const FINISHED = ['succeeded', 'failed', 'rejected', 'paused', 'refused'];
+
+const filled = <T extends object>(value: T): T | undefined => (Object.keys(value).length ? value : undefined);
+const oneOrAll = <T>(list: T[]): T | T[] => (list.length === 1 ? (list[0] as T) : list);
+
+/** How far a losing attempt got is a matter of timing, so a test expects nothing of it. */
+const settled = (steps: Step[]): Step[] =>
+  steps
+    .filter(({ path, status }) => status !== 'pending' && !isDispatched(path))
+    .flatMap((step) => [step, ...(attemptsOf(step).length ? [] : settled(childrenOf(step)))]);
+
+async function answersOf(jobs: Map<string, Recorded[]>, snapshots?: Snapshots): Promise<object> {
+  const answers: [string, unknown][] = [];
+  for (const [path, list] of jobs) {
+    const written = [];
+    for (const { text, fail, after, change } of list) {
+      const more = { fail, after, ...(change && (await snapshots?.answer(change))) };
+      written.push(typeof text === 'string' && !Object.values(more).some(Boolean) ? text : { text, ...more });
+    }
+    answers.push([path, oneOrAll(written)]);
+  }
+  return Object.fromEntries(answers);
+}
+
+function approvalsOf({ decisions }: RunState): object {
+  const lists = new Map<string, unknown[]>();
+  for (const { path, decision, note } of decisions)
+    lists.set(path, [...(lists.get(path) ?? []), decision === 'revise' ? { revise: note } : decision]);
+  return Object.fromEntries([...lists].map(([path, list]) => [path, oneOrAll(list)]));
+}
+
+/** The files that the run touched as they were before it, so the test starts there; and the agents' files after it. */
+async function filesOf(entries: Entry[], { changes, end }: RunState, jobs: Recorded[], snapshots: Snapshots) {
+  const start = entries.find((entry) => 'base' in entry)?.base;
+  if (!start) return {};
+  const landed = end?.tree ? [{ base: start, tree: end.tree }] : changes;
+  const byAgents = await snapshots.edits(jobs.flatMap(({ change }) => change ?? []));
+  return {
+    before: await snapshots.files(start, [...byAgents, ...(await snapshots.edits(landed))]),
+    after: await snapshots.files(landed.at(-1)?.tree ?? start, byAgents),
+  };
+}
+
+function toYaml(data: object): string {
+  const options = { lineWidth: 0, aliasDuplicateObjects: false };
+  const text = stringify(data, { ...options, blockQuote: 'literal' });
+  const exact = isDeepStrictEqual(parse(text), JSON.parse(JSON.stringify(data)));
+  return exact ? text : stringify(data, { ...options, defaultStringType: 'QUOTE_DOUBLE', doubleQuotedAsJSON: true });
+}
+
+/** `output`: the file that it will be saved as, if that is known. */
+export async function exportRun(
+  dir: string,
+  output: string | undefined,
+  warn: (text: string) => void,
+): Promise<string> {
+  const entries = readJournal(dir);
+  const state = loadRun(dir);
+  const { id, source, end, status } = state;
+  const steps = settled(state.top);
+  if (!source || !end || !FINISHED.includes(status) || steps.some(({ outcome }) => outcome?.fatal))
+    throw new UserError(`run ${id} was cut short (${end?.reason ?? status}); finish it first: pancode resume ${id}`);
+  const cwd = resolve(dir, '../../..', source.cwd);
+  const root = checkoutRoot(resolve(dir));
+  if (!root) warn('outside git no edits are recorded, so the test holds only what the agents said');
+  const gitDir = root && (await gitIn(root, ['rev-parse', '--absolute-git-dir'])).toString().trimEnd();
+  const snapshots = root && gitDir ? new Snapshots({ root, gitDir }, cwd) : undefined;
+
+  const jobs = recordingOf(entries, state);
+  const [answers, files] = await Promise.all([
+    answersOf(jobs, snapshots),
+    snapshots && filesOf(entries, state, [...jobs.values()].flat(), snapshots),
+  ]).catch((error) => {
+    throw error instanceof GitError ? new UserError(`this repository no longer holds the changes of run ${id}`) : error;
+  });
+
+  const { team } = source;
+  const moved = output && typeof team === 'string' && team.startsWith('./');
+  const known = Object.keys(schemaOf('script').properties?.flags?.properties ?? {});
+  const flags = Object.entries(source.flags).filter(([name, value]) => value && known.includes(name));
+  // What a script prints may differ from one run to the next, as a time does.
+  const printed = [...state.steps.values()]
+    .flatMap((step) => step.jobs)
+    .some(({ role, output }) => role === 'script' && output?.trim() && end.text.includes(output.trim()));
+  const test = {
+    team: moved ? `./${relative(dirname(resolve(output)), resolve(cwd, team))}`.replace(/^\.\/\.\./, '..') : team,
+    task: source.task,
+    inputs: filled(source.inputs),
+    cwd: source.cwd || undefined,
+    flags: filled(Object.fromEntries(flags)),
+    files: filled(files?.before ?? {}),
+    answers: filled(answers),
+    approvals: filled(approvalsOf(state)),
+    expect: {
+      status,
+      steps: filled(Object.fromEntries(steps.map(({ path, status }) => [path, status]))),
+      text: (!printed && end.text) || undefined,
+      changed: root ? end.files : undefined,
+      files: filled(files?.after ?? {}),
+    },
+  };
+  return `# Exported from run ${id}. To run it: pancode test FILE\n${toYaml(test)}`;
+}

@@ -1,0 +1,94 @@
+/** Runs one test file in a copy of the project. */
+import { existsSync, mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { isInside } from '../admission/paths.ts';
+import { UserError } from '../errors.ts';
+import type { Script } from '../generated/script.ts';
+import { withoutSecrets } from '../journal/secrets.ts';
+import { planTeam } from '../plan/index.ts';
+import { walk } from '../plan/walk.ts';
+import { shielded } from '../process/sandbox.ts';
+import { bash, launch } from '../process/spawn.ts';
+import { checkoutRoot, projectRoot } from '../project.ts';
+import { startRun } from '../run/index.ts';
+import { putFiles } from '../run/jobs/edits.ts';
+import { readScript } from '../run/jobs/scripted.ts';
+import { findTeam, isBuiltIn } from '../team/library.ts';
+import { isFile } from '../team/read.ts';
+import { gitEnv } from '../workspace/git.ts';
+import { provide } from '../workspace/provide.ts';
+import { copyProject, gitIn } from './copy.ts';
+import { problemsOf } from './expect.ts';
+
+export const TEST_FILE = /\.test(\.ya?ml)$/i;
+
+/** A team's file is looked for beside the test, then in the folder that the run starts in. */
+function teamOf({ team }: Script, file: string, cwd: string): string | object {
+  if (typeof team === 'object') return team;
+  const name = team ?? basename(file).replace(TEST_FILE, '$1');
+  const beside = resolve(dirname(file), name);
+  if (beside !== file && isFile(beside) && /[./]/.test(name)) return beside;
+  if (team === undefined) throw new UserError('the test needs a `team`, or a team file of the same name beside it');
+  const found = findTeam(team, cwd, projectRoot(cwd));
+  return found && !isBuiltIn(found) ? found : team;
+}
+
+/** `--branch` starts from HEAD, so the starting files are committed; and the branch may exist from a real run. */
+async function clearForBranch(cwd: string, branch: string, files: string[]): Promise<void> {
+  await gitIn(cwd, ['reset', '--quiet']);
+  await gitIn(cwd, ['update-index', '--add', '--remove', '--replace', '--', ...files]);
+  await gitIn(cwd, ['commit', '--quiet', '--allow-empty', '--message=The starting files']);
+  await gitIn(cwd, ['update-ref', '--no-deref', 'HEAD', 'HEAD']);
+  await gitIn(cwd, ['update-ref', '-d', `refs/heads/${branch}`]);
+}
+
+/** Gives what is wrong; nothing if the test passes. */
+export async function runTest(given: string, signal: AbortSignal): Promise<string[]> {
+  const script = readScript(given);
+  const file = realpathSync(given);
+  const top = checkoutRoot(process.cwd());
+  const from = top ?? process.cwd();
+  const project = top ? projectRoot(isInside(top, file) ? dirname(file) : process.cwd()) : from;
+  const start = resolve(project, script.cwd ?? '');
+  if (!isInside(from, start)) throw new UserError(`\`cwd\` must be inside ${from}`);
+  if (isInside(from, realpathSync(tmpdir())))
+    throw new UserError(`a test copies ${from} to ${tmpdir()}, which is inside it; set TMPDIR to another folder`);
+
+  const { task, inputs, flags = {}, files = {}, setup } = script;
+  const source = teamOf(script, file, start);
+  const temp = realpathSync(mkdtempSync(join(tmpdir(), 'pancode-copy-')));
+  const root = join(temp, basename(from));
+  const inCopy = (path: string): string => join(root, relative(from, path));
+  try {
+    const cwd = inCopy(start);
+    await copyProject(from, root, project);
+    mkdirSync(cwd, { recursive: true });
+    putFiles(files, { root, cwd });
+    const copied = typeof source === 'string' && isFile(source) && isInside(from, source) && existsSync(inCopy(source));
+    // Planning the project's own file first makes a mistake in it point there.
+    const { workspace, steps } = planTeam(source, { cwd: copied ? start : cwd, literal: flags.literal });
+    const extras = { link: [], copy: [...workspace.copy, ...workspace.link], writable: [] };
+    await provide({ from, to: root, prefix: relative(from, start), folders: [] }, extras);
+    if (top && flags.branch) await clearForBranch(cwd, flags.branch, Object.keys(files));
+
+    const inGit = gitEnv();
+    const own = Object.entries(withoutSecrets(process.env)).filter(([name]) => name in inGit);
+    const env = { ...Object.fromEntries(own), PANCODE_TESTING: from };
+    const ready = setup && (await launch({ argv: shielded(bash(setup), env), cwd, env, signal }));
+    if (ready && ready.code !== 0) return [`\`setup\` failed: ${ready.error ?? ready.stderr.trim()}`];
+
+    const team = copied ? inCopy(source) : source;
+    const state = await startRun(
+      { team, cwd, task, inputs, flags: { ...flags, script: file } },
+      { env, signal, persist: false },
+    );
+    if (state.end?.branch) await gitIn(root, ['checkout', '--quiet', '--force', state.end.branch, '--']);
+    const ids = [...walk(steps)].map(({ id }) => id);
+    const unknown = !top && script.expect?.changed ? ['`changed` needs a git repository; use `files`'] : [];
+    return unknown.length ? unknown : problemsOf(script, state, cwd, ids);
+  } finally {
+    await rm(temp, { recursive: true, force: true, maxRetries: 2 });
+  }
+}

@@ -1,0 +1,25 @@
+# Ports each file in a worktree of its own. Those that pass the check land, and the summary names the rest.
+#   pancode run migrate.yaml -i folder=lib
+# After a failure, `pancode resume last` tries only the files that did not land.
+budget: { usd: 25, time: 2h }
+inputs:
+  folder: { default: src, description: The folder to port. }
+agents:
+  builder: { scope: "{{item}}" } # each agent may change its own file and no other
+steps:
+  - id: guide
+    agent: planner
+    task: Write a short guide to porting the files in {{inputs.folder}} from CommonJS to ES modules.
+  - id: port
+    each: { glob: "{{inputs.folder}}/**/*.js" }
+    agent: builder
+    task: |
+      Port {{item}} to an ES module, by this guide:
+
+      {{steps.guide.output}}
+    env: { FILE: "{{item}}" }
+    verify: |
+      node --input-type=module --check < "$FILE"
+      if grep -nE 'require\(|module\.exports' "$FILE" >&2; then exit 1; fi
+    retries: 1
+result: "Ported {{steps.port.files.length}} files."

@@ -1,0 +1,27 @@
+# Three reviewers read a pull request. One may crash, and a high finding gives exit 6.
+#   pancode run pr-review.yaml -i base=origin/main --sarif review.sarif
+mode: review # nothing can change the checkout
+budget: { usd: 3 }
+inputs:
+  base: { default: origin/main, description: The branch that the pull request is to go into. }
+steps:
+  - id: diff
+    env: { BASE: "{{inputs.base}}" }
+    run: git diff --no-color --end-of-options "$BASE...HEAD"
+  - id: review
+    if: steps.diff.output != ""
+    each: [correctness, security, missing tests]
+    minSuccess: 2
+    agent: reviewer
+    task: |
+      Review this pull request for {{item}} only.
+
+      {{steps.diff.output}}
+    output: findings
+    failIf: self.output.findings.exists(f, f.severity == "high")
+result: |-
+  {{#each steps.review.output}}
+  {{#each findings}}
+  - {{severity}}: {{message}}{{#if file}} ({{file}}){{/if}}
+  {{/each}}
+  {{/each}}
