@@ -8,7 +8,8 @@ export function verdict(outcomes: Done[], names: string[], minSuccess?: number):
   const output = outcomes.map((done) => done.output ?? null);
   const name = (done: Done): string => names[outcomes.indexOf(done)] as string;
   const grave = worst(outcomes.filter((done) => !isOrdinaryFailure(done)));
-  const succeeded = outcomes.filter((done) => done.status === 'succeeded').length;
+  // A member that was rejected, or waits for a person, has not crashed, and must not turn its verdict into a failure.
+  const succeeded = outcomes.filter(({ status }) => ['succeeded', 'rejected', 'paused'].includes(status)).length;
   const enough = minSuccess === undefined ? !outcomes.some(isOrdinaryFailure) : succeeded >= minSuccess;
   if (grave && (enough || worst([grave, { status: 'failed' }]) === grave))
     return { ...endedBy(name(grave), grave), output };
