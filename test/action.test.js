@@ -1,0 +1,44 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { REPO } from './support/project.js';
+import { withTeam } from './support/teams.js';
+
+const action = parse(readFileSync(join(REPO, 'action.yml'), 'utf8'));
+
+/** Runs the action's steps as GitHub's runner is documented to. */
+function runAction(p, inputs) {
+  const fill = (text) => text.replace(/\$\{\{ inputs\.([\w-]+) \}\}/, (_, name) => inputs[name] ?? '');
+  const github = { GITHUB_ACTIONS: 'true', GITHUB_ACTION_PATH: REPO, GITHUB_OUTPUT: join(p.home, 'output') };
+  return action.runs.steps.map(({ run, env = {} }) => {
+    const own = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, fill(value)]));
+    const options = { cwd: p.dir, env: { ...p.env, ...github, ...own }, encoding: 'utf8' };
+    return spawnSync('bash', ['--noprofile', '--norc', '-eo', 'pipefail', '-c', run], options);
+  })[1];
+}
+
+test('the action passes its inputs on as text, and its outputs are those that a run writes', () => {
+  for (const { run } of action.runs.steps) expect(run).not.toContain('${{');
+  const odd = `$(touch made) \`touch made\` "'; touch made --mode=admin`;
+  const team = { inputs: { a: {}, b: {}, c: {} }, steps: [{ run: 'cat', stdin: '{{task}}|{{inputs}}' }] };
+  const p = withTeam(team, { 'c.txt': 'three' });
+  const task = `--help\n${odd}\nstatus=forged`;
+  const inputs = { team: 'team.yaml', task, inputs: `a=${odd}\r\n\nb=two\n`, 'input-files': 'c=c.txt', junit: 'a b.xml' };
+  const { status, stdout, stderr } = runAction(p, inputs);
+  expect(status, stderr).toBe(0);
+  const [given, values] = stdout.split('|');
+  expect([given, JSON.parse(values)]).toEqual([task, { a: odd, b: 'two', c: 'three' }]);
+  expect([p.exists('made'), p.exists('a b.xml')]).toEqual([false, true]);
+  const written = readFileSync(join(p.home, 'output'), 'utf8').matchAll(/(\w+)<<(.+)\n[\s\S]*?\n\2\n/gy);
+  expect([...written].map(([, name]) => name)).toEqual(Object.keys(action.outputs));
+});
+
+test('a mistake in a team becomes an annotation, from validate and from the action', async () => {
+  const p = withTeam('agents: [dev]\nmax_rounds: 2\n');
+  const annotation = /^::error file=team\.yaml,line=2,col=1::unknown key `max_rounds`; did you mean `maxRounds`\?$/m;
+  const validated = await p.pancode(['validate', 'team.yaml'], { env: { GITHUB_ACTIONS: 'true' } });
+  expect(validated).toMatchObject({ code: 2, stderr: expect.stringMatching(annotation) });
+  expect(runAction(p, { team: 'team.yaml' })).toMatchObject({ status: 2, stderr: expect.stringMatching(annotation) });
+});

@@ -1,0 +1,73 @@
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { readScript } from '../src/run/jobs/scripted.ts';
+import { project, REPO } from './support/project.js';
+
+const EXAMPLES = join(REPO, 'teams.example');
+
+function withExamples(files) {
+  const p = project(files);
+  cpSync(EXAMPLES, p.path('teams'), { recursive: true });
+  return p;
+}
+
+test('every example team has a test, and passes it', async () => {
+  const teams = readdirSync(EXAMPLES).filter((name) => /^[\w-]+\.yaml$/.test(name));
+  const { code, json } = await withExamples().pancode(['test', '--json']);
+  const passed = teams.map((name) => ({ file: `teams/${name.replace('.', '.test.')}`, passed: true, problems: [] }));
+  expect(json).toEqual(passed);
+  expect([code, teams.length]).toEqual([0, 11]);
+});
+
+test('fix-tests asks no agent when the tests pass, and pr-review fails when all its reviewers do', async () => {
+  const p = withExamples({
+    'green.test.yaml': {
+      team: 'teams/fix-tests.yaml',
+      files: { 'package.json': '{ "scripts": { "test": "true" } }' },
+      expect: { text: 'The tests already pass.', steps: { fix: 'skipped' } },
+    },
+    'down.test.yaml': {
+      team: 'teams/pr-review.yaml',
+      inputs: { base: 'HEAD~1' },
+      setup: 'echo x > x && git add x && git commit -m x',
+      answers: { reviewer: { fail: 'down' } },
+      expect: { status: 'failed' },
+    },
+  });
+  const { code, stdout } = await p.pancode(['test', 'green.test.yaml', 'down.test.yaml']);
+  expect(code, stdout).toBe(0);
+});
+
+/** A block in the docs may show only a part of a team. This gives it the rest. */
+function whole(text, data) {
+  if (Array.isArray(data)) return { steps: data };
+  if (['agent', 'run', 'batch', 'chain', 'team', 'approve'].some((kind) => kind in data)) return { steps: [data] };
+  return data.steps || data.agents ? text : `${text}steps: [{ run: "true" }]\n`;
+}
+
+test('every team and script in the docs is valid', async () => {
+  const pages = readdirSync(REPO).filter((name) => name === 'README.md');
+  pages.push(...readdirSync(join(REPO, 'docs')).map((name) => `docs/${name}`));
+  const p = withExamples();
+  const teams = [];
+  for (const page of pages.filter((name) => name.endsWith('.md'))) {
+    const markdown = readFileSync(join(REPO, page), 'utf8');
+    for (const { 1: text, index } of markdown.matchAll(/^```ya?ml\n(.*?)^```/gms)) {
+      const line = markdown.slice(0, index).split('\n').length;
+      // A block whose first line is `# PATH.yaml` can be named by other blocks.
+      const file = /^# (\S+\.ya?ml)$/m.exec(text.split('\n')[0])?.[1] ?? `${page.replace('/', '-')}-${line}.yaml`;
+      const data = parse(text);
+      if (/^\s*(- )?uses: /m.test(text)) continue;
+      const script = data.answers || data.approvals || data.expect;
+      const part = /^\.pancode\/(agents|config)/.test(file);
+      p.write({ [file]: script || part ? text : whole(text, data) });
+      if (script) readScript(p.path(file));
+      else if (!part) teams.push(file);
+    }
+  }
+  const { code, stderr } = await p.pancode(['validate', ...teams]);
+  expect([code, stderr]).toEqual([0, '']);
+  expect(teams.length).toBeGreaterThan(5);
+});

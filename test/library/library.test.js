@@ -1,0 +1,120 @@
+import { execFile } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { project, REPO } from '../support/project.js';
+import { withModel, withTeam } from '../support/teams.js';
+
+/** Runs `main` in a process of its own, which must print nothing else and end by itself. Gives what it returns. */
+async function inNode(p, main, env) {
+  const program = `import * as pancode from ${JSON.stringify(join(REPO, 'dist/index.js'))};
+    console.log(JSON.stringify(await (${main})(pancode)));`;
+  const options = { cwd: p.dir, env: { ...p.env, ...env } };
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], options);
+  expect(stderr).toBe('');
+  return JSON.parse(stdout);
+}
+
+test('the three modes run objects and class instances, with no program started and no file written', async () => {
+  const p = project();
+  p.sh(`mkdir "$HOME/bin"; for x in git bwrap bash; do
+    printf '#!/bin/sh\n: > "$TMPDIR/started"' > "$HOME/bin/$x"; chmod +x "$HOME/bin/$x"; done`);
+  const main = async ({ createModeTeam }) => {
+    class Member {
+      constructor(name) {
+        Object.assign(this, { name, self: this, instructions: `You are ${name}.` });
+      }
+      async run(prompt) {
+        return { text: `${this.self.name} on ${prompt}` };
+      }
+    }
+    const agents = [new Member('ann'), new Member('bob')];
+    const run = (mode, reply) => createModeTeam({ mode, agents, leader: { name: 'lead', run: reply } }).run('{{x}}');
+    return Promise.all([
+      run('route', (prompt) => ({ text: prompt.includes('You are bob.') ? '{"agent":"bob"}' : '' })),
+      run('coordinate', async (prompt) => ({ text: `saw ${prompt.match(/\w+ on /g).length}` })),
+      run('collaborate'),
+    ]);
+  };
+  const [routed, coordinated, collaborated] = await inNode(p, main, { PATH: join(p.home, 'bin') });
+  expect(routed.text).toBe('bob on {{x}}');
+  expect(coordinated).toMatchObject({ text: 'saw 2', contributions: [{ agent: 'ann' }, { agent: 'bob' }] });
+  expect(collaborated.text).toBe('[ann]: ann on {{x}}\n\n[bob]: bob on {{x}}');
+  expect([readdirSync(p.dir), readdirSync(p.tmp)]).toEqual([['.git'], []]);
+});
+
+test('a wrong team throws at once, and a run that does not succeed rejects with its result', async () => {
+  const main = async ({ createModeTeam, RunError }) => {
+    const agent = (name, run = () => ({ text: '' })) => ({ name, run });
+    const thrown = [
+      { mode: 'route', agents: [agent('a')] },
+      { mode: 'collaborate', agents: [] },
+      { mode: 'collaborate', agents: [agent('a'), agent('a')] },
+      { mode: 'coordinate', agents: [agent('a'), agent('b')], leader: agent('a') },
+      { mode: 'collaborate', agents: ['reviewr'] },
+      { mode: 'review', agents: ['dev'] },
+    ].map((options) => {
+      try {
+        return createModeTeam(options);
+      } catch ({ message }) {
+        return message;
+      }
+    });
+    const run = (work, options) =>
+      createModeTeam({ mode: 'collaborate', agents: [agent('a', work)] })
+        .run('Go.', options)
+        .catch((error) => (error instanceof RunError ? error.result.status : error.message));
+    const stop = new AbortController();
+    const ended = await Promise.all([
+      run(() => Promise.reject(new Error('down'))),
+      run(() => new Promise(() => stop.abort()), { signal: stop.signal }),
+      run(undefined, { onEvent: () => JSON.parse('') }),
+      run(undefined, { concurrency: 0 }),
+    ]);
+    return [...thrown, ...ended];
+  };
+  const wanted = ['`leader`', 'one or more', 'named `a`', 'named `a`', 'mean `reviewer`', 'route, coordinate'];
+  wanted.push('failed', 'stopped', 'JSON', '`concurrency`');
+  expect(await inNode(project(), main)).toEqual(wanted.map((text) => expect.stringContaining(text)));
+});
+
+test('loadTeam takes inputs and approvals, installs no signal handler, and keeps a run only if asked', async () => {
+  const steps = [{ run: 'echo "$WHO" | tee who', env: { WHO: '{{inputs.who}}' }, isolate: true }, { approve: 'Well?' }];
+  const p = withTeam({ inputs: { who: {} }, steps });
+  const main = async ({ loadTeam }) => {
+    const team = await loadTeam('team.yaml');
+    const handlers = [];
+    process.on('newListener', (name) => handlers.push(name));
+    const events = new Set();
+    const { text } = await team.run(undefined, {
+      inputs: { who: 'us' },
+      onEvent: ({ type }) => events.add(type),
+      onApprove: ({ subject }) => ({ decision: subject.includes('+us') ? 'approve' : 'reject' }),
+    });
+    const paused = await team.run(undefined, { inputs: { who: 'them' }, persist: true }).catch(({ result }) => result);
+    return { text, handlers: [...handlers], events: [...events], paused };
+  };
+  const { text, handlers, events, paused } = await inNode(p, main);
+  expect([text, handlers, paused.status]).toEqual(['us', [], 'paused']);
+  expect(events).toEqual(expect.arrayContaining(['step.start', 'step.end', 'end']));
+  expect(readdirSync(p.path('.pancode/runs'))).toEqual([paused.id]);
+  expect((await p.pancode(['resume', paused.id, '--approve'])).stdout).toBe('them\n');
+});
+
+test('the three primitives reach a model, under the mode and the budget that they are given', async () => {
+  const p = await withModel({}, ({ prompt }) => `<${prompt.match(/t\d/g).join()}>`);
+  const main = async ({ dispatchAgent, batchDispatch, dispatchChain }) => {
+    const tasks = [{ task: 't1', agent: 'scout' }, { task: 't2' }];
+    const status = ({ result }) => result.status;
+    return [
+      (await dispatchAgent({ task: 't0' })).text,
+      (await batchDispatch({ tasks })).text,
+      (await dispatchChain({ steps: tasks, isolate: true })).text,
+      await dispatchAgent({ task: 't0' }, { mode: 'review' }).catch(status),
+      await dispatchAgent({ task: 't0' }, { budget: 0 }).catch(status),
+    ];
+  };
+  const batch = '## 1. scout\n\n<t1>\n\n## 2. dev\n\n<t2>';
+  expect(await inNode(p, main)).toEqual(['<t0>', batch, '<t2,t1>', 'refused', 'over-budget']);
+});

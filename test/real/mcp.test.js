@@ -1,0 +1,27 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { CLI } from '../support/project.js';
+import { RUNTIMES, realProject, replies } from './support.js';
+
+test('Claude Code calls dispatch_chain through pancode mcp', async (context) => {
+  const { claude, api } = RUNTIMES;
+  const tool = 'mcp__pancode__dispatch_chain';
+  const steps = [{ task: 'Write a note.' }, { task: 'Check the note.', agent: 'reviewer' }];
+  const outer = replies({ calls: [{ name: tool, input: { steps } }] }, ({ results }) => `It said: ${results[0].text}`);
+  const inner = replies({ calls: [api.write('note.txt', 'hello\n')] }, 'Wrote it.', ({ prompt }) =>
+    prompt.includes('+hello') ? 'The note is right.' : 'I see no note.',
+  );
+  const handler = (request) => (request.tools.some(({ name }) => name === tool) ? outer : inner)(request);
+  const { p } = await realProject(context, [claude], {}, handler);
+
+  const pancode = { command: process.execPath, args: [CLI, 'mcp', '--budget', '1', '--model', api.agent.model] };
+  const config = JSON.stringify({ mcpServers: { pancode } });
+  const args = ['-p', 'Hand this over.', '--model', claude.model, '--mcp-config', config, '--allowedTools', tool];
+  const running = promisify(execFile)('claude', args, { cwd: p.dir, env: p.env });
+  running.child.stdin.end();
+
+  expect((await running).stdout).toMatch(/It said: .*The note is right\./s);
+  expect(p.read('note.txt')).toBe('hello\n');
+  expect((await p.pancode(['runs', '--json'])).json).toMatchObject([{ team: 'chain', status: 'succeeded' }]);
+});
