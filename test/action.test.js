@@ -25,7 +25,13 @@ test('the action passes its inputs on as text, and its outputs are those that a 
   const team = { inputs: { a: {}, b: {}, c: {} }, steps: [{ run: 'cat', stdin: '{{task}}|{{inputs}}' }] };
   const p = withTeam(team, { 'c.txt': 'three' });
   const task = `--help\n${odd}\nstatus=forged`;
-  const inputs = { team: 'team.yaml', task, inputs: `a=${odd}\r\n\nb=two\n`, 'input-files': 'c=c.txt', junit: 'a b.xml' };
+  const inputs = {
+    team: 'team.yaml',
+    task,
+    inputs: `a=${odd}\r\n\nb=two\n`,
+    'input-files': 'c=c.txt',
+    junit: 'a b.xml',
+  };
   const { status, stdout, stderr } = runAction(p, inputs);
   expect(status, stderr).toBe(0);
   const [given, values] = stdout.split('|');

@@ -5,7 +5,8 @@ import { expect, test } from 'vitest';
 import { CLI } from './support/project.js';
 import { withTeam } from './support/teams.js';
 
-const printing = (bytes) => withTeam({ steps: [{ run: `head -c ${bytes} /dev/zero | tr '\\0' x` }] }, {}, { git: false });
+const printing = (bytes) =>
+  withTeam({ steps: [{ run: `head -c ${bytes} /dev/zero | tr '\\0' x` }] }, {}, { git: false });
 
 test('a 50 MB result arrives whole through a slow pipe', async () => {
   const p = printing(25e6);

@@ -11,7 +11,11 @@ async function inNode(p, main, env) {
   const program = `import * as pancode from ${JSON.stringify(join(REPO, 'dist/index.js'))};
     console.log(JSON.stringify(await (${main})(pancode)));`;
   const options = { cwd: p.dir, env: { ...p.env, ...env } };
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], options);
+  const { stdout, stderr } = await promisify(execFile)(
+    process.execPath,
+    ['--input-type=module', '-e', program],
+    options,
+  );
   expect(stderr).toBe('');
   return JSON.parse(stdout);
 }

@@ -18,7 +18,11 @@ async function connect(p, flags = [], env = {}) {
     expect(noise).toEqual([]);
   });
   const call = async (name, args, options) => {
-    const { content, isError = false, structuredContent } = await client.callTool({ name, arguments: args }, undefined, options);
+    const {
+      content,
+      isError = false,
+      structuredContent,
+    } = await client.callTool({ name, arguments: args }, undefined, options);
     return { text: content[0].text, isError, ...(structuredContent && { status: structuredContent.status }) };
   };
   const data = async (name, args) => JSON.parse((await call(name, args)).text);
@@ -49,7 +53,10 @@ test('every tool answers, and a run tells its progress', async () => {
   expect((await data('cost')).usage.costUsd).toBeCloseTo(7 * 0.0002, 9);
   expect((await data('cost', { id: 'last' })).steps).toHaveLength(1);
   expect(await data('metrics')).toMatchObject({ runs: 5 });
-  expect(await call('run_team', { teem: 'x' })).toEqual({ isError: true, text: expect.stringContaining('mean `team`') });
+  expect(await call('run_team', { teem: 'x' })).toEqual({
+    isError: true,
+    text: expect.stringContaining('mean `team`'),
+  });
 });
 
 test('one ceiling covers all calls, and so does what an outer run has left', async () => {
@@ -65,7 +72,9 @@ test('one ceiling covers all calls, and so does what an outer run has left', asy
 
 test("a team may narrow the server's mode but not widen it, and depth holds", async () => {
   const inMode = (mode) => ({ mode, steps: [{ run: 'echo "$PANCODE_MODE"' }] });
-  const files = Object.fromEntries([undefined, 'review', 'build', 'admin'].map((mode) => [`${mode}.yaml`, inMode(mode)]));
+  const files = Object.fromEntries(
+    [undefined, 'review', 'build', 'admin'].map((mode) => [`${mode}.yaml`, inMode(mode)]),
+  );
   const p = await withModel({}, echo, files);
   const modes = async ({ call }) => {
     const results = await Promise.all(Object.keys(files).map((team) => call('run_team', { team })));
@@ -75,7 +84,9 @@ test("a team may narrow the server's mode but not widen it, and depth holds", as
   expect(await modes(review)).toBe('review review review refused');
   expect((await review.call('dispatch_agent', { task: 't0' })).status).toBe('refused');
   expect(await modes(await connect(p, ['--mode', 'admin']))).toBe('admin review build admin');
-  expect(await modes(await connect(p, ['--mode', 'admin'], { PANCODE_MODE: 'build' }))).toBe('build review build refused');
+  expect(await modes(await connect(p, ['--mode', 'admin'], { PANCODE_MODE: 'build' }))).toBe(
+    'build review build refused',
+  );
 
   const plan = await connect(p, ['--mode', 'plan']);
   expect(await plan.names()).toEqual(['shadow_explore', 'runs', 'batches', 'cost', 'metrics', 'stoprun']);

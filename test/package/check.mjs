@@ -34,7 +34,10 @@ function checkCommand(name, command, installed) {
   const answers = { dev: { text: 'Done.', write: { 'a.txt': 'new' } }, reviewer: 'Looks right.' };
   const cwd = folder(`${name}-project`, { 'script.json': { answers } });
   run(cwd, ['git', 'init', '-q'], env);
-  assert.equal(run(cwd, [command, 'run', 'code-review', 'Go', '--script', 'script.json', '--quiet'], env), 'Looks right.');
+  assert.equal(
+    run(cwd, [command, 'run', 'code-review', 'Go', '--script', 'script.json', '--quiet'], env),
+    'Looks right.',
+  );
   assert.equal(readFileSync(join(cwd, 'a.txt'), 'utf8'), 'new');
   const megabytes = (Number.parseInt(run(top, ['du', '-sk', installed]), 10) * 1024) / 1e6;
   assert.ok(megabytes <= MOST_MB, `${name}: ${megabytes} MB installed`);

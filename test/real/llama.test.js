@@ -1,30 +1,19 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import which from 'which';
 import { project, until } from '../support/project.js';
+import { condaProgram } from './conda.js';
 import { tinyModel } from './gguf.js';
 
 const KEY = 'dummy-key-0123456789';
 let server;
 let url;
 
-function llamaServer() {
-  const prefix = join(import.meta.dirname, '.tools/llama');
-  const program = which.sync('llama-server', { nothrow: true }) ?? join(prefix, 'bin/llama-server');
-  if (existsSync(program)) return program;
-  if (!which.sync('micromamba', { nothrow: true })) throw new Error('put llama-server or micromamba on PATH');
-  const build = process.platform === 'linux' ? 'llama.cpp=*=cpu*' : 'llama.cpp';
-  execFileSync('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', build]);
-  return program;
-}
-
 beforeAll(async () => {
   const { dir, env } = project({ 'tiny.gguf': tinyModel() }, { git: false });
   const flags = `-m tiny.gguf --chat-template chatml --offline --host 127.0.0.1 --port 0 -t 1 --metrics --api-key ${KEY}`;
-  server = spawn(llamaServer(), flags.split(' '), { cwd: dir, env, stdio: ['ignore', 'ignore', 'pipe'] });
+  const program = condaProgram('llama-server', process.platform === 'linux' ? 'llama.cpp=*=cpu*' : 'llama.cpp');
+  server = spawn(program, flags.split(' '), { cwd: dir, env, stdio: ['ignore', 'ignore', 'pipe'] });
   let log = '';
   server.stderr.setEncoding('utf8').on('data', (text) => {
     log += text;

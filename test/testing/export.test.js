@@ -100,14 +100,23 @@ test('races end as they did: the same attempt wins, and the same step meets the 
     racer: agent('if mkdir "$TMPDIR/first"; then sleep 600; fi; echo won > prize'),
   };
   const steps = [
-    { batch: [{ agent: 'slow', task: 'Go.', onConflict: 'retry' }, { agent: 'fast', task: 'Go.' }] },
+    {
+      batch: [
+        { agent: 'slow', task: 'Go.', onConflict: 'retry' },
+        { agent: 'fast', task: 'Go.' },
+      ],
+    },
     { id: 'race', agent: 'racer', task: 'Go.', bestOf: 2, verify: 'test -e prize' },
   ];
   const p = withTeam({ agents, steps }, { shared: 'start\n' });
   const { code, stderr } = await p.run([], { env: { HERE: p.dir } });
   expect(code, stderr).toBe(0);
   const { answers, expect: wanted } = await replay(p);
-  expect(Object.values(answers).flat().filter(({ after }) => after)).toHaveLength(2);
+  expect(
+    Object.values(answers)
+      .flat()
+      .filter(({ after }) => after),
+  ).toHaveLength(2);
   expect(wanted.files).toEqual({ shared: 'start\nfast\nslow\n', prize: 'won\n' });
 });
 

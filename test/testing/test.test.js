@@ -6,10 +6,13 @@ import { withModel, withTeam } from '../support/teams.js';
 const problemsOf = ({ json }) => Object.fromEntries(json.map(({ file, problems }) => [file, problems]));
 
 test('a test sees the project as it is now, and leaves no trace in it', async () => {
-  const run = 'git status --short | grep -v test.yaml; git remote; cat alias; echo x > alias; git commit -qam x; git tag t';
+  const run =
+    'git status --short | grep -v test.yaml; git remote; cat alias; echo x > alias; git commit -qam x; git tag t';
   const p = withTeam({ steps: [{ run }] }, { kept: 'old\n', gone: '', '.gitignore': 'secret\n' });
   p.sh('ln -s "$PWD/kept" alias; git add alias; rm gone; echo new > kept; touch fresh secret; git remote add origin .');
-  p.write({ 'team.test.yaml': { expect: { text: 'A  alias\n D gone\n M kept\n?? fresh\nnew', files: { kept: 'x\n' } } } });
+  p.write({
+    'team.test.yaml': { expect: { text: 'A  alias\n D gone\n M kept\n?? fresh\nnew', files: { kept: 'x\n' } } },
+  });
   p.sh('sed -i "s/A  alias/AM alias/" team.test.yaml');
   const look = () => p.sh('git status --short --ignored; git for-each-ref; cat kept');
   const before = look();
@@ -65,7 +68,10 @@ test('a gap in the script fails the test and names the step, whatever it expects
 });
 
 test('neither a starting file nor, in the sandbox, a script can write to the real project', async () => {
-  const p = withTeam({ steps: [{ run: 'echo changed > node_modules/dep/index.js' }] }, { '.gitignore': 'node_modules' });
+  const p = withTeam(
+    { steps: [{ run: 'echo changed > node_modules/dep/index.js' }] },
+    { '.gitignore': 'node_modules' },
+  );
   p.write({
     'node_modules/dep/index.js': 'real',
     'a.test.yaml': { team: 'team.yaml', files: { 'node_modules/dep/index.js': 'changed' } },
