@@ -1,28 +1,51 @@
-// Bundles src/ into dist/. Each command is a chunk of its own, so start-up loads only what it uses.
-import { cpSync, rmSync, writeFileSync } from 'node:fs';
+// Builds dist/: one bundle whose modules are evaluated on demand, and the small files that load it.
+import { spawnSync } from 'node:child_process';
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
 import { licenses } from './licenses.mjs';
+import { vendor } from './vendor.mjs';
 
 await import('./generate.mjs');
-
 rmSync('dist', { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts' },
-  outdir: 'dist',
+
+const options = {
   bundle: true,
-  splitting: true,
-  format: 'esm',
   platform: 'node',
   target: 'node20',
   minifyWhitespace: true,
   minifySyntax: true,
-  banner: {
-    js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",
-  },
+  external: ['@temporalio/*'],
   metafile: true,
   logLevel: 'warning',
-});
+};
 
-cpSync('src/library/api.d.ts', 'dist/types/library/api.d.ts');
+const metafiles = [];
+const { metafile } = await build({
+  ...options,
+  entryPoints: ['src/start/bundle.ts'],
+  outfile: 'dist/pancode.js',
+  // The file is one function, which src/start/load.ts calls.
+  format: 'iife',
+  globalName: 'bundle',
+  banner: { js: "(function (require, bundleUrl) { 'use strict';" },
+  footer: { js: 'return bundle; })' },
+  define: { 'import.meta.url': 'bundleUrl' },
+  supported: { 'dynamic-import': false },
+  plugins: [vendor(options, metafiles)],
+});
+await build({ ...options, entryPoints: ['src/start/cli.ts', 'src/start/load.ts'], outdir: 'dist', format: 'cjs' });
+writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
+
+const names = Object.keys((await import('../dist/load.js')).default.bundle.library());
+writeFileSync('dist/index.mjs', `import load from './load.js';\nexport const { ${names} } = load.bundle.library();\n`);
+cpSync('src/library/api.d.ts', 'dist/types/library/api.d.mts');
 cpSync('src/generated/agent.ts', 'dist/types/generated/agent.d.ts');
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licenses(metafile));
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licenses([metafile, ...metafiles]));
+
+const cwd = mkdtempSync(join(tmpdir(), 'pancode-build-'));
+const quietly = { cwd, env: { PATH: process.env.PATH, HOME: cwd }, stdio: 'ignore' };
+spawnSync('git', ['init'], quietly);
+spawnSync(process.execPath, [resolve('dist/cli.js'), 'run', resolve('scripts/warm-up.yaml')], quietly);
+rmSync(cwd, { recursive: true });

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 
-/** The licence of every package that has code in the bundle, from esbuild's metafile. */
-export function licenses({ outputs }) {
-  const files = Object.values(outputs).flatMap(({ inputs }) => Object.keys(inputs));
+/** The licence of every package that has code in the bundle, from esbuild's metafiles. */
+export function licenses(metafiles) {
+  const files = metafiles.flatMap(({ outputs }) => Object.values(outputs)).flatMap(({ inputs }) => Object.keys(inputs));
   const folders = new Set(files.map((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0]).filter(Boolean));
   const entries = [...folders].map((folder) => {
     const { name, version, license, author } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));

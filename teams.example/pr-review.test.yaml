@@ -7,7 +7,8 @@ setup: git add query.js && git commit -m "Find users by name"
 answers:
   review[correctness]: { text: { approved: true, findings: [] } }
   review[security]:
-    text: { approved: false, findings: [{ severity: high, message: The name is not escaped., file: query.js, line: 1 }] }
+    text:
+      { approved: false, findings: [{ severity: high, message: The name is not escaped., file: query.js, line: 1 }] }
   review[missing tests]: { fail: the connection was lost }
 expect:
   status: rejected

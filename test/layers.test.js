@@ -5,7 +5,7 @@ import { REPO } from './support/project.js';
 
 /** A layer may import from those after it. */
 const LAYERS =
-  'cli mcp library temporal testing report run admission agents workspace journal process plan team language generated'.split(
+  'start cli mcp library temporal testing report run admission agents workspace journal process plan team language generated'.split(
     ' ',
   );
 
@@ -19,7 +19,7 @@ const importsOf = (file) =>
     ),
   ].map(([, name]) => name);
 const layerOf = (file) =>
-  file.includes('/') ? LAYERS.indexOf(file.split('/')[0]) : file === 'index.ts' ? 0 : LAYERS.length;
+  file.includes('/') ? LAYERS.indexOf(file.split('/')[0]) : file === 'index.ts' ? 1 : LAYERS.length;
 
 test('imports point one way', () => {
   const wrong = sources.flatMap((file) =>

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { UserError } from '../errors.ts';
@@ -29,13 +28,15 @@ for (const { usage, about, options = {}, example } of commands) {
   });
 }
 
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode && 2;
-  else {
-    const { explain } = await import('./explain.ts');
-    process.stderr.write(explain(error));
-    process.exitCode = error instanceof UserError ? 2 : 1;
+export async function main(): Promise<void> {
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode && 2;
+    else {
+      const { explain } = await import('./explain.ts');
+      process.stderr.write(explain(error));
+      process.exitCode = error instanceof UserError ? 2 : 1;
+    }
   }
 }
