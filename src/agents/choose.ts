@@ -53,6 +53,9 @@ function faultsOf(agent: Agent, runtime: string | undefined, providers: Provider
   if (info.cli && agent.written.tools && agent.tools?.includes('dispatch')) {
     fault('tools', `the ${runtime} runtime has no \`dispatch\` tool; remove it, or use the api runtime`);
   }
+  if (!info.cli && info.fields.includes('command') && !agent.command?.length) {
+    fault('runtime', `the ${runtime} runtime needs a \`command\` to start`);
+  }
   return faults;
 }
 

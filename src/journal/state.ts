@@ -234,7 +234,8 @@ function shelve(step: Step): void {
 
 /** Puts a step, and all inside it, back as they stood at an entry: an edit to the team may have been undone since. */
 function rewind(step: Step, seq: number): void {
-  const take = [...(step.earlier ?? []), step].findLast((each) => each.seq !== undefined && each.seq <= seq);
+  const takes = [...(step.earlier ?? []), step].filter((each) => each.seq !== undefined && each.seq <= seq);
+  const take = takes.sort((a, b) => (a.seq ?? 0) - (b.seq ?? 0)).at(-1);
   if (take && take !== step) {
     shelve(step);
     Object.assign(step, take);
