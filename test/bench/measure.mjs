@@ -25,12 +25,11 @@ async function sample(p, args) {
 }
 
 /** Runs each of `ways` (a name, and arguments for node) in turn, `rounds` times over. Prints and gives the medians. */
-export async function measure(title, p, ways, rounds, reset = () => {}) {
+export async function measure(title, p, ways, rounds) {
   const samples = Object.fromEntries(Object.keys(ways).map((name) => [name, []]));
   for (let round = 0; round < rounds; round++) {
     for (const [name, args] of Object.entries(ways)) {
       samples[name].push(await sample(p, args));
-      reset();
     }
   }
   console.log(`\n${title} (median of ${rounds})`);
