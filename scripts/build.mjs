@@ -36,6 +36,8 @@ const { metafile } = await build({
   plugins: [vendor(options, metafiles)],
 });
 await build({ ...options, entryPoints: ['src/start/cli.ts', 'src/start/load.ts'], outdir: 'dist', format: 'cjs' });
+// A worker gives this file to Temporal, which bundles it for its own sandbox.
+await build({ ...options, entryPoints: ['src/temporal/workflow.ts'], outdir: 'dist', format: 'cjs' });
 writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
 
 const names = Object.keys((await import('../dist/load.js')).default.bundle.library());

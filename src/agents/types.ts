@@ -72,7 +72,7 @@ export interface Purse {
   /** For a worker that spends first and reports later: the agent's own budget, or a share of what is left. */
   allowance(): Promise<{ hold: Hold } | { reason: string }>;
   /** Records usage that no hold covers, such as that of a worker whose cost is unknown. */
-  record(usage: Usage, model?: string): void;
+  record(usage: Usage, model?: string, estimated?: boolean): void;
 }
 
 export type DispatchTool = 'dispatch_agent' | 'batch_dispatch' | 'dispatch_chain';

@@ -68,6 +68,7 @@ export async function present(
   try {
     state = await start({
       signal: stopSignal(),
+      remote: async (...args) => (await import('../temporal/executor.ts')).openRemote(...args),
       ask: (question) => (stdin.isTTY && stderr.isTTY ? ask(question) : Promise.resolve(undefined)),
       onJournal(journal) {
         if (!reporting.quiet) progress = showProgress(journal, stderr);

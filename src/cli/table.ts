@@ -178,7 +178,7 @@ export const commands: CommandInfo[] = [
   {
     usage: 'worker',
     about: 'Run steps that Temporal hands out',
-    options: { ...temporal, '--concurrency <n>': settings['--concurrency <n>'] },
+    options: { ...temporal, '--concurrency <n>': 'how many jobs it takes at once (default: 4)' },
     example: 'pancode worker --temporal temporal.internal:7233 --remote git@example.com:team/app.git',
   },
 ];

@@ -118,6 +118,8 @@ export type Event =
       stderr?: string;
       change?: Change;
     }
+  /** A job is sent to a worker, as the workflow `job`, with this allowance; or what it used has been journaled. */
+  | { type: 'remote'; path: string; job: string; held?: Amount; settled?: boolean }
   | { type: 'tool'; path: string; name: string; input: string }
   /** What a hold has set aside now; nothing, once it is closed. If it is left open, it counts as spent. */
   | { type: 'hold'; path: string; hold: number; agent?: string; amount?: Amount }

@@ -6,6 +6,8 @@ const CI_CONTROLS = /^GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)$/;
 /** A shorter value would be found in ordinary text. */
 const SHORTEST = 12;
 
+export const isSecret = (name: string): boolean => SECRET_NAME.test(name);
+
 /** `env` less what no agent is to see, but for the variables whose names match `allowed`. */
 export const withoutSecrets = (env: Env, allowed?: RegExp): Env =>
   Object.fromEntries(

@@ -3,17 +3,17 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { UserError } from '../errors.ts';
-import type { Entry } from '../journal/events.ts';
 import type { Secrets } from '../journal/secrets.ts';
+import type { Entry } from '../journal/events.ts';
 import type { RunState } from '../journal/state.ts';
-import type { Agent, Plan } from '../plan/types.ts';
+import type { Agent, Plan, WorkspaceSettings } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
 import { hasSandbox, shielded } from '../process/sandbox.ts';
 import { bash, launch } from '../process/spawn.ts';
 import { marked, TREE } from '../process/tree.ts';
 import type { UserCheckout } from '../workspace/types.ts';
 import { localExecutor } from './jobs/local.ts';
-import type { Executor, Machine } from './jobs/types.ts';
+import type { Machine, OpenRemote, Remote } from './jobs/types.ts';
 import type { Prepared } from './prepare.ts';
 import type { Decision, Run } from './types.ts';
 
@@ -23,7 +23,7 @@ export interface Equipment {
   machine: Machine;
   checkout?: UserCheckout;
   /** `past`: the entries of earlier sessions. */
-  executor(past: Entry[], state: RunState): Executor;
+  executor(past: Entry[], state: RunState, emit: Run['emit']): Executor;
   /** Only a scripted run has these: its script's answers to `approve`. */
   decisions?(past: Entry[]): (path: string) => Decision | undefined;
   ready: Run['ready'];
@@ -32,12 +32,18 @@ export interface Equipment {
   close(): Promise<void>;
 }
 
-async function chooser({ plan, flags, refusal }: Prepared, env: Env, notes: Set<string>): Promise<Run['ready']> {
+async function chooser(
+  { plan, flags, refusal, remote }: Prepared,
+  env: Env,
+  notes: Set<string>,
+): Promise<Run['ready']> {
   const agents = [...agentsOf(plan)];
   if (agents.length === 0 || refusal) return (agent) => ({ ...agent, runtime: '' });
   const { checkAgents, chooseRuntime } = await import('../agents/choose.ts');
   checkAgents(plan);
   if (flags.script || env.PANCODE_TESTING) return (agent) => ({ ...agent, runtime: 'scripted', model: undefined });
+  // Each worker chooses from what it has.
+  if (remote) return (agent) => ({ ...agent, runtime: agent.runtime ?? (agent.command ? 'command' : '') });
   const known = new WeakMap<Agent, ReturnType<Run['ready']>>();
   const ready = (wanted: Agent, { providers }: Plan): ReturnType<Run['ready']> => {
     if (!known.has(wanted)) {
@@ -51,30 +57,49 @@ async function chooser({ plan, flags, refusal }: Prepared, env: Env, notes: Set<
   return ready;
 }
 
-async function openGit(
-  { plan, cwd, flags }: Prepared,
-  id: string,
+export async function checkoutAt(
+  cwd: string,
+  run: string,
+  settings: WorkspaceSettings,
   env: Env,
   secrets: Secrets,
   signal: AbortSignal,
 ): Promise<UserCheckout> {
   const { openCheckout } = await import('../workspace/index.ts');
-  const checkout = await openCheckout(cwd, {
-    run: id,
-    settings: plan.workspace,
+  return openCheckout(cwd, {
+    run,
+    settings,
     async setup(script, cwd) {
       const { code, error, stderr } = await launch({ argv: shielded(bash(script), env), cwd, env, signal });
       if (code !== 0)
         throw new UserError(`\`workspace.setup\` failed: ${error ?? secrets.mask(stderr).trim().slice(-2000)}`);
     },
   });
-  try {
-    if (flags.branch !== undefined) await checkout.repo.checkBranch(flags.branch);
-    return checkout;
-  } catch (error) {
-    await checkout.close();
-    throw error;
-  }
+}
+
+/** `close` removes its temporary folders, and the checkout's worktrees. */
+export function machineFor(
+  facts: Omit<Machine, 'pool' | 'writable' | 'tempDir'>,
+  cwd: string,
+  { writable }: WorkspaceSettings,
+  checkout?: UserCheckout,
+): Pick<Equipment, 'machine' | 'close'> {
+  let temp: string | undefined;
+  return {
+    machine: {
+      ...facts,
+      pool: checkout?.pool,
+      writable: writable.map((path) => resolve(cwd, path.replace(/^~(?=\/|$)/, facts.env.HOME ?? homedir()))),
+      tempDir() {
+        temp ??= mkdtempSync(join(tmpdir(), 'pancode-jobs-'));
+        return mkdtempSync(join(temp, 'job-'));
+      },
+    },
+    async close() {
+      await checkout?.close();
+      if (temp) rmSync(temp, { recursive: true, force: true });
+    },
+  };
 }
 
 /** With neither a worktree nor the sandbox, nothing keeps a program from writing. */
@@ -94,8 +119,10 @@ export async function equip(
   given: Env,
   secrets: Secrets,
   signal: AbortSignal,
+  openRemote?: OpenRemote,
 ): Promise<Equipment> {
   const { plan, cwd, root, flags, nodes, mode, protectedPaths } = prepared;
+  if (prepared.remote && !openRemote) throw new UserError('only the command line can run a team on Temporal');
   const env: Env = { ...given, [TREE]: marked(given[TREE], id) };
   const notes = new Set<string>();
   const ready = await chooser(prepared, env, notes);
@@ -104,35 +131,32 @@ export async function equip(
   const script = scripted && flags.script ? scripted.readScript(resolve(cwd, flags.script)) : {};
   const programs = nodes.some((node) => node.kind === 'agent' && node.agent.runtime !== 'function');
   const reviews = mode === 'review' || nodes.some((node) => node.kind === 'team' && node.plan.mode === 'review');
-  const sandboxed = (programs || reviews) && hasSandbox(env);
+  const sandboxed = (programs || reviews) && !prepared.remote && hasSandbox(env);
   if (!sandboxed && !prepared.usesGit && !prepared.refusal) checkUnconfined(prepared, reviews);
+  // Where jobs run elsewhere, worktrees here only hold files.
+  const settings = prepared.remote ? { link: [], copy: [], writable: [] } : plan.workspace;
   const checkout =
-    prepared.usesGit && !prepared.refusal ? await openGit(prepared, id, env, secrets, signal) : undefined;
+    prepared.usesGit && !prepared.refusal ? await checkoutAt(cwd, id, settings, env, secrets, signal) : undefined;
+  const { machine, close } = machineFor({ env, sandboxed, root, protectedPaths }, cwd, settings, checkout);
 
-  let temp: string | undefined;
-  const machine: Machine = {
-    env,
-    sandboxed,
-    root,
-    pool: checkout?.pool,
-    protectedPaths,
-    writable: plan.workspace.writable.map((path) => resolve(cwd, path.replace(/^~(?=\/|$)/, env.HOME ?? homedir()))),
-    tempDir() {
-      temp ??= mkdtempSync(join(tmpdir(), 'pancode-jobs-'));
-      return mkdtempSync(join(temp, 'job-'));
-    },
-  };
-  const local = localExecutor(machine);
+  let remote: Remote | undefined;
+  try {
+    if (flags.branch !== undefined) await checkout?.repo.checkBranch(flags.branch);
+    if (prepared.remote && checkout) remote = await openRemote?.(prepared, id, checkout);
+  } catch (error) {
+    await close();
+    throw error;
+  }
   return {
     machine,
     checkout,
     ready,
     notes,
-    executor: (past, state) => scripted?.scriptedExecutor(script, machine, { past, state }, local) ?? local,
     decisions: scripted && ((past) => scripted.scriptedDecisions(script, past)),
-    async close() {
-      await checkout?.close();
-      if (temp) rmSync(temp, { recursive: true, force: true });
+    executor(past, state, emit) {
+      const real = remote?.executor(past, emit) ?? localExecutor(machine);
+      return scripted?.scriptedExecutor(script, machine, { past, state }, real) ?? real;
     },
+    close: () => (remote ? remote.close().finally(close) : close()),
   };
 }

@@ -10,6 +10,7 @@ import type { RunState } from '../journal/state.ts';
 import { endTree } from '../process/tree.ts';
 import { projectRoot } from '../project.ts';
 import { equip } from './equip.ts';
+import type { OpenRemote } from './jobs/types.ts';
 import { type Flags, type Prepared, prepare, type Request } from './prepare.ts';
 import { conduct, type SessionOptions } from './session.ts';
 import { branch } from './signals.ts';
@@ -21,6 +22,8 @@ export interface RunOptions extends SessionOptions {
   signal?: AbortSignal;
   /** False: no run folder is written. */
   persist?: boolean;
+  /** Reaches the workers of a run whose flags ask for them. */
+  remote?: OpenRemote;
   /** Called once, before any step starts. */
   onJournal?(journal: Journal): void;
 }
@@ -34,7 +37,7 @@ async function take(
 ): Promise<RunState> {
   const ending = branch(options.signal);
   let journal: Journal | undefined;
-  const equipment = await equip(prepared, id, options.env ?? process.env, secrets, ending.signal);
+  const equipment = await equip(prepared, id, options.env ?? process.env, secrets, ending.signal, options.remote);
   try {
     const [opened, past] = open();
     journal = opened;

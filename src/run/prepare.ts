@@ -60,6 +60,8 @@ export interface Prepared {
   protectedPaths: string[];
   /** The run has a use for git, and is in a checkout. */
   usesGit: boolean;
+  /** Its jobs are for workers. */
+  remote: boolean;
   refusal?: string;
   warnings: string[];
 }
@@ -70,7 +72,8 @@ const teamsOf = (plan: Plan): Plan[] => [
 ];
 
 /** Outside git a step can go without a worktree, unless it was promised one. */
-function needOfGit(plans: Plan[], nodes: Node[], { branch }: Flags, mode: Mode): string | undefined {
+function needOfGit(plans: Plan[], nodes: Node[], { branch, temporal }: Flags, mode: Mode): string | undefined {
+  if (temporal !== undefined) return '`--temporal`';
   if (branch !== undefined) return '`--branch`';
   if (plans.some((plan) => plan.isolate)) return '`isolate`';
   for (const node of nodes) {
@@ -83,6 +86,9 @@ function needOfGit(plans: Plan[], nodes: Node[], { branch }: Flags, mode: Mode):
 
 export function prepare(request: Request, env: Record<string, string | undefined>, secrets: Secrets): Prepared {
   const { cwd, flags = {} } = request;
+  const remote = flags.temporal !== undefined;
+  if (!remote && (flags.remote ?? flags.queue) !== undefined)
+    throw new UserError('--remote and --queue go with --temporal HOST:PORT');
   const warnings: string[] = [];
   const planned = planTeam(request.team, { cwd, runtime: flags.runtime, model: flags.model, literal: flags.literal });
   const outer = inherited(env);
@@ -145,5 +151,20 @@ export function prepare(request: Request, env: Record<string, string | undefined
   const protectedPaths = [
     ...new Set(guarded.filter((path) => isInside(root, path)).map((path) => relative(root, path))),
   ];
-  return { plan, cwd, root, task, inputs, flags, mode, outer, nodes, protectedPaths, usesGit, refusal, warnings };
+  return {
+    plan,
+    cwd,
+    root,
+    task,
+    inputs,
+    flags,
+    mode,
+    outer,
+    nodes,
+    protectedPaths,
+    usesGit,
+    remote,
+    refusal,
+    warnings,
+  };
 }

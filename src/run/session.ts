@@ -53,6 +53,14 @@ function createRun({ prepared, equipment, journal, past, secrets, ending, answer
   const history = new History(past);
   const halt = (reason: string): void => ending.abort({ status: 'failed', fatal: true, reason });
   const decide = equipment.decisions?.(past);
+  const emit = (event: Event): number => {
+    try {
+      return journal.append(event).seq;
+    } catch (error) {
+      halt(messageOf(error));
+      return Number.POSITIVE_INFINITY;
+    }
+  };
   let nextLaunch = 0;
   return {
     id: journal.id,
@@ -64,10 +72,12 @@ function createRun({ prepared, equipment, journal, past, secrets, ending, answer
     slots: new Slots(limits.concurrency),
     clock: new Clock(),
     streaks: new ErrorStreaks(),
-    sandboxed: equipment.machine.sandboxed,
+    remote: prepared.remote,
+    // What a remote agent did to protected paths never reaches the user's checkout.
+    sandboxed: equipment.machine.sandboxed || prepared.remote,
     protectedPaths: prepared.protectedPaths,
     step: runStep,
-    execute: equipment.executor(past, journal.state),
+    execute: equipment.executor(past, journal.state, emit),
     ready: equipment.ready,
     halt,
     async stagger(runtime, signal) {
@@ -79,14 +89,7 @@ function createRun({ prepared, equipment, journal, past, secrets, ending, answer
     },
     ask: async (question) =>
       answer && history.takePause(question.path) ? answer : (decide?.(question.path) ?? ask?.(question)),
-    emit(event) {
-      try {
-        return journal.append(event).seq;
-      } catch (error) {
-        halt(messageOf(error));
-        return Number.POSITIVE_INFINITY;
-      }
-    },
+    emit,
     commit(event) {
       journal.append(event);
       journal.sync();
@@ -203,7 +206,8 @@ export async function conduct(session: Session): Promise<void> {
     identity: identityOf(process.pid) ?? '',
     mode,
     budget: ceilingOf(plan.budget),
-    sandbox: nodes.some((node) => node.kind === 'agent') ? (confined ? 'bubblewrap' : 'none') : undefined,
+    sandbox:
+      !run.remote && nodes.some((node) => node.kind === 'agent') ? (confined ? 'bubblewrap' : 'none') : undefined,
     scripted: equipment.decisions ? true : undefined,
     flags: past.length ? flags : undefined,
     steps: plan.steps.map((node, order) => infoOf(node, order)),

@@ -82,6 +82,8 @@ export interface Run {
   clock: Clock;
   streaks: ErrorStreaks;
   cache?: StepCache;
+  /** Jobs are done on other machines. */
+  remote: boolean;
   sandboxed: boolean;
   protectedPaths: string[];
   step: Handler;

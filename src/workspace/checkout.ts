@@ -2,11 +2,12 @@ import { mkdirSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { Gate } from './gate.ts';
 import { toRaw } from './git.ts';
+import { obstacles } from './obstacles.ts';
 import type { Pool } from './pool.ts';
 import { Queue } from './queue.ts';
 import type { GitRepo } from './repo.ts';
 import type { Slot } from './slot.ts';
-import type { Checkout, Landed, Landing, UserCheckout, Worktree } from './types.ts';
+import type { Change, Checkout, Landed, Landing, UserCheckout, Worktree } from './types.ts';
 import { UserFiles } from './user-files.ts';
 
 abstract class GitCheckout implements Checkout {
@@ -44,6 +45,21 @@ abstract class GitCheckout implements Checkout {
 
   land(landing: Landing): Promise<Landed> {
     return this.queue.land(landing);
+  }
+
+  async apply(change: Change): Promise<string | undefined> {
+    for (let tries = 0; tries < 8; tries++) {
+      const result = await this.gate.now(async (base) => {
+        const { tree, conflicts } = await this.repo.merge(change, base);
+        if (conflicts.length > 0) return `conflict in ${conflicts.join(', ')}`;
+        const files = await obstacles(this.gate.files.place, { base, tree });
+        return files.length > 0
+          ? `an ignored file is in the way: ${files.join(', ')}`
+          : this.gate.apply({ base, tree });
+      });
+      if (result) return result === true ? undefined : result;
+    }
+    return 'the workspace kept changing while this was being merged';
   }
 
   async fork(tree?: string, name?: string): Promise<Worktree> {

@@ -58,7 +58,12 @@ export class Gate {
     }
   }
 
-  /** As `Files.apply`. Only within `alone`. */
+  /** As `alone`, without waiting for writers. */
+  now<T>(work: (current: string) => Promise<T>): Promise<T> {
+    return this.turn(() => this.locked(async () => work(await this.look())));
+  }
+
+  /** As `Files.apply`. Only within `alone` or `now`. */
   async apply(change: Change): Promise<boolean> {
     const { latest } = this;
     this.latest = undefined;

@@ -10,7 +10,7 @@ import { isInside } from './provide.ts';
 import { GitRepo } from './repo.ts';
 import type { CheckoutOptions, UserCheckout } from './types.ts';
 
-async function locate(cwd: string): Promise<Place & { common: string }> {
+export async function locate(cwd: string): Promise<Place & { common: string }> {
   const query = ['rev-parse', '--path-format=absolute', '--show-toplevel', '--git-dir', '--git-common-dir'];
   const ask = (args: string[]) => exec('git', args, { cwd, env: gitEnv() });
   const [version, found] = await Promise.all([ask(['version']), ask(query)]);

@@ -68,6 +68,8 @@ export interface Checkout {
   /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
   write(): Promise<() => void>;
   land(landing: Landing): Promise<Landed>;
+  /** For a writer whose work was done elsewhere: merges it in now, beside other writers. Gives why it could not. */
+  apply(change: Change): Promise<string | undefined>;
   /** A worktree that holds `tree`; by default a snapshot taken now. If the run dies, its work is kept as `name`. */
   fork(tree?: string, name?: string): Promise<Worktree>;
 }

@@ -1,7 +1,20 @@
+import { holderOf } from '../../journal/lock.ts';
+import { readJournal } from '../../journal/read.ts';
 import { stopRun } from '../../journal/stop.ts';
-import { findRun } from '../../journal/store.ts';
+import { findRun, loadRun } from '../../journal/store.ts';
 import { projectRoot } from '../../project.ts';
 
+/** Jobs on workers outlive a runner that was killed. */
+async function stopOrphans(dir: string): Promise<string | undefined> {
+  if (holderOf(dir)) return undefined;
+  const { id, status, session, source } = loadRun(dir);
+  const flags = session?.flags ?? source?.flags;
+  if (status !== 'interrupted' || !flags?.temporal) return undefined;
+  await (await import('../../temporal/executor.ts')).cancelJobs(readJournal(dir), flags);
+  return `Cancelled what run ${id} had left on its workers. To go on with it: pancode resume ${id}`;
+}
+
 export default async function stoprun(id: string): Promise<void> {
-  process.stderr.write(`${await stopRun(findRun(projectRoot(process.cwd()), id))}\n`);
+  const dir = findRun(projectRoot(process.cwd()), id);
+  process.stderr.write(`${(await stopOrphans(dir)) ?? (await stopRun(dir))}\n`);
 }

@@ -10,6 +10,11 @@ type Role = Extract<Event, { type: 'job.start' }>['role'];
 
 const LONGEST_TOOL_INPUT = 2000;
 
+export function shownInput(input: unknown, mask: Site['mask']): string {
+  const shown = mask(typeof input === 'string' ? input : (JSON.stringify(input) ?? ''));
+  return shown.length > LONGEST_TOOL_INPUT ? `${shown.slice(0, LONGEST_TOOL_INPUT)}…` : shown;
+}
+
 /** Hands a job to the run's executor, journals it, and masks all that it gives back. */
 export async function runJob(job: Job, context: Context, role: Role, parallel = true): Promise<Done> {
   const { run, account, signal, depth, workspace } = context;
@@ -35,17 +40,14 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
   const mode = agent?.readonly ? 'review' : context.mode;
   const site: Site = {
     path,
+    role,
     key: () => hash(role, job, context.trail.seq, context.attempt),
     workspace,
     signal,
     purse,
     mask,
     bounds: { depth, maxDepth: run.limits.maxDepth, mode, left: account.left },
-    tool(name, input) {
-      const shown = mask(typeof input === 'string' ? input : (JSON.stringify(input) ?? ''));
-      const cut = shown.length > LONGEST_TOOL_INPUT ? `${shown.slice(0, LONGEST_TOOL_INPUT)}…` : shown;
-      run.emit({ type: 'tool', path, name, input: cut });
-    },
+    tool: (name, input) => void run.emit({ type: 'tool', path, name, input: shownInput(input, mask) }),
     warn: (message) => void run.emit({ type: 'note', level: 'warning', path, message }),
     dispatch: async (tool, args) => (await import('../dispatch.ts')).dispatch(tool, args, { ...context, mode }),
   };

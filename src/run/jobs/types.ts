@@ -1,6 +1,9 @@
 import type { Bounds } from '../../admission/nesting.ts';
 import type { AgentJob, Answer, Host, Purse } from '../../agents/types.ts';
-import type { Workspace } from '../types.ts';
+import type { Entry } from '../../journal/events.ts';
+import type { UserCheckout } from '../../workspace/types.ts';
+import type { Prepared } from '../prepare.ts';
+import type { Run, Workspace } from '../types.ts';
 
 export interface ScriptJob {
   kind: 'script';
@@ -18,6 +21,7 @@ export type Job = AgentJob | ScriptJob;
 export interface Site extends Pick<Host, 'signal' | 'tool' | 'warn' | 'mask' | 'dispatch'> {
   /** The step's path. */
   path: string;
+  role?: string;
   /** Together with the path, it names this job across resumes. */
   key(): string;
   workspace: Workspace;
@@ -27,6 +31,16 @@ export interface Site extends Pick<Host, 'signal' | 'tool' | 'warn' | 'mask' | '
 
 /** Does a job: here, from a script of answers, or on another machine. */
 export type Executor = (job: Job, site: Site) => Promise<Answer>;
+
+/** Other machines, which do a run's jobs. */
+export interface Remote {
+  /** `past`: the entries of earlier sessions. */
+  executor(past: Entry[], emit: Run['emit']): Executor;
+  close(): Promise<void>;
+}
+
+/** Throws a UserError if they cannot be reached. */
+export type OpenRemote = (prepared: Prepared, run: string, checkout: UserCheckout) => Promise<Remote>;
 
 /** What jobs need to know of the machine that they run on. */
 export interface Machine {

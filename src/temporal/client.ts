@@ -1,0 +1,95 @@
+/** The runner's side of Temporal: one workflow for each job. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { UserError } from '../errors.ts';
+import { connect, explain, installed, type Target } from './sdk.ts';
+import type { Receipt, Ticket } from './types.ts';
+
+/** Milliseconds to wait: for the server, for a first worker, and for a cancelled job's report. */
+const WAIT = { server: 4000, worker: 3000, report: 12_000 };
+const WORKFLOW_QUEUE = 1;
+const SCHEDULED = 1;
+/** A history with fewer events than this has not reached its activity. */
+const EVENTS_BEFORE_ACTIVITY = 5;
+
+/** How a workflow ended. Without a receipt, `lost` says whether a worker may have spent money on it. */
+export type Ending = Receipt | { lost: boolean };
+
+export async function openTemporal(target: Target) {
+  const { address, queue } = target;
+  const sdk = await installed(import('@temporalio/client'));
+  const { connection, namespace } = await connect<typeof sdk.Connection.prototype>(target, (options) =>
+    sdk.Connection.connect({ ...options, connectTimeout: WAIT.server }),
+  );
+  const { workflow } = new sdk.Client({ connection, namespace });
+  const failure = (error: unknown): never => {
+    throw new UserError(`Temporal at ${address}: ${explain(error)}`);
+  };
+  const unlessGone = (error: unknown): undefined =>
+    error instanceof sdk.WorkflowNotFoundError ? undefined : failure(error);
+
+  /** Whether a job waits for a worker to take it. */
+  async function isQueued(id: string): Promise<boolean> {
+    const described = await workflow.getHandle(id).describe().catch(unlessGone);
+    if (described?.status.name !== 'RUNNING') return false;
+    const [activity] = described.raw.pendingActivities ?? [];
+    return activity ? activity.state === SCHEDULED : described.historyLength < EVENTS_BEFORE_ACTIVITY;
+  }
+
+  async function result(id: string): Promise<Ending> {
+    try {
+      return await workflow.getHandle(id).result();
+    } catch (error) {
+      if (!(error instanceof sdk.WorkflowFailedError)) return unlessGone(error) ?? { lost: true };
+      // A job that has begun answers a cancellation with a receipt.
+      return { lost: !((error as Error).cause instanceof sdk.CancelledFailure) };
+    }
+  }
+
+  const cancel = (id: string): Promise<unknown> => workflow.getHandle(id).cancel().catch(unlessGone);
+
+  /** Cancels a job, and gives its worker a while to report. Even a cancellation needs a worker to carry it out. */
+  async function stop(id: string, ending: Promise<Ending>): Promise<Ending> {
+    await cancel(id);
+    const within = (ms: number) => Promise.race([ending, sleep(ms, undefined, { ref: false })]);
+    const soon = await within(1000);
+    const begun = !soon && !(await isQueued(id));
+    const ended = soon ?? (await within(begun ? WAIT.report : 0));
+    if (ended) return ended;
+    await workflow.getHandle(id).terminate().catch(unlessGone);
+    return { lost: begun };
+  }
+
+  return {
+    cancel,
+    isQueued,
+    close: (): Promise<void> => connection.close(),
+
+    async checkWorkers(): Promise<void> {
+      const request = { namespace, taskQueue: { name: queue }, taskQueueType: WORKFLOW_QUEUE };
+      for (const end = Date.now() + WAIT.worker; Date.now() < end; await sleep(250)) {
+        if ((await connection.workflowService.describeTaskQueue(request).catch(failure)).pollers.length) return;
+      }
+      throw new UserError(
+        `no worker serves the queue ${queue}; start one: pancode worker --temporal ${address} --remote GIT_URL --queue ${queue}`,
+      );
+    },
+
+    async start(workflowId: string, ticket: Ticket): Promise<void> {
+      const options = { workflowId, taskQueue: queue, workflowIdConflictPolicy: 'USE_EXISTING' } as const;
+      await workflow.start('pancodeJob', { ...options, args: [ticket] }).catch(failure);
+    },
+
+    /** Waits for a job's end, which `signal` brings about. */
+    wait: (id: string, signal: AbortSignal): Promise<Ending> =>
+      new Promise((resolve, reject) => {
+        const ending = result(id);
+        const abort = (): void => void stop(id, ending).then(resolve, reject);
+        // A workflow that `stop` terminates would count as lost.
+        ending
+          .then((ended) => (signal.aborted && 'lost' in ended) || resolve(ended), reject)
+          .finally(() => signal.removeEventListener('abort', abort));
+        if (signal.aborted) abort();
+        else signal.addEventListener('abort', abort);
+      }),
+  };
+}

@@ -1,0 +1,208 @@
+/** Does a run's jobs on workers. Every job leaves its workspace as it would have, had it run there. */
+import { relative } from 'node:path';
+import { asUsage } from '../admission/purse.ts';
+import { protectedViolation } from '../admission/scope.ts';
+import type { Amount, Answer, Hold } from '../agents/types.ts';
+import { messageOf, UserError } from '../errors.ts';
+import type { Entry } from '../journal/events.ts';
+import { agentsOf } from '../plan/walk.ts';
+import type { Flags } from '../run/index.ts';
+import type { Executor, Job, OpenRemote, Site } from '../run/jobs/types.ts';
+import { hash } from '../run/keys.ts';
+import type { Run } from '../run/types.ts';
+import type { GitRepo } from '../workspace/repo.ts';
+import type { Change, Checkout } from '../workspace/types.ts';
+import { type Ending, openTemporal } from './client.ts';
+import { Mailbox } from './mailbox.ts';
+import { targetOf, version } from './sdk.ts';
+import type { Order, Project, Report } from './types.ts';
+
+const MOST_ATTEMPTS = 3;
+const WATCH_MS = 2000;
+
+type Sent = Extract<Entry, { type: 'remote' }>;
+
+/** The latest entry on each job that has been sent out. */
+const sentJobs = (entries: Entry[]): Map<string, Sent> =>
+  new Map(entries.flatMap((entry) => (entry.type === 'remote' ? [[entry.job, entry]] : [])));
+
+const failed = (reason: string, fatal?: boolean): Answer => ({ status: 'failed', text: '', reason, fatal });
+const finite = (amount: Amount): Partial<Amount> =>
+  Object.fromEntries(Object.entries(amount).filter(([, value]) => Number.isFinite(value)));
+const spends = (job: Job): boolean => job.kind === 'agent' && job.agent.runtime !== 'command';
+
+/** The job, less its secrets. The agent's `env` is in the job's already, and only its names are still needed. */
+function portable(job: Job, mask: Site['mask']): Job {
+  const names = (env: object) => Object.fromEntries(Object.keys(env).map((name) => [name, 'set']));
+  const bare = job.kind === 'agent' ? { ...job, agent: { ...job.agent, env: names(job.agent.env) } } : job;
+  return JSON.parse(JSON.stringify(bare, (_, value) => (typeof value === 'string' ? mask(value) : value)));
+}
+
+export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protectedPaths }, run, checkout) => {
+  for (const { agent } of flags.script ? [] : agentsOf(plan)) {
+    if (agent.tools?.includes('dispatch') && agent.written.tools)
+      throw new UserError(`agent ${agent.name} has the \`dispatch\` tool, which workers lack; run without --temporal`);
+  }
+  const target = targetOf(flags, cwd);
+  const repo = checkout.repo as GitRepo;
+  const mailbox = new Mailbox(repo.place, target.remote, run);
+  const head = await repo.resolve('HEAD');
+  const project: Project = { head, prefix: relative(root, cwd), settings: plan.workspace, protectedPaths };
+  const temporal = await openTemporal(target);
+  try {
+    await mailbox.list().catch((error) => {
+      throw new UserError(`cannot use the git remote: ${messageOf(error)}`);
+    });
+    await temporal.checkWorkers();
+  } catch (error) {
+    await temporal.close();
+    throw error;
+  }
+
+  let emit: Run['emit'] = () => 0;
+  let earlier = new Map<string, Sent>();
+  /** The path of each job that was sent and is not settled, oldest first. */
+  const open = new Map<string, string>();
+  const ends = new Map<string | undefined, number>();
+  const turns = new Map<string, number>();
+  const noted = new Set<string>();
+
+  function note(level: 'info' | 'warning', message: string): void {
+    if (!noted.has(message)) emit({ type: 'note', level, message });
+    noted.add(message);
+  }
+
+  let waited: string | undefined;
+  const watch = setInterval(async () => {
+    const [oldest] = open.keys();
+    if (oldest === waited && oldest && (await temporal.isQueued(oldest).catch(() => false)))
+      note('warning', `steps are waiting: no worker on the queue ${target.queue} is alive and free`);
+    waited = oldest;
+  }, WATCH_MS);
+
+  async function keep(path: string, change: Change): Promise<void> {
+    if (change.tree === change.base) return;
+    const { files } = await repo.describe(change);
+    emit({ type: 'kept', path, files, ref: await repo.keep(run, path || 'run', change) });
+  }
+
+  async function send(id: string, job: Job, site: Site, tree: string, hold?: Hold): Promise<void> {
+    const { path, purse, bounds } = site;
+    const { left, ...rest } = bounds;
+    const allowance = finite(hold?.amount ?? left);
+    const { needsPrice } = purse;
+    const order: Order = { project, path, job: portable(job, site.mask), tree, bounds: rest, allowance, needsPrice };
+    const address = await mailbox.send(order, tree, head);
+    emit({ type: 'remote', path, job: id, held: hold && { usd: 0, tokens: 0, ...allowance } });
+    open.set(id, path);
+    await temporal.start(id, { version, run, order: address, funded: spends(job) });
+  }
+
+  /** Journals what a job used and did, once over all sessions. */
+  function settle(id: string, site: Site, ending: Ending, report?: Report, hold?: Hold): void {
+    if (!open.delete(id)) return;
+    const { path, purse } = site;
+    const lost = 'lost' in ending ? ending.lost : 'error' in ending && ending.started;
+    for (const usage of report?.usage ?? []) purse.record(...usage);
+    hold?.close({ lost });
+    emit({ type: 'remote', path, job: id, settled: true });
+    // The resume counted its allowance as spent.
+    const held = earlier.get(id)?.held;
+    if (held && !lost) {
+      purse.record({ inputTokens: -asUsage(held).inputTokens, outputTokens: 0, costUsd: -held.usd }, undefined, true);
+    }
+    for (const [name, input] of report?.tools ?? []) site.tool(name, input);
+    for (const message of report?.warnings ?? []) site.warn(message);
+    for (const message of report?.notes ?? []) note('info', message);
+    if ('attempt' in ending && ending.attempt > 1) site.warn('its worker was lost, and another took it over');
+  }
+
+  async function apply(job: Job, { workspace, bounds, path }: Site, { answer, change }: Report): Promise<Answer> {
+    if (change.tree === change.base) return answer;
+    // A worktree's changes are checked before they land.
+    const guarded = job.kind === 'agent' && bounds.mode !== 'admin' && !workspace.worktree;
+    const violation = guarded && protectedViolation((await repo.describe(change)).files, protectedPaths);
+    const problem = violation || (await (workspace.checkout as Checkout).apply(change).catch(messageOf));
+    if (!problem) return answer;
+    if (!workspace.throwaway) await keep(path, change);
+    return answer.status === 'succeeded' ? { ...answer, status: 'failed', reason: problem } : answer;
+  }
+
+  /** Gives nothing if the job has to be sent again. */
+  async function attempt(id: string, job: Job, site: Site, known?: string): Promise<Answer | undefined> {
+    const { signal, purse, workspace, path } = site;
+    let hold: Hold | undefined;
+    if (!earlier.has(id)) {
+      const grant = spends(job) ? await purse.allowance() : undefined;
+      if (grant && 'reason' in grant) return { status: 'over-budget', text: '', reason: grant.reason };
+      hold = grant?.hold;
+      try {
+        await send(id, job, site, known ?? (await (workspace.checkout as Checkout).snapshot()), hold);
+      } catch (error) {
+        hold?.close({ lost: open.has(id) });
+        throw error;
+      }
+    }
+    const ending = await temporal.wait(id, signal);
+    const report = 'report' in ending ? await mailbox.receive<Report>(ending.report) : undefined;
+    settle(id, site, ending, report, hold);
+    if ('error' in ending) return failed(ending.error, true);
+    if (report && (!report.interrupted || signal.aborted)) return apply(job, site, report);
+    if (signal.aborted) return failed('it was cancelled');
+    if (report && !workspace.throwaway) await keep(path, report.change);
+    // Temporal itself retries a job that needs no new allowance.
+    if (!hold && !earlier.has(id) && !report) return failed('its workers were lost, or it was cancelled in Temporal');
+    return undefined;
+  }
+
+  const execute: Executor = async (job, site) => {
+    const { path, workspace, role } = site;
+    // A check says nothing of any tree but its own. A step that an earlier session saw end is to run afresh.
+    const tree = role === 'verify' ? await workspace.checkout?.snapshot() : undefined;
+    const name = `pancode/${run}/${hash(path, site.key(), tree, ends.get(path), ends.get(undefined))}`;
+    for (let attempts = 0; attempts < MOST_ATTEMPTS; ) {
+      const turn = (turns.get(name) ?? 0) + 1;
+      turns.set(name, turn);
+      const id = `${name}/${turn}`;
+      const answer = await attempt(id, job, site, tree);
+      if (answer) return answer;
+      if (!earlier.has(id) && ++attempts < MOST_ATTEMPTS) site.warn('its worker was lost or stopped; sending it again');
+    }
+    return failed(`it lost its worker ${MOST_ATTEMPTS} times`);
+  };
+
+  return {
+    executor(past, journal) {
+      emit = journal;
+      earlier = sentJobs(past);
+      for (const { job, path, settled } of earlier.values()) if (!settled) open.set(job, path);
+      for (const entry of past) {
+        if (entry.type === 'step.end') ends.set(entry.path, entry.seq);
+        if (entry.type === 'end') ends.set(undefined, entry.seq);
+      }
+      return execute;
+    },
+    /** Ends the jobs that no step has claimed, and keeps their work. If that fails, the refs stay for a resume. */
+    async close() {
+      clearInterval(watch);
+      const collect = async ([job, path]: [string, string]): Promise<void> => {
+        const ending = await temporal.wait(job, AbortSignal.abort());
+        if ('report' in ending) await keep(path, (await mailbox.receive<Report>(ending.report)).change);
+        emit({ type: 'remote', path, job, settled: true });
+      };
+      try {
+        await Promise.all([...open].map(collect));
+        await mailbox.clear();
+      } finally {
+        await temporal.close();
+      }
+    },
+  };
+};
+
+/** Cancels what a dead runner left running. Its workers report as usual, for a resume to find. */
+export async function cancelJobs(entries: Entry[], flags: Flags): Promise<void> {
+  const jobs = [...sentJobs(entries).values()].filter(({ settled }) => !settled);
+  const temporal = await openTemporal(targetOf(flags, '.'));
+  await Promise.all(jobs.map(({ job }) => temporal.cancel(job))).finally(temporal.close);
+}

@@ -1,0 +1,105 @@
+/**
+ * Carries parcels, each a value and a tree, through the git remote. Every sender adds commits to one ref of its own, so
+ * the remote has few refs however many jobs there are, and each push sends only what is new.
+ */
+import { randomBytes } from 'node:crypto';
+import pLimit from 'p-limit';
+import { git, gitId, type Place, toRaw, toText } from '../workspace/git.ts';
+import type { Address } from './types.ts';
+
+interface Parcel {
+  name: string;
+  value: unknown;
+  tree: string;
+  /** A commit that the receiver needs, or has already. */
+  parent?: string;
+}
+
+const PUSH = ['push', '--quiet', '--no-follow-tags', '--no-signed', '--recurse-submodules=no'];
+const FETCH = 'fetch --quiet --no-tags --no-write-fetch-head --no-auto-gc --no-recurse-submodules --refmap='.split(' ');
+
+/** Runs `work` one call at a time. Those who ask while it runs share the next call. */
+function batched<T>(work: () => Promise<T>): () => Promise<T> {
+  const turn = pLimit(1);
+  let next: Promise<T> | undefined;
+  return () =>
+    (next ??= turn(() => {
+      next = undefined;
+      return work();
+    }));
+}
+
+export class Mailbox {
+  readonly #name = randomBytes(6).toString('hex');
+  readonly #outgoing: Parcel[] = [];
+  readonly #fetchers = new Map<string, () => Promise<unknown>>();
+  readonly #shared: string;
+  /** Not under `refs/pancode/`, which in a clone holds kept work. */
+  readonly #local: string;
+  #sent = 0;
+  #tip?: string;
+
+  constructor(
+    private readonly place: Place,
+    private readonly remote: string,
+    private readonly run: string,
+  ) {
+    this.#shared = `refs/pancode/${run}/mail/`;
+    this.#local = `refs/pancode-mail/${run}/${this.#name}/`;
+  }
+
+  readonly #flush = batched(async () => {
+    const parcels = this.#outgoing.splice(0);
+    const [first, ...others] = new Set([this.#tip, ...parcels.map(({ parent }) => parent)].filter(Boolean));
+    const files = parcels.flatMap(({ name, value, tree }) => {
+      const json = toRaw(JSON.stringify(value));
+      return [`M 040000 ${tree} ${name}`, `M 100644 inline ${name}.json`, `data ${json.length}`, json];
+    });
+    const stream = [
+      ...[`commit ${this.#local}out`, 'mark :1', 'committer pancode <pancode@localhost> now', 'data 0'],
+      ...(first ? [`from ${first}`, ...others.map((parent) => `merge ${parent}`)] : []),
+      ...['deleteall', ...files, '', 'get-mark :1', ''],
+    ];
+    const args = ['fast-import', '--quiet', '--force', '--date-format=now'];
+    const commit = await gitId(this.place, args, { input: stream.join('\n') });
+    // The first push asks what the remote has, or it might send the whole history again.
+    const config = [`push.negotiate=${!this.#tip}`];
+    this.#tip = commit;
+    await git(this.place, [...PUSH, '--', this.remote, `+${commit}:${this.#shared}${this.#name}`], { config });
+    return commit;
+  });
+
+  async send(value: unknown, tree: string, parent?: string): Promise<Address> {
+    const name = String(++this.#sent);
+    this.#outgoing.push({ name, value, tree, parent });
+    return { ref: this.#shared + this.#name, commit: await this.#flush(), name };
+  }
+
+  /** Gives a parcel's value. Its tree is then in this repository. */
+  async receive<T>({ ref, commit, name }: Address): Promise<T> {
+    const refspec = `+${ref}:${this.#local}${ref.split('/').at(-1)}`;
+    const fetch = this.#fetchers.get(ref) ?? batched(() => git(this.place, [...FETCH, '--', this.remote, refspec]));
+    this.#fetchers.set(ref, fetch);
+    await fetch();
+    return JSON.parse(toText(await git(this.place, ['cat-file', 'blob', `${commit}:${name}.json`])));
+  }
+
+  /** The refs that the run has on the remote. */
+  async list(): Promise<string[]> {
+    const listed = await git(this.place, ['ls-remote', '--', this.remote, `${this.#shared}*`]);
+    return listed.match(/(?<=\t)\S+/g) ?? [];
+  }
+
+  /** Removes the refs that this mailbox has made in its own repository. */
+  async close(prefix = this.#local): Promise<void> {
+    const input = await git(this.place, ['for-each-ref', '--format=delete %(refname)', prefix]);
+    if (input) await git(this.place, ['update-ref', '--stdin'], { input });
+  }
+
+  /** Removes all refs of the run, here and on the remote, whoever made them. */
+  async clear(): Promise<void> {
+    await this.close(`refs/pancode-mail/${this.run}/`);
+    const refs = await this.list();
+    if (refs.length) await git(this.place, [...PUSH, '--delete', '--', this.remote, ...refs]);
+  }
+}

@@ -1,0 +1,56 @@
+import type { Answer, Usage } from '../agents/types.ts';
+import type { Budget, WorkspaceSettings } from '../plan/types.ts';
+import type { Job, Site } from '../run/jobs/types.ts';
+import type { Change } from '../workspace/types.ts';
+
+/** Where a parcel lies on the git remote. This is all that Temporal is told of an order or a report. */
+export interface Address {
+  ref: string;
+  commit: string;
+  name: string;
+}
+
+/** A workflow's input. */
+export interface Ticket {
+  version: string;
+  run: string;
+  order: Address;
+  /** The job holds an allowance, which pays for one attempt only. */
+  funded: boolean;
+}
+
+/** A workflow's result. `error`: the worker could not read the order, or could not send its report. */
+export type Receipt = { report: Address; attempt: number } | { error: string; started: boolean };
+
+/** What all orders of a run have in common. */
+export interface Project {
+  /** The commit that the runner's HEAD names. */
+  head?: string;
+  /** The folder that the run started in, from the top of the checkout. */
+  prefix: string;
+  settings: WorkspaceSettings;
+  protectedPaths: string[];
+}
+
+export interface Order {
+  project: Project;
+  path: string;
+  job: Job;
+  tree: string;
+  /** A currency with no ceiling is absent, here and in `allowance`. */
+  bounds: Omit<Site['bounds'], 'left'>;
+  allowance: Budget;
+  needsPrice: boolean;
+}
+
+export interface Report {
+  answer: Answer;
+  change: Change;
+  /** It was cancelled, or its worker was shut down. */
+  interrupted: boolean;
+  usage: [usage: Usage, model: string | undefined, estimated: boolean | undefined][];
+  tools: [name: string, input: string][];
+  warnings: string[];
+  /** What the worker chose, and how it confined the job. */
+  notes: string[];
+}

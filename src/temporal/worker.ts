@@ -1,0 +1,157 @@
+/** `pancode worker`: takes jobs from Temporal until it is told to stop. */
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { hostname, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { messageOf, UserError } from '../errors.ts';
+import { Secrets } from '../journal/secrets.ts';
+import { packagePath } from '../package.ts';
+import { exec } from '../process/exec.ts';
+import { checkoutRoot } from '../project.ts';
+import { branch } from '../run/signals.ts';
+import { gitEnv, type Place } from '../workspace/git.ts';
+import { locate } from '../workspace/open.ts';
+import { Mailbox } from './mailbox.ts';
+import { type Bench, openBench, perform } from './perform.ts';
+import { connect, explain, installed, type Target, version } from './sdk.ts';
+import type { Order, Receipt, Ticket } from './types.ts';
+
+const HEARTBEAT_MS = 1000;
+/** How long a run's worktrees are kept after its last job. */
+const IDLE_MS = 60_000;
+const NAME = `${process.pid}@${hostname()}`;
+
+type Log = (message: string) => void;
+type Activity = typeof import('@temporalio/activity');
+
+/** A runner that this worker is doing jobs for. */
+interface Customer {
+  mailbox: Mailbox;
+  bench?: Promise<Bench>;
+  jobs: number;
+  idle?: NodeJS.Timeout;
+}
+
+function serve(place: Place, remote: string, { Context }: Activity, log: Log) {
+  const { mask } = new Secrets(process.env);
+  const customers = new Map<string, Customer>();
+  const stopping = branch();
+
+  async function dismiss(ref: string): Promise<void> {
+    const { mailbox, bench, idle } = customers.get(ref) as Customer;
+    customers.delete(ref);
+    clearTimeout(idle);
+    const closed = await Promise.allSettled([
+      mailbox.close(),
+      bench?.then(
+        ({ close }) => close(),
+        () => {},
+      ),
+    ]);
+    for (const result of closed) if (result.status === 'rejected') log(messageOf(result.reason));
+  }
+
+  async function work(ticket: Ticket, customer: Customer): Promise<Receipt> {
+    const context = Context.current();
+    let started = false;
+    try {
+      if (ticket.version !== version) throw new Error(`it has pancode ${version}, and the runner ${ticket.version}`);
+      const order = await customer.mailbox.receive<Order>(ticket.order);
+      customer.bench ??= openBench(place.root, order.project, stopping.signal);
+      const bench = await customer.bench;
+      log(`${ticket.run} ${order.path}: started`);
+      started = true;
+      const report = await perform(order, bench, NAME, context.cancellationSignal);
+      log(`${ticket.run} ${order.path}: ${report.interrupted ? 'interrupted' : report.answer.status}`);
+      try {
+        // Nobody would remove the ref.
+        if (context.cancellationDetails?.notFound) throw new Error('Temporal has given up on the job');
+        const address = await customer.mailbox.send(report, report.change.tree, ticket.order.commit);
+        return { report: address, attempt: context.info.attempt };
+      } catch (error) {
+        if (report.change.tree === order.tree) throw error;
+        const ref = await bench.checkout.repo.keep(ticket.run, order.path, report.change);
+        log(`its work is kept in ${place.root} as ${ref}`);
+        throw error;
+      }
+    } catch (error) {
+      // This enters Temporal's history, so it holds nothing of the job, and no login from a URL.
+      const said = mask(messageOf(error)).replace(/(?<=:\/\/)[^\s/]*@/g, '');
+      log(said);
+      return { error: `worker ${NAME}: ${said.slice(0, 2000)}`, started };
+    }
+  }
+
+  return {
+    stop: (): void => stopping.abort({ status: 'stopped' }),
+    close: (): Promise<unknown> => Promise.all([...customers.keys()].map(dismiss)),
+    async perform(ticket: Ticket): Promise<Receipt> {
+      const { ref } = ticket.order;
+      const customer = customers.get(ref) ?? { mailbox: new Mailbox(place, remote, ticket.run), jobs: 0 };
+      customers.set(ref, customer);
+      clearTimeout(customer.idle);
+      customer.jobs++;
+      const context = Context.current();
+      const heart = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+      try {
+        return await work(ticket, customer);
+      } finally {
+        clearInterval(heart);
+        if (--customer.jobs === 0) customer.idle = setTimeout(dismiss, IDLE_MS, ref);
+      }
+    },
+  };
+}
+
+/** The clone that the worker was started in, which may have dependencies installed; or else a new one. */
+async function findClone(remote: string): Promise<{ root: string; temporary?: boolean }> {
+  const root = checkoutRoot(process.cwd());
+  const folder = root ?? realpathSync(mkdtempSync(join(tmpdir(), 'pancode-worker-')));
+  const args = root ? ['ls-remote', '--', remote, 'HEAD'] : ['clone', '--quiet', '--no-checkout', '--', remote, folder];
+  const { code, stderr } = await exec('git', args, { env: gitEnv() });
+  if (code === 0) return { root: folder, temporary: !root };
+  if (!root) rmSync(folder, { recursive: true, force: true });
+  throw new UserError(`cannot use the git remote: ${stderr.trim()}`);
+}
+
+export async function runWorker(target: Target, concurrency: number, log: Log): Promise<void> {
+  const { DefaultLogger, NativeConnection, Runtime, Worker } = await installed(import('@temporalio/worker'));
+  const activity = await installed(import('@temporalio/activity'));
+  Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: ['SIGINT', 'SIGTERM', 'SIGHUP'] });
+  const { connection, namespace } = await connect<typeof NativeConnection.prototype>(target, (options) =>
+    NativeConnection.connect(options),
+  );
+  let clone: Awaited<ReturnType<typeof findClone>> | undefined;
+  let service: ReturnType<typeof serve> | undefined;
+  try {
+    clone = await findClone(target.remote);
+    service = serve(await locate(clone.root), target.remote, activity, log);
+    const worker = await Worker.create({
+      connection,
+      namespace,
+      identity: NAME,
+      taskQueue: target.queue,
+      workflowsPath: packagePath('dist', 'workflow.js'),
+      activities: { perform: service.perform },
+      maxConcurrentActivityTaskExecutions: concurrency,
+      // With no cache, no workflow waits for the one worker that has it, which may be dead.
+      maxCachedWorkflows: 0,
+      // Cancellations arrive in answer to heartbeats.
+      maxHeartbeatThrottleInterval: HEARTBEAT_MS,
+    }).catch((error: unknown) => {
+      throw new UserError(`Temporal at ${target.address}: ${explain(error)}`);
+    });
+    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, service.stop);
+    log(`worker ${NAME} is ready: queue ${target.queue}, ${concurrency} at once, in ${clone.root}`);
+    await worker.run();
+  } finally {
+    await service?.close();
+    await connection.close();
+    if (clone?.temporary) await removeUnlessNeeded(clone.root, log);
+  }
+}
+
+async function removeUnlessNeeded(root: string, log: Log): Promise<void> {
+  const { stdout } = await exec('git', ['for-each-ref', 'refs/pancode/'], { cwd: root, env: gitEnv() });
+  if (stdout.length) log(`${root} holds work that never reached a runner, and is left in place`);
+  else rmSync(root, { recursive: true, force: true });
+}

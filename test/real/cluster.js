@@ -1,0 +1,86 @@
+import { execFile, execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import which from 'which';
+import { project, REPO, until } from '../support/project.js';
+
+const TOOLS = join(import.meta.dirname, '.tools');
+
+function temporalProgram() {
+  const prefix = join(TOOLS, 'temporal');
+  const program = which.sync('temporal', { nothrow: true }) ?? join(prefix, 'bin/temporal');
+  if (existsSync(program)) return program;
+  if (!which.sync('micromamba', { nothrow: true })) throw new Error('put temporal or micromamba on PATH');
+  execFileSync('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', 'temporalio-cli']);
+  return program;
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+/** A Temporal server on loopback, a bare git remote, and a copy of pancode that has Temporal's SDK within reach. */
+export async function startCluster({ namespace = 'default' } = {}) {
+  mkdirSync(TOOLS, { recursive: true });
+  const installed = mkdtempSync(join(TOOLS, 'pancode-'));
+  for (const part of ['package.json', 'dist', 'schemas', 'templates']) {
+    cpSync(join(REPO, part), join(installed, part), { recursive: true });
+  }
+  const cli = join(installed, 'dist/cli.js');
+  const host = project({}, { git: false });
+  host.sh('git init -q --bare');
+  const [program, port] = [temporalProgram(), await freePort()];
+  const address = `127.0.0.1:${port}`;
+  const start = `server start-dev --headless --ip 127.0.0.1 --port ${port} --namespace ${namespace}`;
+  const server = spawn(program, start.split(' '), { env: host.env, stdio: 'ignore' });
+  const temporal = async (...args) => {
+    const all = [...args, '--address', address, '--namespace', namespace];
+    return (await promisify(execFile)(program, all, { env: host.env, maxBuffer: 2 ** 28 })).stdout;
+  };
+  await until(() => temporal('workflow', 'count').catch(() => false), 90_000);
+
+  const workers = [];
+  const flags = (queue) => [
+    '--temporal',
+    address,
+    '--remote',
+    `file://${host.dir}`,
+    ...(queue ? ['--queue', queue] : []),
+  ];
+  const machine = (files, options = {}) =>
+    project(files, { ...options, cli, env: { TEMPORAL_NAMESPACE: namespace, ...options.env } });
+  return {
+    address,
+    namespace,
+    flags,
+    machine,
+    temporal,
+    /** The bare repository. */
+    remote: host,
+    serverPid: server.pid,
+    /** A worker with a folder, a HOME and a TMPDIR of its own. With `files`, it starts in a repository. */
+    async worker({ queue, slots = 4, env, files } = {}) {
+      const p = machine(files, { git: Boolean(files), env });
+      const worker = Object.assign(p, p.start(['worker', ...flags(queue), '--concurrency', String(slots)]));
+      workers.push(worker);
+      await until(() => {
+        if (worker.child.exitCode !== null) throw new Error(worker.seen.stderr);
+        return worker.seen.stderr.includes('is ready');
+      }, 90_000);
+      return worker;
+    },
+    async close() {
+      for (const { child } of workers) child.kill('SIGTERM');
+      await Promise.all(workers.map(({ done }) => done));
+      if (server.kill('SIGKILL')) await once(server, 'exit');
+      rmSync(installed, { recursive: true });
+    },
+  };
+}
