@@ -8,8 +8,6 @@ import type { Receipt, Ticket } from './types.ts';
 const WAIT = { server: 4000, worker: 3000, report: 12_000 };
 const WORKFLOW_QUEUE = 1;
 const SCHEDULED = 1;
-/** A history with fewer events than this has not reached its activity. */
-const EVENTS_BEFORE_ACTIVITY = 5;
 
 /** How a workflow ended. Without a receipt, `lost` says whether a worker may have spent money on it. */
 export type Ending = Receipt | { lost: boolean };
@@ -27,12 +25,11 @@ export async function openTemporal(target: Target) {
   const unlessGone = (error: unknown): undefined =>
     error instanceof sdk.WorkflowNotFoundError ? undefined : failure(error);
 
-  /** Whether a job waits for a worker to take it. */
+  /** Whether a job's workflow is running, and waits for a worker. */
   async function isQueued(id: string): Promise<boolean> {
     const described = await workflow.getHandle(id).describe().catch(unlessGone);
-    if (described?.status.name !== 'RUNNING') return false;
-    const [activity] = described.raw.pendingActivities ?? [];
-    return activity ? activity.state === SCHEDULED : described.historyLength < EVENTS_BEFORE_ACTIVITY;
+    const [activity] = described?.raw.pendingActivities ?? [];
+    return described?.status.name === 'RUNNING' && (activity?.state ?? SCHEDULED) === SCHEDULED;
   }
 
   async function result(id: string): Promise<Ending> {
@@ -52,11 +49,19 @@ export async function openTemporal(target: Target) {
     await cancel(id);
     const within = (ms: number) => Promise.race([ending, sleep(ms, undefined, { ref: false })]);
     const soon = await within(1000);
-    const begun = !soon && !(await isQueued(id));
-    const ended = soon ?? (await within(begun ? WAIT.report : 0));
+    const working = !soon && !(await isQueued(id));
+    const ended = soon ?? (await within(working ? WAIT.report : 0));
     if (ended) return ended;
-    await workflow.getHandle(id).terminate().catch(unlessGone);
-    return { lost: begun };
+    const handle = workflow.getHandle(id);
+    await handle.terminate().catch(unlessGone);
+    // The last worker may have reported, and left before it could end the workflow.
+    let lost = working;
+    for (const event of (await handle.fetchHistory().catch(failure)).events ?? []) {
+      const [receipt] = event.activityTaskCompletedEventAttributes?.result?.payloads ?? [];
+      if (receipt) return sdk.defaultPayloadConverter.fromPayload(receipt);
+      lost ||= Boolean(event.activityTaskStartedEventAttributes);
+    }
+    return { lost };
   }
 
   return {

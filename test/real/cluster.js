@@ -46,7 +46,7 @@ export async function startCluster({ namespace = 'default' } = {}) {
   };
   await until(() => temporal('workflow', 'count').catch(() => false), 90_000);
 
-  const workers = [];
+  const started = [];
   const flags = (queue) => [
     '--temporal',
     address,
@@ -54,8 +54,12 @@ export async function startCluster({ namespace = 'default' } = {}) {
     `file://${host.dir}`,
     ...(queue ? ['--queue', queue] : []),
   ];
-  const machine = (files, options = {}) =>
-    project(files, { ...options, cli, env: { TEMPORAL_NAMESPACE: namespace, ...options.env } });
+  function machine(files, options = {}) {
+    const p = project(files, { ...options, cli, env: { TEMPORAL_NAMESPACE: namespace, ...options.env } });
+    const { start } = p;
+    p.start = (...args) => started[started.push(start(...args)) - 1];
+    return p;
+  }
   return {
     address,
     namespace,
@@ -69,7 +73,6 @@ export async function startCluster({ namespace = 'default' } = {}) {
     async worker({ queue, slots = 4, env, files } = {}) {
       const p = machine(files, { git: Boolean(files), env });
       const worker = Object.assign(p, p.start(['worker', ...flags(queue), '--concurrency', String(slots)]));
-      workers.push(worker);
       await until(() => {
         if (worker.child.exitCode !== null) throw new Error(worker.seen.stderr);
         return worker.seen.stderr.includes('is ready');
@@ -77,8 +80,8 @@ export async function startCluster({ namespace = 'default' } = {}) {
       return worker;
     },
     async close() {
-      for (const { child } of workers) child.kill('SIGTERM');
-      await Promise.all(workers.map(({ done }) => done));
+      for (const { child } of started) child.kill('SIGTERM');
+      await Promise.all(started.map(({ done }) => done));
       if (server.kill('SIGKILL')) await once(server, 'exit');
       rmSync(installed, { recursive: true });
     },

@@ -50,7 +50,7 @@ async function withModel(team, handler, files, options) {
 const bash = (command) => ({ calls: [{ name: 'bash', input: { command } }] });
 
 test("the source fits the SDK's types", () => {
-  const { stdout, status } = spawnSync('npx', ['tsc', '-p', 'test/real'], { cwd: REPO, encoding: 'utf8' });
+  const { stdout, status } = spawnSync('node_modules/.bin/tsc', ['-p', 'test/real'], { cwd: REPO, encoding: 'utf8' });
   expect({ stdout, status }).toEqual({ stdout: '', status: 0 });
 });
 
@@ -228,6 +228,17 @@ test('a worker that is shut down hands its step on at once, and what it had done
   release('go', [heir]);
   expect((await done).code).toBe(0);
   expect([p.read('a').trim(), p.git('show', `${kept(p)[0]}:a`)]).toEqual([heir.home, leaving.home]);
+});
+
+test('a run that is stopped after its last worker has left still gets what that worker had done', async () => {
+  const leaving = await cluster.worker({ queue: 'last' });
+  const p = withTeam({ steps: [{ run: 'echo half > a; echo . >> "$TMPDIR/began"; sleep 600' }] });
+  const { child, done } = start(p, 'last');
+  await until(() => logOf(leaving, 'began').length);
+  await Promise.all([leaving.child.kill('SIGTERM'), leaving.done]);
+  child.kill('SIGINT');
+  expect((await done).code).toBe(130);
+  expect(p.exists('a') ? p.read('a') : p.sh(`git show ${kept(p)[0]}:a`)).toBe('half\n');
 });
 
 test('the runner killed and resumed: no step starts again, whether running, verifying or finished unseen', async () => {
