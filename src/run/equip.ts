@@ -3,8 +3,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { UserError } from '../errors.ts';
-import type { Secrets } from '../journal/secrets.ts';
 import type { Entry } from '../journal/events.ts';
+import type { Secrets } from '../journal/secrets.ts';
 import type { RunState } from '../journal/state.ts';
 import type { Agent, Plan, WorkspaceSettings } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
@@ -13,7 +13,7 @@ import { bash, launch } from '../process/spawn.ts';
 import { marked, TREE } from '../process/tree.ts';
 import type { UserCheckout } from '../workspace/types.ts';
 import { localExecutor } from './jobs/local.ts';
-import type { Machine, OpenRemote, Remote } from './jobs/types.ts';
+import type { Executor, Machine, OpenRemote, Remote } from './jobs/types.ts';
 import type { Prepared } from './prepare.ts';
 import type { Decision, Run } from './types.ts';
 

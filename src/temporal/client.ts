@@ -1,12 +1,11 @@
 /** The runner's side of Temporal: one workflow for each job. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../errors.ts';
-import { connect, explain, installed, type Target } from './sdk.ts';
+import { connect, countWorkers, explain, installed, type Target } from './sdk.ts';
 import type { Receipt, Ticket } from './types.ts';
 
 /** Milliseconds to wait: for the server, for a first worker, and for a cancelled job's report. */
 const WAIT = { server: 4000, worker: 3000, report: 12_000 };
-const WORKFLOW_QUEUE = 1;
 const SCHEDULED = 1;
 
 /** How a workflow ended. Without a receipt, `lost` says whether a worker may have spent money on it. */
@@ -18,6 +17,7 @@ export async function openTemporal(target: Target) {
   const { connection, namespace } = await connect<typeof sdk.Connection.prototype>(target, (options) =>
     sdk.Connection.connect({ ...options, connectTimeout: WAIT.server }),
   );
+  // It is never closed: it holds no process open, and the SDK throws from a timer if it is closed between two retries.
   const { workflow } = new sdk.Client({ connection, namespace });
   const failure = (error: unknown): never => {
     throw new UserError(`Temporal at ${address}: ${explain(error)}`);
@@ -67,12 +67,10 @@ export async function openTemporal(target: Target) {
   return {
     cancel,
     isQueued,
-    close: (): Promise<void> => connection.close(),
 
     async checkWorkers(): Promise<void> {
-      const request = { namespace, taskQueue: { name: queue }, taskQueueType: WORKFLOW_QUEUE };
       for (const end = Date.now() + WAIT.worker; Date.now() < end; await sleep(250)) {
-        if ((await connection.workflowService.describeTaskQueue(request).catch(failure)).pollers.length) return;
+        if (await countWorkers(target, connection, namespace)) return;
       }
       throw new UserError(
         `no worker serves the queue ${queue}; start one: pancode worker --temporal ${address} --remote GIT_URL --queue ${queue}`,

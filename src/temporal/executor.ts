@@ -49,20 +49,16 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
   const head = await repo.resolve('HEAD');
   const project: Project = { head, prefix: relative(root, cwd), settings: plan.workspace, protectedPaths };
   const temporal = await openTemporal(target);
-  try {
-    await mailbox.list().catch((error) => {
-      throw new UserError(`cannot use the git remote: ${messageOf(error)}`);
-    });
-    await temporal.checkWorkers();
-  } catch (error) {
-    await temporal.close();
-    throw error;
-  }
+  await mailbox.list().catch((error) => {
+    throw new UserError(`cannot use the git remote: ${messageOf(error)}`);
+  });
+  await temporal.checkWorkers();
 
   let emit: Run['emit'] = () => 0;
   let earlier = new Map<string, Sent>();
   /** The path of each job that was sent and is not settled, oldest first. */
   const open = new Map<string, string>();
+  /** The line at which each step last ended in an earlier session, and under no path that of the session's end. */
   const ends = new Map<string | undefined, number>();
   const turns = new Map<string, number>();
   const noted = new Set<string>();
@@ -157,16 +153,19 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
 
   const execute: Executor = async (job, site) => {
     const { path, workspace, role } = site;
-    // A check says nothing of any tree but its own. A step that an earlier session saw end is to run afresh.
+    // A check says nothing of any tree but its own.
     const tree = role === 'verify' ? await workspace.checkout?.snapshot() : undefined;
-    const name = `pancode/${run}/${hash(path, site.key(), tree, ends.get(path), ends.get(undefined))}`;
+    const name = `pancode/${run}/${hash(path, site.key(), tree)}`;
     for (let attempts = 0; attempts < MOST_ATTEMPTS; ) {
       const turn = (turns.get(name) ?? 0) + 1;
       turns.set(name, turn);
       const id = `${name}/${turn}`;
+      // What it gave led to the end of its step or of a session, and a step that is here again is to run afresh.
+      const past = earlier.get(id);
+      if (past?.settled && past.seq < Math.max(ends.get(path) ?? 0, ends.get(undefined) ?? 0)) continue;
       const answer = await attempt(id, job, site, tree);
       if (answer) return answer;
-      if (!earlier.has(id) && ++attempts < MOST_ATTEMPTS) site.warn('its worker was lost or stopped; sending it again');
+      if (!past && ++attempts < MOST_ATTEMPTS) site.warn('its worker was lost or stopped; sending it again');
     }
     return failed(`it lost its worker ${MOST_ATTEMPTS} times`);
   };
@@ -190,12 +189,8 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
         if ('report' in ending) await keep(path, (await mailbox.receive<Report>(ending.report)).change);
         emit({ type: 'remote', path, job, settled: true });
       };
-      try {
-        await Promise.all([...open].map(collect));
-        await mailbox.clear();
-      } finally {
-        await temporal.close();
-      }
+      await Promise.all([...open].map(collect));
+      await mailbox.clear();
     },
   };
 };
@@ -204,5 +199,5 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
 export async function cancelJobs(entries: Entry[], flags: Flags): Promise<void> {
   const jobs = [...sentJobs(entries).values()].filter(({ settled }) => !settled);
   const temporal = await openTemporal(targetOf(flags, '.'));
-  await Promise.all(jobs.map(({ job }) => temporal.cancel(job))).finally(temporal.close);
+  await Promise.all(jobs.map(({ job }) => temporal.cancel(job)));
 }

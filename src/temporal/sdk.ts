@@ -23,7 +23,7 @@ export async function installed<T>(loading: Promise<T>): Promise<T> {
   try {
     return await loading;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ERR_MODULE_NOT_FOUND') throw error;
+    if ((error as NodeJS.ErrnoException).code !== 'MODULE_NOT_FOUND') throw error;
     const packages = Object.entries(manifest.peerDependencies).filter(([name]) => name.startsWith('@temporalio/'));
     const command = `npm install -g ${packages.map(([name, range]) => `"${name}@${range}"`).join(' ')}`;
     throw new UserError(
@@ -48,3 +48,17 @@ export async function connect<T>({ address }: Target, open: (options: object) =>
 /** The SDK's errors keep their reason in `cause`. */
 export const explain = (error: unknown): string =>
   messageOf(error) + (error instanceof Error && error.cause ? `: ${explain(error.cause)}` : '');
+
+/** How many workers have asked for jobs in the last five minutes. Throws if the namespace may not be used. */
+export async function countWorkers(
+  { address, queue }: Target,
+  { workflowService }: { workflowService: { describeTaskQueue(request: object): Promise<{ pollers: unknown[] }> } },
+  namespace: string,
+): Promise<number> {
+  try {
+    const request = { namespace, taskQueue: { name: queue }, taskQueueType: 1 };
+    return (await workflowService.describeTaskQueue(request)).pollers.length;
+  } catch (error) {
+    throw new UserError(`Temporal at ${address}: ${explain(error)}`);
+  }
+}

@@ -12,7 +12,7 @@ import { gitEnv, type Place } from '../workspace/git.ts';
 import { locate } from '../workspace/open.ts';
 import { Mailbox } from './mailbox.ts';
 import { type Bench, openBench, perform } from './perform.ts';
-import { connect, explain, installed, type Target, version } from './sdk.ts';
+import { connect, countWorkers, installed, type Target, version } from './sdk.ts';
 import type { Order, Receipt, Ticket } from './types.ts';
 
 const HEARTBEAT_MS = 1000;
@@ -123,6 +123,8 @@ export async function runWorker(target: Target, concurrency: number, log: Log): 
   let clone: Awaited<ReturnType<typeof findClone>> | undefined;
   let service: ReturnType<typeof serve> | undefined;
   try {
+    // Asked first, since a worker that the server turns away keeps the process alive.
+    await countWorkers(target, connection, namespace);
     clone = await findClone(target.remote);
     service = serve(await locate(clone.root), target.remote, activity, log);
     const worker = await Worker.create({
@@ -137,8 +139,6 @@ export async function runWorker(target: Target, concurrency: number, log: Log): 
       maxCachedWorkflows: 0,
       // Cancellations arrive in answer to heartbeats.
       maxHeartbeatThrottleInterval: HEARTBEAT_MS,
-    }).catch((error: unknown) => {
-      throw new UserError(`Temporal at ${target.address}: ${explain(error)}`);
     });
     for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, service.stop);
     log(`worker ${NAME} is ready: queue ${target.queue}, ${concurrency} at once, in ${clone.root}`);

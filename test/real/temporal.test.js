@@ -54,6 +54,49 @@ test("the source fits the SDK's types", () => {
   expect({ stdout, status }).toEqual({ stdout: '', status: 0 });
 });
 
+test('the migration example gives the tree and the result of a local run, uncommitted changes included', async () => {
+  const team = readFileSync(join(REPO, 'teams.example/migrate.yaml'), 'utf8');
+  const files = Object.fromEntries([1, 2, 3, 4, 5, 6].map((n) => [`src/${n}.js`, `module.exports = ${n};\n`]));
+  function model({ prompt, results }) {
+    const [, file] = /Port (\S+) to an ES module/.exec(prompt) ?? [];
+    if (!file) return 'Use export default.';
+    // One file gets through the check only at the second try.
+    const idle = file === 'src/3.js' && !prompt.includes('--check');
+    return results.length || idle ? 'Ported.' : bash(`sed -i 's/module.exports =/export default/' ${file}`);
+  }
+  async function migrate(flags, env) {
+    const p = await withModel(team, model, files, { env });
+    p.write({ 'src/1.js': 'module.exports = "edited";\n', 'src/new.js': 'module.exports = "new";\n', notes: 'mine\n' });
+    p.git('add', 'notes');
+    const { code, json, stderr } = await p.run(flags);
+    expect(code, stderr).toBe(0);
+    const status = p.git('status', '--short');
+    const steps = json.steps.map(({ path, status, output }) => ({ path, status, output }));
+    return {
+      status,
+      steps,
+      text: json.text,
+      files: p.sh('head src/* notes'),
+      tree: p.sh('git add src; git ls-files -s src notes'),
+      usage: json.usage,
+    };
+  }
+  const remote = await migrate(cluster.flags());
+  expect(remote).toEqual(await migrate([], WORKER_ENV));
+  expect(remote.text).toBe('Ported 7 files.');
+  expect(remote.files).toContain('export default "edited"');
+});
+
+test('with scripted answers, only scripts go to workers', async () => {
+  const script = { answers: { dev: { text: 'Done.', write: { a: 'scripted' } } } };
+  const p = withTeam(
+    { steps: [{ agent: 'dev', task: 'Go.', verify: 'cat a >> "$TMPDIR/checked"' }] },
+    { 's.yaml': script },
+  );
+  expect((await run(p, ['--script', 's.yaml'])).code).toBe(0);
+  expect(logged('checked')).toEqual(['scripted']);
+});
+
 test('a job sees the files, HEAD, folder and set-up of a local one, and its edits of every kind come back', async () => {
   const look = 'git log --format=%s; git status --short; cat made; basename "$PWD"; echo "$PANCODE_DEPTH $STAGE"';
   const edit = `mv a.txt b.txt; chmod +x b.txt; printf '\\0\\377' > é.bin; ln -s b.txt link`;
@@ -321,9 +364,18 @@ test('with no server, worker, remote or runtime, the user is told which', async 
     run(p, [], 'deserted'),
     p.run([...cluster.flags(), '--remote', join(p.tmp, 'none')]),
     p.run(cluster.flags(), { env: { TEMPORAL_NAMESPACE: 'unknown' } }),
+    p.pancode(['worker', ...cluster.flags()], { env: { TEMPORAL_NAMESPACE: 'unknown' } }),
     run(p),
   ]);
-  expect(results.map(({ code }) => code)).toEqual([2, 2, 2, 2, 2, 1]);
-  const causes = ['cannot reach', 'cannot reach', 'no worker serves', 'git remote', 'unknown', 'has no runtime'];
+  expect(results.map(({ code }) => code)).toEqual([2, 2, 2, 2, 2, 2, 1]);
+  const causes = [
+    'cannot reach',
+    'cannot reach',
+    'no worker serves',
+    'git remote',
+    'unknown',
+    'unknown',
+    'has no runtime',
+  ];
   expect(results.map(({ stderr }) => stderr)).toEqual(causes.map((cause) => expect.stringContaining(cause)));
 });
