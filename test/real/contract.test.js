@@ -186,8 +186,8 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     const { code, json } = await p.run();
     context.expect(code).toBe(4);
     context.expect(json.usage.inputTokens).toBeGreaterThanOrEqual(30_000);
-    // Copilot reports every five seconds.
-    context.expect(server.requests.length).toBeLessThanOrEqual(name === 'copilot' ? 14 : 4);
+    // Some report in batches.
+    context.expect(server.requests.length).toBeLessThanOrEqual({ copilot: 15, gemini: 6 }[name] ?? 4);
   });
 });
 

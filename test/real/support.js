@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { rm } from 'node:fs/promises';
+import { delimiter, dirname, join } from 'node:path';
 import { modelServer } from '../support/model-server.js';
 import { project } from '../support/project.js';
 import { BIN, CLIS, configure } from './clis.js';
@@ -28,6 +29,8 @@ export async function realProject({ onTestFinished }, runtimes, files, handler) 
   const server = await modelServer(handler);
   onTestFinished(() => server.close());
   const p = project({ 'README.md': 'hello\n', ...files });
+  // The CLIs fill each HOME with more files than one sweep at the end could remove in time.
+  onTestFinished(() => rm(dirname(p.dir), { recursive: true, force: true }));
   Object.assign(p.env, ...runtimes.map((runtime) => configure(runtime, p.home, server.url)), {
     PATH: BIN + delimiter + p.env.PATH,
     // Copilot unpacks 235 MB into a new cache.
