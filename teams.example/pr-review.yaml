@@ -7,7 +7,9 @@ inputs:
 steps:
   - id: diff
     env: { BASE: "{{inputs.base}}" }
-    run: git diff --no-color --end-of-options "$BASE...HEAD"
+    run: |
+      start=$(git merge-base --end-of-options "$BASE" HEAD)
+      git diff --no-color "$start" HEAD
   - id: review
     if: steps.diff.output != ""
     each: [correctness, security, missing tests]

@@ -1,5 +1,5 @@
 /** A throw-away copy of a project as it is now. */
-import { constants, cpSync, existsSync, mkdirSync, readlinkSync, symlinkSync } from 'node:fs';
+import { constants, cpSync, existsSync, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { isInside } from '../admission/paths.ts';
 import { UserError } from '../errors.ts';
@@ -11,7 +11,7 @@ import { provide } from '../workspace/provide.ts';
 const LEFT_OUT = /(^|\/)(\.git|\.pancode\/(runs|cache))$/;
 
 export async function gitIn(cwd: string, args: string[], input?: Buffer): Promise<Buffer> {
-  const config = CONFIG.flatMap((setting) => ['-c', setting]);
+  const config = [...CONFIG, 'clone.defaultRemoteName=origin'].flatMap((setting) => ['-c', setting]);
   const { code, stdout, stderr } = await exec('git', [...config, ...args], { cwd, env: gitEnv(), input });
   if (code !== 0) throw new UserError(`git ${args[0]} failed in ${cwd}: ${stderr.trim()}`);
   return stdout;
@@ -40,15 +40,17 @@ export function copyPaths(from: string, to: string, paths: string[], folders = n
 
 /** Gives the copy a repository of its own, with the same refs, HEAD and index, and no remote. Gives the files. */
 async function copyRepository(from: string, to: string): Promise<string[]> {
-  await gitIn(from, ['clone', '--quiet', '--mirror', '--shared', '--template=', '--origin=origin', '.', `${to}/.git`]);
+  await gitIn(from, ['clone', '--quiet', '--mirror', '--shared', '--template=', '.', `${to}/.git`]);
   await gitIn(to, ['config', '--remove-section', 'remote.origin']);
   const settings = { 'core.bare': 'false', 'user.name': 'pancode', 'user.email': 'pancode@localhost' };
   for (const setting of Object.entries({ ...settings, 'commit.gpgSign': 'false' }))
     await gitIn(to, ['config', ...setting]);
   await gitIn(to, ['update-index', '-z', '--index-info'], await gitIn(from, ['ls-files', '-z', '--stage']));
-  const excludes = await gitIn(from, ['rev-parse', '--path-format=absolute', '--git-path', 'info/exclude']);
-  const own = excludes.toString().trimEnd();
-  if (existsSync(own)) cpSync(own, join(to, '.git/info/exclude'));
+  const where = ['rev-parse', '--path-format=absolute', '--git-path', 'objects', '--git-path', 'info/exclude'];
+  const [objects, excludes = ''] = (await gitIn(from, where)).toString().split('\n');
+  // A shallow repository is never shared, and a clone of it lacks what is only staged.
+  writeFileSync(join(to, '.git/objects/info/alternates'), `${objects}\n`);
+  if (existsSync(excludes)) cpSync(excludes, join(to, '.git/info/exclude'));
   const files = await gitIn(from, ['ls-files', '-z', '--cached', '--others', '--exclude-standard']);
   return files.toString().split('\0').slice(0, -1);
 }

@@ -88,6 +88,10 @@ export async function runTest(given: string, signal: AbortSignal): Promise<strin
     const ids = [...walk(steps)].map(({ id }) => id);
     const unknown = !top && script.expect?.changed ? ['`changed` needs a git repository; use `files`'] : [];
     return unknown.length ? unknown : problemsOf(script, state, cwd, ids);
+  } catch (error) {
+    // The copy is about to go, so a message names the project.
+    if (error instanceof UserError) error.message = error.message.replaceAll(root, from);
+    throw error;
   } finally {
     await rm(temp, { recursive: true, force: true, maxRetries: 2 });
   }

@@ -8,11 +8,16 @@ test('Claude Code calls dispatch_chain through pancode mcp', async (context) => 
   const { claude, api } = RUNTIMES;
   const tool = 'mcp__pancode__dispatch_chain';
   const steps = [{ task: 'Write a note.' }, { task: 'Check the note.', agent: 'reviewer' }];
-  const outer = replies({ calls: [{ name: tool, input: { steps } }] }, ({ results }) => `It said: ${results[0].text}`);
+  const outer = replies(
+    // Claude Code loads an MCP tool only when the model asks for it.
+    { calls: [{ name: 'ToolSearch', input: { query: `select:${tool}` } }] },
+    { calls: [{ name: tool, input: { steps } }] },
+    ({ results }) => `It said: ${results.at(-1).text}`,
+  );
   const inner = replies({ calls: [api.write('note.txt', 'hello\n')] }, 'Wrote it.', ({ prompt }) =>
     prompt.includes('+hello') ? 'The note is right.' : 'I see no note.',
   );
-  const handler = (request) => (request.tools.some(({ name }) => name === tool) ? outer : inner)(request);
+  const handler = (request) => (request.tools.some(({ name }) => name === 'Bash') ? outer : inner)(request);
   const { p } = await realProject(context, [claude], {}, handler);
 
   const pancode = { command: process.execPath, args: [CLI, 'mcp', '--budget', '1', '--model', api.agent.model] };

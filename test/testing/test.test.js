@@ -105,3 +105,11 @@ test('the same file serves --script, with its task, inputs and approvals', async
   expect((await p.run(['--script', 'team.test.yaml'])).code).toBe(5);
   expect((await p.pancode(['resume', 'last', '--approve'])).stdout).toBe('Plan us two\n');
 });
+
+test('a shallow clone on a detached HEAD, as CI has, is copied with what is staged', async () => {
+  const p = withTeam({ steps: [{ run: 'git commit -qm next; git log --format=%s' }] });
+  p.sh(`git commit -q --allow-empty -m second; git clone -q --depth 1 "file://$PWD" clone; cd clone
+    git checkout -q --detach; echo new > staged; git add staged`);
+  p.write({ 'clone/team.test.yaml': { expect: { text: 'next\nsecond' } } });
+  expect(problemsOf(await p.pancode(['test', '--json'], { cwd: 'clone' }))).toEqual({ 'team.test.yaml': [] });
+});
