@@ -47,7 +47,13 @@ export async function startCluster({ namespace = 'default' } = {}) {
   await until(() => temporal('workflow', 'count').catch(() => false), 90_000);
 
   const started = [];
-  const flags = (queue) => ['--temporal', cli, '--remote', `file://${host.dir}`, ...(queue ? ['--queue', queue] : [])];
+  const flags = (queue) => [
+    '--temporal',
+    address,
+    '--remote',
+    `file://${host.dir}`,
+    ...(queue ? ['--queue', queue] : []),
+  ];
   function machine(files, options = {}) {
     const p = project(files, { ...options, cli, env: { TEMPORAL_NAMESPACE: namespace, ...options.env } });
     const { start } = p;
