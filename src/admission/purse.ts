@@ -46,6 +46,8 @@ let holds = 0;
 /** One job's access to the ledger. `close` ends any hold that its runtime left open. */
 export function openPurse(options: PurseOptions): Purse & { close(): void } {
   const { account, signal, own } = options;
+  // A nearer ceiling, such as the step's, may be this job's alone.
+  const shared = account.chain.findLast(({ budget }) => budget.usd ?? budget.tokens) ?? account;
   const open = new Set<Hold>();
 
   const record = (usage: Usage, model?: string, estimated?: boolean): void => {
@@ -106,7 +108,10 @@ export function openPurse(options: PurseOptions): Purse & { close(): void } {
     async reserve(request) {
       const cost = (cap: number): Amount => both((c) => request.fixed[c] + request.unit[c] * cap);
       for (; !signal.aborted; await account.settled(signal)) {
-        const [cap, best] = [capFor(request, account.free), capFor(request, account.left)];
+        const best = capFor(request, account.left);
+        // The first to ask do not take what the other workers need to start.
+        const part = both((c) => shared.left[c] / options.workers);
+        const cap = Math.min(capFor(request, account.free), Math.max(request.enough, capFor(request, part)));
         if (best < Math.min(request.least, request.most)) return { reason: account.refusal(cost(request.least)) };
         if (cap >= Math.min(request.enough, best)) return { hold: openHold(cost(cap), false), cap };
       }

@@ -20,6 +20,8 @@ export const STOPPED = failure('it was stopped');
 const CAP_VARIABLE = 'PANCODE_MAX_OUTPUT_TOKENS';
 /** A reply with less room than this is not worth its input. */
 const LEAST_CAP = 128;
+/** Most replies fit in this, so a request takes it rather than wait for its full cap. */
+const ENOUGH_CAP = 4096;
 
 /** One job's line to its model. The function gets the next whole reply, within the budget and through retries. */
 export async function openClient(
@@ -38,11 +40,12 @@ export async function openClient(
   if (!Number.isInteger(most) || most < 1) return failure(`${CAP_VARIABLE} must be a whole number above 0`);
   const model = await modelAt(endpoint);
 
-  function worstCase({ mostInput }: Conversation): Reservation {
+  let enough = ENOUGH_CAP;
+
+  function worstCase({ mostInput }: Conversation, least: number): Reservation {
     const { input, output } = prices?.worst(mostInput) ?? { input: 0, output: 0 };
     const fixed = { usd: mostInput * input, tokens: mostInput };
-    // It waits for the full cap rather than risk an answer cut short by money that others only hold.
-    return { fixed, unit: { usd: output, tokens: 1 }, most, enough: most, least: LEAST_CAP };
+    return { fixed, unit: { usd: output, tokens: 1 }, most, enough, least };
   }
 
   function priced({ inputTokens: input, outputTokens: output }: LanguageModelV3Usage): Usage | undefined {
@@ -51,9 +54,16 @@ export async function openClient(
     return { ...tokens, costUsd: prices?.cost({ ...tokens, cacheWriteTokens: input.cacheWrite }) ?? null };
   }
 
-  async function send(conversation: Conversation): Promise<Reply | Failure | Fault> {
-    const grant = await purse.reserve(worstCase(conversation));
-    if ('reason' in grant) return failure(grant.reason, 'over-budget');
+  /** `cut`: the last reply, which a lowered cap cut off. */
+  async function send(
+    conversation: Conversation,
+    cut?: { cap: number; text: string },
+  ): Promise<Reply | Failure | Fault> {
+    const grant = await purse.reserve(worstCase(conversation, cut ? cut.cap + 1 : LEAST_CAP));
+    if ('reason' in grant) {
+      const reason = `the answer was cut off at ${cut?.cap} tokens, all that the budget could pay for; raise \`budget\` and resume`;
+      return { ...failure(cut ? reason : grant.reason, 'over-budget'), text: cut?.text ?? '' };
+    }
     const { hold, cap } = grant;
     const wire = openWire(signal);
     try {
@@ -71,7 +81,10 @@ export async function openClient(
       const usage = priced(reply.usage);
       if (usage) hold.charge(usage, name);
       hold.close({ lost: !usage });
-      return flawIn(reply, cap, most) ?? reply;
+      if (reply.finish.unified !== 'length' || cap === most) return flawIn(reply, cap) ?? reply;
+      // This job writes long replies, so from now on it waits for the money that others only hold.
+      enough = most;
+      return send(conversation, { cap, text: reply.text });
     } catch (error) {
       const fault = wire.started ? classify(error, wire, endpoint) : undefined;
       hold.close({ lost: fault?.lost });
@@ -95,16 +108,10 @@ export async function openClient(
 }
 
 /** Why a reply that came whole is still of no use. */
-function flawIn({ finish, text }: Reply, cap: number, most: number): Failure | Fault | undefined {
-  const cut = `the answer was cut off at ${cap} tokens`;
-  if (finish.unified === 'length' && cap < most) {
-    return {
-      ...failure(`${cut}, all that the budget could pay for; raise \`budget\` and resume`, 'over-budget'),
-      text,
-    };
-  }
+function flawIn({ finish, text }: Reply, cap: number): Failure | Fault | undefined {
   if (finish.unified === 'length') {
-    return { ...failure(`${cut} or at the model's own limit; ask for less, or raise ${CAP_VARIABLE}`), text };
+    const cut = `the answer was cut off at ${cap} tokens, or at the limit of the model's output or context`;
+    return { ...failure(`${cut}; ask for less, or raise ${CAP_VARIABLE}`), text };
   }
   if (finish.unified === 'stop' || finish.unified === 'tool-calls') return undefined;
   // Servers have their own words for a normal end; Gemini's others are all failures, and it writes them in capitals.

@@ -30,6 +30,7 @@ interface Thrown {
 export const BAD_KEY = /API_KEY_INVALID|authentication_error|invalid_api_key/;
 export const NO_QUOTA =
   /insufficient_quota|billing_(error|hard_limit)|credit balance is too low|API usage limits|PerDay/;
+const TOO_LONG = /context[ _](length|size|window|limit)|(prompt|input) is too long|input token count.*exceeds/i;
 const LONGEST_WAIT = 15 * 60_000;
 
 function askedWait(headers: Headers, body: string): number | undefined {
@@ -76,6 +77,10 @@ export function classify(thrown: unknown, { connected, response }: Wire, endpoin
   }
   if (status === 402 || NO_QUOTA.test(body) || (wait ?? 0) > LONGEST_WAIT) {
     return final('; its quota is spent: add credit or wait until it renews, then resume', true);
+  }
+  if (status === 413 || (status !== 429 && TOO_LONG.test(body + message))) {
+    const way = 'split the task, pass it less, use a model with a larger context, or lower PANCODE_MAX_OUTPUT_TOKENS';
+    return final(`; the conversation and its output cap do not fit the context of ${endpoint.id}: ${way}`);
   }
   if (status === 404) return final(`; check the model's name (${endpoint.id}) and the provider's address`);
   if (status >= 300 && status < 400) return final('; a key is never sent after a redirect, so use the final address');

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { apiProject, call } from '../../support/api.js';
+import { until } from '../../support/project.js';
 
 /** The most that a request can be billed: a token for each byte sent, and all the output that it allows. */
 const dearest = ({ raw, cap }) => ({ input: Buffer.byteLength(raw), output: cap });
@@ -65,6 +66,23 @@ test('an answer cut off by a cap that the budget lowered is over budget', async 
   expect(code).toBe(4);
   expect(p.server.requests[0].cap).toBeLessThan(8000);
   expect(stderr).toContain('all that the budget could pay for');
+});
+
+test('a modest budget lets agents work at once, and one whose cap was too low is asked again', async () => {
+  const p = await apiProject(
+    async ({ prompt, cap }) => {
+      await until(() => p.server.requests.length >= 8);
+      return prompt === '1' && cap < 16_384 ? { text: 'It is', finish: 'length', usage: { output: cap } } : 'Done.';
+    },
+    {
+      provider: { price: { input: 3, output: 15 } },
+      agent: { readonly: true },
+      team: { budget: { usd: 1 }, steps: [{ each: [1, 2, 3, 4, 5, 6, 7, 8], agent: 'worker', task: '{{item}}' }] },
+    },
+  );
+  const { code, json } = await p.run();
+  expect([code, json.steps[0].output, p.server.requests.length]).toEqual([0, Array(8).fill('Done.'), 9]);
+  expect(json.usage.outputTokens).toBe(p.server.tally.output);
 });
 
 test('a usd ceiling refuses a model with no price', async () => {

@@ -9,6 +9,7 @@ import { modelServer } from '../../support/model-server.js';
 import { until } from '../../support/project.js';
 
 const NOW = { 'retry-after': '0' };
+const TOO_LONG = { attempts: 1, fatal: undefined, reason: expect.stringContaining('do not fit the context of m1') };
 const inTurn = (replies) => () => replies.shift();
 
 test.each(['anthropic', 'openai', 'responses', 'google'])(
@@ -132,7 +133,11 @@ test.runIf(which.sync('openssl', { nothrow: true }))(
 );
 
 test.each([
-  [400, {}, '{"error":{"message":"prompt is too long"}}', { attempts: 1, fatal: undefined }],
+  [400, {}, '{"error":{"message":"prompt is too long"}}', TOO_LONG],
+  [400, {}, '{"error":{"message":"The input token count (9) exceeds the maximum"}}', TOO_LONG],
+  [200, {}, '{"error":{"code":"context_length_exceeded"}}', { ...TOO_LONG, lost: true }],
+  [500, {}, '{"error":{"message":"the request exceeds the available context size"}}', TOO_LONG],
+  [413, {}, '', TOO_LONG],
   [400, {}, '{"error":{"details":[{"reason":"API_KEY_INVALID"}]}}', { fatal: true }],
   [400, {}, '{"error":{"message":"Your credit balance is too low"}}', { fatal: true }],
   [402, {}, '', { fatal: true }],
