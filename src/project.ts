@@ -1,5 +1,16 @@
-import { existsSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, lstatSync, type Stats, statSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+
+export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
+
+/** Undefined if nothing is there. A link is not followed. */
+export function statOf(path: string | Buffer): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ENOTDIR') throw error;
+  }
+}
 
 function nearest(dir: string, test: (dir: string) => boolean): string | undefined {
   if (test(dir)) return dir;

@@ -1,10 +1,9 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { isAbsolute, relative, resolve } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
+import { isInside } from '../project.ts';
 
 const SYSTEM_PROGRAMS = /^\/(usr|bin|sbin|lib\w*|opt\/homebrew|nix\/store)\//;
-
-export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
 
 /** The words of a task that look like paths. One with a `{{…}}` in it is not known yet, and a URL is none. */
 const pathsIn = (task: string): string[] =>
@@ -24,8 +23,10 @@ export function checkPaths(task: string, cwd: string, root: string): { refusal?:
       if (file) warnings.push(`the task names ${word}, which does not exist`);
       continue;
     }
+    // `/dev/stdin` and the like lead to the runner's own streams, which may have no path.
+    if (/^\/(dev\/(std|fd\/)|proc\/self\/fd\/)/.test(path) || !statSync(path).isFile()) continue;
     const real = realpathSync(path);
-    if (statSync(real).isFile() && !isInside(realpathSync(root), real) && !SYSTEM_PROGRAMS.test(real)) {
+    if (!isInside(realpathSync(root), real) && !SYSTEM_PROGRAMS.test(real)) {
       const way = 'copy it in, pass its text with `--input-file`, or run with `--mode admin`';
       return { refusal: `the task names ${word}, a file outside the workspace; ${way}`, warnings };
     }

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 
-const list = (files: string[]): string =>
+export const listed = (files: string[]): string =>
   files.slice(0, 10).join(', ') + (files.length > 10 ? ` and ${files.length - 10} more` : '');
 
 /** Says which of `files` lie outside `scope`. Globs start at `folder`; it and the files start at the top of the checkout. */
@@ -19,11 +19,11 @@ export async function scopeViolation(files: string[], scope: string[], folder: s
     .map((file) => posix.relative(`/${folder}`, `/${file}`))
     .filter((file) => !allows(file) || denies(file));
   if (outside.length === 0) return undefined;
-  return `it changed ${list(outside)}, outside its scope (${scope.join(', ')}); undo that, or widen \`scope\``;
+  return `it changed ${listed(outside)}, outside its scope (${scope.join(', ')}); undo that, or widen \`scope\``;
 }
 
 export function protectedViolation(files: string[], protectedPaths: string[]): string | undefined {
   const touched = files.filter((file) => protectedPaths.some((path) => file === path || file.startsWith(`${path}/`)));
   if (touched.length === 0) return undefined;
-  return `it changed ${list(touched)}, which is protected from agents; only \`--mode admin\` allows that`;
+  return `it changed ${listed(touched)}, which is protected from agents; only \`--mode admin\` allows that`;
 }

@@ -88,6 +88,8 @@ export interface Place {
 export interface Host {
   /** A read-only agent starts in the workspace, and is moved to a throw-away worktree by `enter`. */
   readonly place: Place;
+  /** The top of the user's checkout, where a worktree's links lead. */
+  readonly origin: string;
   /** Call before giving `place` to a program. `spawn` calls it. */
   enter(): Promise<Place>;
   /** Whether `spawn` uses bubblewrap. If not, a read-only agent must get no shell but one in its CLI's own sandbox. */

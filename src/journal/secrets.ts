@@ -8,10 +8,12 @@ const SHORTEST = 12;
 
 export const isSecret = (name: string): boolean => SECRET_NAME.test(name);
 
-/** `env` less what no agent is to see, but for the variables whose names match `allowed`. */
-export const withoutSecrets = (env: Env, allowed?: RegExp): Env =>
+/** `env` less what no agent is to see and less `keys`, but for the variables whose names match `allowed`. */
+export const withoutSecrets = (env: Env, allowed?: RegExp, keys: (string | undefined)[] = []): Env =>
   Object.fromEntries(
-    Object.entries(env).filter(([name]) => allowed?.test(name) || !(SECRET_NAME.test(name) || CI_CONTROLS.test(name))),
+    Object.entries(env).filter(
+      ([name]) => allowed?.test(name) || !(SECRET_NAME.test(name) || CI_CONTROLS.test(name) || keys.includes(name)),
+    ),
   );
 
 /** The secret values that a run knows of. */
@@ -24,10 +26,11 @@ export class Secrets {
   }
 
   /** Remembers the value of a variable, if it is a secret one. */
-  notice(name: string, value: string): void {
-    if (value.length < SHORTEST || !SECRET_NAME.test(name)) return;
-    // A script's output loses its last newline, and JSON escapes what a key file holds.
-    for (const form of [value, value.trim(), JSON.stringify(value).slice(1, -1)]) {
+  notice(name: string, value: string, secret = SECRET_NAME.test(name)): void {
+    if (value.length < SHORTEST || !secret) return;
+    // A script's output loses its last newline, JSON escapes what a key file holds, and a diff marks each of its lines.
+    const inDiff = [...'+- '].map((mark) => value.trim().replaceAll('\n', `\n${mark}`));
+    for (const form of [value, value.trim(), JSON.stringify(value).slice(1, -1), ...inDiff]) {
       const known = this.#masks.some(([other]) => other === form);
       if (!known && form.length >= SHORTEST) this.#masks.push([form, `[secret:${name}]`]);
     }

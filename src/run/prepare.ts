@@ -3,14 +3,13 @@ import { relative, resolve } from 'node:path';
 import { planRefusal } from '../admission/index.ts';
 import { adminRefusal, narrower } from '../admission/mode.ts';
 import { type Inherited, inherited } from '../admission/nesting.ts';
-import { isInside } from '../admission/paths.ts';
 import { UserError } from '../errors.ts';
 import type { Secrets } from '../journal/secrets.ts';
 import { bindInputs, bindTask } from '../plan/bind.ts';
 import { planTeam } from '../plan/index.ts';
 import type { Mode, Node, Plan } from '../plan/types.ts';
 import { walk } from '../plan/walk.ts';
-import { checkoutRoot, projectRoot } from '../project.ts';
+import { checkoutRoot, isInside, projectRoot } from '../project.ts';
 
 /** The command line's flags that shape a run. They are journaled, and hold on resume. */
 export type Flags = {
@@ -103,6 +102,10 @@ export function prepare(request: Request, env: Record<string, string | undefined
     },
   };
 
+  const plans = teamsOf(plan);
+  for (const { apiKeyEnv } of plans.flatMap(({ providers }) => Object.values(providers))) {
+    if (apiKeyEnv) secrets.notice(apiKeyEnv, env[apiKeyEnv] ?? '', true);
+  }
   // A resumed run reads these from the journal, where they are masked, and must see what the first session saw.
   const masked = <T>(value: T): T => {
     const text = typeof value === 'string' ? secrets.mask(value) : value;
@@ -130,7 +133,6 @@ export function prepare(request: Request, env: Record<string, string | undefined
   };
   const refusal = plan.mode === 'admin' && !flags.mode ? adminRefusal(plan.name) : planRefusal(plan, written, standing);
 
-  const plans = teamsOf(plan);
   const nodes = plans.flatMap((team) => [...walk(team.steps)]);
   const need = needOfGit(plans, nodes, flags, mode);
   if (need && !top && !refusal)

@@ -1,10 +1,9 @@
 /** A throw-away copy of a project as it is now. */
 import { constants, cpSync, existsSync, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { isInside } from '../admission/paths.ts';
 import { UserError } from '../errors.ts';
 import { exec } from '../process/exec.ts';
-import { statOf } from '../run/jobs/edits.ts';
+import { isInside, statOf } from '../project.ts';
 import { CONFIG, gitEnv, parents } from '../workspace/git.ts';
 import { provide } from '../workspace/provide.ts';
 

@@ -4,8 +4,9 @@ import { resolve } from 'node:path';
 import type { File, Script } from '../generated/script.ts';
 import { flatten, type RunState } from '../journal/state.ts';
 import { suggest } from '../language/suggest.ts';
+import { statOf } from '../project.ts';
 import { clip } from '../report/text.ts';
-import { bytesOf, specOf, statOf } from '../run/jobs/edits.ts';
+import { bytesOf, specOf } from '../run/jobs/edits.ts';
 import { FAULT } from '../run/jobs/scripted.ts';
 
 const quote = (value: unknown): string => clip(JSON.stringify(value), 600);

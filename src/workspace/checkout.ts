@@ -1,12 +1,15 @@
 import { mkdirSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
+import { UserError } from '../errors.ts';
+import { statOf } from '../project.ts';
 import { Gate } from './gate.ts';
-import { toRaw } from './git.ts';
+import { onDisk, toRaw, toText } from './git.ts';
 import { obstacles } from './obstacles.ts';
 import type { Pool } from './pool.ts';
 import { Queue } from './queue.ts';
 import type { GitRepo } from './repo.ts';
 import type { Slot } from './slot.ts';
+import { edits } from './trees.ts';
 import type { Change, Checkout, Landed, Landing, UserCheckout, Worktree } from './types.ts';
 import { UserFiles } from './user-files.ts';
 
@@ -37,6 +40,20 @@ abstract class GitCheckout implements Checkout {
 
   snapshot(): Promise<string> {
     return this.gate.snapshot();
+  }
+
+  async snapshotSince(base: string, time: number): Promise<string> {
+    const tree = await this.snapshot();
+    const made = tree === base ? [] : await edits(this.repo.place, [{ base, tree }]);
+    if (!made.some(({ path }) => basename(path) === '.gitignore')) return tree;
+    // A file keeps its time when its folder is renamed.
+    const moved = new Set(made.filter(({ after }) => !after).map(({ before }) => before));
+    const isOld = (path: string) => (statOf(onDisk(this.root, path))?.ctimeMs ?? time) < time;
+    const found = made.filter(({ path, before, after }) => !before && !moved.has(after) && isOld(path));
+    return this.repo.edited(
+      tree,
+      found.map(({ path }) => [path, undefined]),
+    );
   }
 
   write(): Promise<() => void> {
@@ -89,6 +106,15 @@ class Fork extends GitCheckout implements Worktree {
     const tree = await this.snapshot();
     await this.slot.contents.checkCaptured();
     return tree;
+  }
+
+  async restore(tree: string): Promise<string[]> {
+    const base = await this.snapshot();
+    if (base === tree) return [];
+    const landed = await this.land({ change: { base, tree }, record() {} });
+    if (landed.status === 'conflict') throw new UserError(`its files could not be put back: ${landed.reason}`);
+    const undone = await edits(this.repo.place, [{ base, tree }]);
+    return undone.filter(({ after }) => after).map(({ path }) => toText(path));
   }
 
   async release(): Promise<void> {

@@ -1,4 +1,5 @@
-import { lstatSync, readdirSync, type Stats } from 'node:fs';
+import { readdirSync, type Stats } from 'node:fs';
+import { statOf } from '../project.ts';
 import { onDisk, type Place, parents, toText } from './git.ts';
 import { edits } from './trees.ts';
 import type { Change } from './types.ts';
@@ -7,7 +8,7 @@ import type { Change } from './types.ts';
 export async function obstacles(place: Place, change: Change): Promise<string[]> {
   const made = await edits(place, [change]);
   const going = new Map(made.filter(({ after }) => !after).map(({ path }) => [path, path.toLowerCase()]));
-  const stat = (path: string): Stats | undefined => lstatSync(onDisk(place.root, path), { throwIfNoEntry: false });
+  const stat = (path: string): Stats | undefined => statOf(onDisk(place.root, path));
   // Where letter case does not count, a file may be going under another spelling.
   const goes = (path: string) =>
     going.has(path) ||

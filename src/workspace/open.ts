@@ -3,10 +3,10 @@ import { relative, resolve } from 'node:path';
 import which from 'which';
 import { UserError } from '../errors.ts';
 import { exec } from '../process/exec.ts';
+import { isInside } from '../project.ts';
 import { Home } from './checkout.ts';
 import { git, gitEnv, type Place } from './git.ts';
 import { makePoolFolder, Pool } from './pool.ts';
-import { isInside } from './provide.ts';
 import { GitRepo } from './repo.ts';
 import type { CheckoutOptions, UserCheckout } from './types.ts';
 

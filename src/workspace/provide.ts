@@ -1,20 +1,11 @@
-import { constants, copyFileSync, lstatSync, mkdirSync, readdirSync, readlinkSync, symlinkSync } from 'node:fs';
+import { constants, copyFileSync, mkdirSync, readdirSync, readlinkSync, symlinkSync } from 'node:fs';
 import { cp } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { WorkspaceSettings } from '../plan/types.ts';
+import { isInside, statOf } from '../project.ts';
 
 /** Folders in `node_modules` that tools write to as they run. A worktree makes its own. */
 const CACHES = new Set(['.cache', '.vite', '.vite-temp', '.vitest', '.tmp']);
-
-export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
-
-function stat(path: string) {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ENOTDIR') throw error;
-  }
-}
 
 /**
  * Makes a real folder with one link for each package, so that `npm ci` removes only links. A link to a package of the
@@ -54,7 +45,7 @@ export async function provide(
   const made: string[] = [];
   const add = async (path: string, make: (source: string, target: string) => unknown): Promise<void> => {
     const [source, target] = [join(from, path), join(to, path)];
-    const [offered, present] = [stat(source), stat(target)];
+    const [offered, present] = [statOf(source), statOf(target)];
     if (offered && !present) {
       mkdirSync(dirname(target), { recursive: true });
       await make(source, target);
@@ -69,8 +60,8 @@ export async function provide(
   const copying = { recursive: true, verbatimSymlinks: true, mode: constants.COPYFILE_FICLONE };
   for (const path of await listed(settings.copy)) await add(path, (source, target) => cp(source, target, copying));
   for (const path of ['', ...folders].map((folder) => join(folder, 'node_modules'))) {
-    const offered = stat(join(from, path));
-    if (offered?.isDirectory() && !stat(join(to, path))) await add(path, () => linkPackages(from, to, path));
+    const offered = statOf(join(from, path));
+    if (offered?.isDirectory() && !statOf(join(to, path))) await add(path, () => linkPackages(from, to, path));
     else if (offered?.isSymbolicLink()) await add(path, symlinkSync);
   }
   for (const path of await listed(settings.link)) await add(path, symlinkSync);

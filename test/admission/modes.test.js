@@ -96,7 +96,9 @@ describe('scope and paths', () => {
     writeFileSync(outside, '');
     for (const task of [`Read "${outside}".`, 'Read ../home/notes.txt']) expect((await p.run([task])).code).toBe(3);
     expect((await p.run(['--task-file', '-'], { stdin: outside })).code).toBe(0);
-    const { code, stderr } = await p.run(['Use /bin/sh on src/gone.js, see https://example.com/a.html and /api/users']);
+    const { code, stderr } = await p.run([
+      'Use /bin/sh on src/gone.js or /dev/stdin, see https://example.com/a.html and /api/users',
+    ]);
     expect([code, stderr.match(/the task names \S+/g)]).toEqual([0, ['the task names src/gone.js,']]);
   });
 });
@@ -154,6 +156,25 @@ describe('secrets', () => {
     expect(readFileSync(p.path('leak.txt'), 'utf8')).toContain(secret);
   });
 
+  test("one of several lines is masked in a diff and in an error, and a provider's key has any name", async () => {
+    const more = { SSH_KEY: [1, 2, 3, 4, 5, 6].map((n) => `hidden-${n}`).join('\n'), LLM_AUTH: 'hidden-0123456789' };
+    const { agents, steps } = agent('echo "[$LLM_AUTH]"; cat key >&2; false');
+    const p = withTeam(
+      {
+        providers: { own: { baseUrl: 'http://127.0.0.1:1', apiKeyEnv: 'LLM_AUTH' } },
+        agents,
+        steps: [{ run: 'echo "$SSH_KEY" > key; echo "$LLM_AUTH"', isolate: true, cache: true }, ...steps],
+      },
+      {},
+      { env: more },
+    );
+    const { stdout, stderr, json } = await p.run();
+    expect(json.steps.map(({ output }) => output)).toEqual(['[secret:LLM_AUTH]', '[]']);
+    expect([stdout, stderr, p.sh('find .pancode -type f ! -name "*.pack" -exec cat {} +')].join()).not.toContain(
+      'hidden-',
+    );
+  });
+
   test('an agent gets only those that its env lists', async () => {
     const command = 'echo "${#DEPLOY_TOKEN} [$OTHER_KEY] [$GITHUB_OUTPUT] [$FROM_FILE] $TOKENIZERS_PARALLELISM"';
     const p = withTeam(
@@ -205,9 +226,12 @@ describe.runIf(hasSandbox)('the sandbox', () => {
     });
   });
 
-  test('workspace.writable opens another folder', async () => {
-    const p = withTeam({ workspace: { writable: '~/bin' }, ...agent('touch ~/bin/tool; ls ~/bin') });
-    p.sh('mkdir ~/bin');
+  test('workspace.writable opens another folder, and a cache that is yet to be made is open', async () => {
+    const p = withTeam({
+      workspace: { writable: '~/bin' },
+      ...agent('touch ~/bin/tool ~/.cargo/registry/crate; ls ~/bin'),
+    });
+    p.sh('mkdir ~/bin ~/.cargo');
     expect((await p.run()).json.text).toBe('tool');
   });
 });

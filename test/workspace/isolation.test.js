@@ -116,6 +116,27 @@ test('two changes that pass verify alone and fail it together do not both land',
   expectNoWorktrees(p);
 });
 
+test('nothing that verify writes lands or conflicts, and an edit that it made is reported', async () => {
+  const scripts = ['x', 'y'].map((name) => `${meet(name, 2)}; touch ${name}`);
+  const p = project({ a: 'a\n', 'team.yaml': team(scripts, { verify: 'mkdir out; pwd | tee a out/log' }) });
+  const { code, stderr } = await p.run();
+  expect([code, p.git('status', '--short')]).toEqual([0, '?? x\n?? y']);
+  expect(stderr).toContain('verify changed a, which was undone');
+});
+
+test("a file of the user's that a step stops ignoring is not the step's to show or to undo", async () => {
+  const command = 'echo dist > .gitignore; mv old new';
+  const p = project({
+    '.gitignore': '.env\n',
+    '.env': 'mine',
+    'old/a': 'a',
+    'team.yaml': { agents: { w: { command } }, steps: [{ agent: 'w', task: 't' }] },
+  });
+  expect((await p.run()).json.files).toEqual(['.gitignore', 'new/a', 'old/a']);
+  expect((await p.pancode(['undo', 'last'])).code).toBe(0);
+  expect([p.git('status', '--short'), p.read('.env')]).toEqual(['', 'mine']);
+});
+
 test('two runs can share a repository', async () => {
   const edit = (at) => `${meet(at, 8)}; sed -i "${at * 3 + 1}s/.*/agent/" a`;
   const p = project({

@@ -28,10 +28,7 @@ export class HostTransport implements Transport {
         stdin: (pipe) => this.#input.pipe(pipe),
         onStdout: (text) => this.#receive(text),
       })
-      .then(
-        ({ code, error, stderr }) => error ?? `exit code ${code}: ${this.host.mask(stderr).trim().slice(-500)}`,
-        String,
-      )
+      .then(({ code, error, stderr }) => error ?? `exit code ${code}: ${stderr.trim().slice(-500)}`, String)
       .then((ending) => {
         this.ending ??= ending;
         this.onclose?.();

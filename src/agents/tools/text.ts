@@ -1,12 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
 import type { Host } from '../types.ts';
-import { isEnvFile, readable } from './paths.ts';
+import { isEnvFile, readable, real } from './paths.ts';
 import { Denied } from './types.ts';
 
 const LARGEST = 64 * 2 ** 20;
 
 export function readBytes(host: Host, path: string): Buffer {
-  const file = readable(host, path);
+  const file = real(readable(host, path));
   if (isEnvFile(path) || isEnvFile(file))
     throw new Denied(`${path} may hold secrets, so the file tools do not open it`);
   const stats = statSync(file, { throwIfNoEntry: false });

@@ -3,8 +3,9 @@ import { readdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import ignore from 'ignore';
 import picomatch from 'picomatch';
+import { isInside } from '../../project.ts';
 import type { Host } from '../types.ts';
-import { readable, within } from './paths.ts';
+import { readable } from './paths.ts';
 import { readText } from './text.ts';
 
 /** Whether a .gitignore file ignores a path (true), takes it back (false), or says nothing. */
@@ -47,7 +48,7 @@ export async function* walk(host: Host, path: string, glob = '*'): AsyncGenerato
 
   const [root, cwd] = [readable(host, host.place.root), readable(host, '.')];
   const above: Rule[] = [];
-  for (let folder = start; folder !== root && within(root, folder); folder = dirname(folder)) {
+  for (let folder = start; folder !== root && isInside(root, folder); folder = dirname(folder)) {
     // An ignored folder is searched when it is asked for by name.
     above.push(...rulesIn(dirname(folder), host).filter((rule) => !rule(start, true)));
   }

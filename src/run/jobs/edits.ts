@@ -1,10 +1,10 @@
 /** The file changes of a script. */
-import { chmodSync, existsSync, lstatSync, mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { isInside } from '../../admission/paths.ts';
 import { UserError } from '../../errors.ts';
 import type { File, Files } from '../../generated/script.ts';
 import { launch } from '../../process/spawn.ts';
+import { isInside, statOf } from '../../project.ts';
 
 export type FileSpec = Exclude<File, string>;
 
@@ -12,15 +12,6 @@ export const specOf = (file: File): FileSpec => (typeof file === 'string' ? { te
 
 export const bytesOf = ({ text, base64 }: FileSpec): Buffer | undefined =>
   base64 === undefined ? (text === undefined ? undefined : Buffer.from(text)) : Buffer.from(base64, 'base64');
-
-/** Undefined if nothing is there. */
-export function statOf(path: string): ReturnType<typeof lstatSync> {
-  try {
-    return lstatSync(path);
-  } catch {
-    return undefined;
-  }
-}
 
 const realParent = (path: string): string =>
   existsSync(dirname(path)) ? realpathSync(dirname(path)) : realParent(dirname(path));

@@ -1,5 +1,4 @@
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import { repeatWatch } from '../../admission/loops.ts';
 import { boundsEnv } from '../../admission/nesting.ts';
 import { runAgent } from '../../agents/index.ts';
@@ -9,7 +8,7 @@ import { inSandbox } from '../../process/sandbox.ts';
 import { launch } from '../../process/spawn.ts';
 import { branch } from '../signals.ts';
 import { workspaceOf } from '../worktrees.ts';
-import { mountsFor } from './mounts.ts';
+import { cachesOf, mountsFor } from './mounts.ts';
 import type { Machine, Site } from './types.ts';
 
 /** Runs an agent on this machine, within the bounds of its mode and the sandbox. */
@@ -24,11 +23,13 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
   let entering: Promise<Place> | undefined;
   let temp: string | undefined;
 
+  // A provider's key is a secret, whatever its variable is called.
+  const keys = Object.values(job.providers).map(({ apiKeyEnv }) => apiKeyEnv);
+
   const enter = async (): Promise<Place> => {
     if (readonly && workspace.checkout) workspace = workspaceOf(await workspace.checkout.fork(), true);
-    // The sandbox can open only folders that exist.
-    const home = sandboxed && machine.env.HOME;
-    if (home) for (const cache of ['.cache', '.npm']) await mkdir(join(home, cache)).catch(() => {});
+    // The sandbox can open only folders that exist. One whose tool has no folder yet is not made.
+    if (sandboxed) await Promise.allSettled(cachesOf(machine.env).map((cache) => mkdir(cache)));
     return workspace;
   };
 
@@ -37,6 +38,7 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
       return workspace;
     },
     enter: () => (entering ??= enter()),
+    origin: machine.root,
     sandboxed,
     admin,
     protectedPaths: machine.protectedPaths,
@@ -62,7 +64,7 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
           ? inSandbox(argv, cwd, mountsFor(workspace, machine, { writes: !readonly, state, readOnly }))
           : argv,
         cwd,
-        env: { ...withoutSecrets(machine.env, secrets), ...job.env, ...env, ...boundsEnv(site.bounds) },
+        env: { ...withoutSecrets(machine.env, secrets, keys), ...job.env, ...env, ...boundsEnv(site.bounds) },
         signal: own.signal,
       }).finally(() => {
         own.close();
@@ -70,7 +72,8 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
         running.delete(exit);
       });
       running.add(exit);
-      return exit;
+      // Runtimes quote the end of it, and part of a secret could no longer be masked.
+      return exit.then((ended) => ({ ...ended, stderr: site.mask(ended.stderr) }));
     },
   };
 

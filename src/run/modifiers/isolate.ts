@@ -30,10 +30,11 @@ function inPlace(next: Handler, node: Node, outer: Context): Promise<Done> {
     () => checkout.write(),
     outer,
     async (context) => {
+      const began = Date.now();
       const base = await checkout.snapshot();
       if (!workspace.worktree) run.emit({ type: 'write', path: info.path, base });
       const done = await next(node, { ...context, base });
-      const change = { base, tree: await checkout.snapshot() };
+      const change = { base, tree: await checkout.snapshotSince(base, began) };
       if (!workspace.worktree) run.emit({ type: 'change', path: info.path, ...change });
       if (change.tree === base) return done;
       const changed = { ...done, ...(await describe(change, context)), changes: [run.history.made(change)] };

@@ -1,3 +1,4 @@
+import { listed } from '../../admission/scope.ts';
 import { prompt } from '../../language/prompts.ts';
 import { runJob } from '../jobs/run.ts';
 import type { Context, Done, Modifier } from '../types.ts';
@@ -20,15 +21,17 @@ export async function runVerify(script: string, outer: Context): Promise<Done> {
 
 const timedVerify = timeout((node, context) => runVerify(node.verify as string, context));
 
-/** `verify`: a script that must pass in the step's workspace. */
+/** `verify`: a script that must pass in the step's workspace. The tree that it was given is the one that lands. */
 export const verify: Modifier = (next) => async (node, context) => {
   const done = await next(node, context);
   if (node.verify === undefined || done.status !== 'succeeded') return done;
-  const scoped = node.kind === 'agent' && node.agent.scope ? context.workspace.worktree : undefined;
-  const before = await scoped?.snapshot();
+  const own = node.isolate ? context.workspace.worktree : undefined;
+  const before = await own?.snapshot();
   const { status, reason, feedback } = await timedVerify(node, context);
-  if (status === 'succeeded') return done;
-  // What the check itself wrote must not count against the agent's scope on its next try.
-  if (scoped && before) await scoped.land({ change: { base: await scoped.snapshot(), tree: before }, record() {} });
-  return { ...done, status, reason, feedback };
+  const undone = own && before ? await own.restore(before) : [];
+  if (undone.length > 0) {
+    const message = `verify changed ${listed(undone)}, which was undone; to keep such edits, make them in a step`;
+    context.run.emit({ type: 'note', level: 'warning', path: context.info.path, message });
+  }
+  return status === 'succeeded' ? done : { ...done, status, reason, feedback };
 };

@@ -52,6 +52,29 @@ test('searching follows .gitignore, and a slow pattern is stopped', async () => 
   );
 });
 
+test('in a worktree, what it borrows from the checkout can be read and not written', async () => {
+  await check(
+    [
+      [read('node_modules/dep/index.js'), '1\tneedle'],
+      [call('grep', { pattern: 'needle', path: 'node_modules/dep' }), 'node_modules/dep/index.js:1:needle'],
+      [call('ls', { path: 'data' }), '.env\nout\nrows'],
+      [read('data/.env'), /may hold secrets/],
+      [read('data/out'), /outside the workspace/],
+      [write('data/rows'), /outside the workspace/],
+    ],
+    {
+      files: {
+        '.gitignore': 'node_modules\ndata\n',
+        'node_modules/dep/index.js': 'needle',
+        'data/rows': '1',
+        'data/.env': '',
+      },
+      prepare: 'ln -s ~/.gitconfig data/out',
+      team: { isolate: true, workspace: { link: 'data' } },
+    },
+  );
+});
+
 test('edits are exact, and keep line endings, the BOM and other encodings', async () => {
   const latin = Buffer.from('café = 1\n', 'latin1');
   const files = {
