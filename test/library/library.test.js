@@ -8,7 +8,7 @@ import { withModel, withTeam } from '../support/teams.js';
 
 /** Runs `main` in a process of its own, which must print nothing else and end by itself. Gives what it returns. */
 async function inNode(p, main, env) {
-  const program = `import * as pancode from ${JSON.stringify(join(REPO, 'dist/index.js'))};
+  const program = `import * as pancode from ${JSON.stringify(join(REPO, 'dist/index.mjs'))};
     console.log(JSON.stringify(await (${main})(pancode)));`;
   const options = { cwd: p.dir, env: { ...p.env, ...env } };
   const { stdout, stderr } = await promisify(execFile)(
