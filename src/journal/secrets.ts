@@ -37,6 +37,12 @@ export class Secrets {
     this.#masks.sort((a, b) => b[0].length - a[0].length);
   }
 
+  /** A provider's key is a secret, whatever its variable is called. */
+  noticeKeys(providers: Record<string, { apiKeyEnv?: string }>, env: Env): void {
+    for (const { apiKeyEnv } of Object.values(providers))
+      if (apiKeyEnv) this.notice(apiKeyEnv, env[apiKeyEnv] ?? '', true);
+  }
+
   readonly mask = (text: string): string =>
     this.#masks.reduce((rest, [value, mask]) => rest.replaceAll(value, () => mask), text);
 }

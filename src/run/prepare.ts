@@ -103,9 +103,7 @@ export function prepare(request: Request, env: Record<string, string | undefined
   };
 
   const plans = teamsOf(plan);
-  for (const { apiKeyEnv } of plans.flatMap(({ providers }) => Object.values(providers))) {
-    if (apiKeyEnv) secrets.notice(apiKeyEnv, env[apiKeyEnv] ?? '', true);
-  }
+  for (const { providers } of plans) secrets.noticeKeys(providers, env);
   // A resumed run reads these from the journal, where they are masked, and must see what the first session saw.
   const masked = <T>(value: T): T => {
     const text = typeof value === 'string' ? secrets.mask(value) : value;

@@ -57,6 +57,7 @@ export async function perform(order: Order, bench: Bench, worker: string, signal
   function ready(job: Job): Job {
     const env = fillDeferred(job.env, machine.env, secrets, (name) => warn(`${name} is not set on worker ${worker}`));
     if (job.kind === 'script') return { ...job, env };
+    secrets.noticeKeys(job.providers, machine.env);
     const wanted = { ...job.agent, runtime: job.agent.runtime || undefined };
     const { agent, chosen } = chooseRuntime(wanted, job.providers, machine.env);
     const confined = machine.sandboxed && order.bounds.mode !== 'admin';

@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { UserError } from '../errors.ts';
 import { statOf } from '../project.ts';
@@ -9,9 +9,11 @@ import type { Pool } from './pool.ts';
 import { Queue } from './queue.ts';
 import type { GitRepo } from './repo.ts';
 import type { Slot } from './slot.ts';
-import { edits } from './trees.ts';
+import { type Edit, edits } from './trees.ts';
 import type { Change, Checkout, Landed, Landing, UserCheckout, Worktree } from './types.ts';
 import { UserFiles } from './user-files.ts';
+
+const changesRules = (made: Edit[]): boolean => made.some(({ path }) => basename(path) === '.gitignore');
 
 abstract class GitCheckout implements Checkout {
   readonly repo: GitRepo;
@@ -45,14 +47,17 @@ abstract class GitCheckout implements Checkout {
   async snapshotSince(base: string, time: number): Promise<string> {
     const tree = await this.snapshot();
     const made = tree === base ? [] : await edits(this.repo.place, [{ base, tree }]);
-    if (!made.some(({ path }) => basename(path) === '.gitignore')) return tree;
+    if (!changesRules(made)) return tree;
     // A file keeps its time when its folder is renamed.
     const moved = new Set(made.filter(({ after }) => !after).map(({ before }) => before));
-    const isOld = (path: string) => (statOf(onDisk(this.root, path))?.ctimeMs ?? time) < time;
-    const found = made.filter(({ path, before, after }) => !before && !moved.has(after) && isOld(path));
+    const untouched = made.filter(({ path, before, after }) => {
+      const found = statOf(onDisk(this.root, path));
+      if (!found || found.isDirectory()) return false;
+      return !after || (!before && !moved.has(after) && found.ctimeMs < time);
+    });
     return this.repo.edited(
       tree,
-      found.map(({ path }) => [path, undefined]),
+      untouched.map(({ path, before }) => [path, before]),
     );
   }
 
@@ -109,11 +114,18 @@ class Fork extends GitCheckout implements Worktree {
   }
 
   async restore(tree: string): Promise<string[]> {
-    const base = await this.snapshot();
-    if (base === tree) return [];
-    const landed = await this.land({ change: { base, tree }, record() {} });
+    const { contents } = this.slot;
+    const earlier = contents.repositories;
+    const change = { base: await this.snapshot(), tree };
+    for (const path of contents.repositories) {
+      if (!earlier.includes(path)) rmSync(onDisk(this.root, path), { recursive: true });
+    }
+    if (change.base === tree) return [];
+    const landed = await this.land({ change, record() {} });
     if (landed.status === 'conflict') throw new UserError(`its files could not be put back: ${landed.reason}`);
-    const undone = await edits(this.repo.place, [{ base, tree }]);
+    const undone = await edits(this.repo.place, [change]);
+    // The old rules may show files that the new ones hid.
+    if (changesRules(undone)) await this.restore(tree);
     return undone.filter(({ after }) => after).map(({ path }) => toText(path));
   }
 

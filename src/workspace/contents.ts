@@ -48,11 +48,11 @@ export class Contents extends Files {
   /** Throws if the last snapshot missed work. */
   async checkCaptured(): Promise<void> {
     const [repository] = this.repositories;
-    if (repository) throw new UserError(`${toText(repository)} is a git repository of its own, so it cannot land.`);
+    if (repository) throw new UserError(`${toText(repository)} is a git repository of its own, so it cannot land`);
     for (const { path, contents } of this.submodules) {
       const inside = [...this.hidden].filter((hidden) => toText(hidden).startsWith(`${path}/`));
       contents.hidden = new Set(inside.map((hidden) => hidden.slice(Buffer.byteLength(path) + 1)));
-      if (await contents.isChanged()) throw new UserError(`The submodule ${path} was changed, and that cannot land.`);
+      if (await contents.isChanged()) throw new UserError(`The submodule ${path} was changed, and that cannot land`);
       await contents.checkCaptured();
     }
   }

@@ -65,7 +65,7 @@ export interface Checkout {
   readonly cwd: string;
   /** The files as they are now, untracked ones included. Never sees half a landing. */
   snapshot(): Promise<string>;
-  /** A snapshot that ends a change begun at `base` and `time`. An older file that only stopped being ignored is left out. */
+  /** A snapshot that ends a change begun at `base` and `time`. A file that git only began or ceased to ignore is no part of it. */
   snapshotSince(base: string, time: number): Promise<string>;
   /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
   write(): Promise<() => void>;
@@ -83,7 +83,7 @@ export interface Worktree extends Checkout {
   readonly gitDir: string;
   /** A last snapshot. Throws a UserError if it would miss work, such as a change inside a submodule. */
   capture(): Promise<string>;
-  /** Puts its files back to an earlier snapshot. Gives those of that snapshot which had been changed. */
+  /** Puts its files back to the last snapshot. Gives those of that snapshot which had been changed. */
   restore(tree: string): Promise<string[]>;
   /** Gives it back to the pool. */
   release(): Promise<void>;

@@ -118,23 +118,25 @@ test('two changes that pass verify alone and fail it together do not both land',
 
 test('nothing that verify writes lands or conflicts, and an edit that it made is reported', async () => {
   const scripts = ['x', 'y'].map((name) => `${meet(name, 2)}; touch ${name}`);
-  const p = project({ a: 'a\n', 'team.yaml': team(scripts, { verify: 'mkdir out; pwd | tee a out/log' }) });
+  const verify = 'mkdir out; pwd | tee a log out/log; echo out > .gitignore; git init -q fixture';
+  const p = project({ a: 'a\n', 'team.yaml': team(scripts, { verify }) });
   const { code, stderr } = await p.run();
   expect([code, p.git('status', '--short')]).toEqual([0, '?? x\n?? y']);
   expect(stderr).toContain('verify changed a, which was undone');
 });
 
-test("a file of the user's that a step stops ignoring is not the step's to show or to undo", async () => {
-  const command = 'echo dist > .gitignore; mv old new';
+test("a file of the user's that a step ignores, or stops ignoring, is not the step's to show or to undo", async () => {
+  const command = 'echo notes > .gitignore; mv old new';
   const p = project({
     '.gitignore': '.env\n',
     '.env': 'mine',
     'old/a': 'a',
     'team.yaml': { agents: { w: { command } }, steps: [{ agent: 'w', task: 't' }] },
   });
+  p.write({ notes: 'mine too' });
   expect((await p.run()).json.files).toEqual(['.gitignore', 'new/a', 'old/a']);
   expect((await p.pancode(['undo', 'last'])).code).toBe(0);
-  expect([p.git('status', '--short'), p.read('.env')]).toEqual(['', 'mine']);
+  expect([p.git('status', '--short'), p.read('.env')]).toEqual(['?? notes', 'mine']);
 });
 
 test('two runs can share a repository', async () => {

@@ -23,7 +23,6 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
   let entering: Promise<Place> | undefined;
   let temp: string | undefined;
 
-  // A provider's key is a secret, whatever its variable is called.
   const keys = Object.values(job.providers).map(({ apiKeyEnv }) => apiKeyEnv);
 
   const enter = async (): Promise<Place> => {
