@@ -41,6 +41,12 @@ export interface Outcome {
   cached?: boolean;
   /** The rounds that an `until` used up without becoming true. */
   exhausted?: number;
+  /** A rejection or a pause inside it. If a failure outranks that and is then allowed, this is how it ends. */
+  beneath?: { status: Status; reason?: string };
+  /** For an `approve` that waits: the key of its question. */
+  asked?: string;
+  /** The steps that a revision ran again, each with the entry at which it ended. */
+  revised?: { path: string; seq: number }[];
 }
 
 /** What `resume` needs to plan the run again. Paths are relative to the project's root, so the folder can move. */

@@ -123,6 +123,7 @@ export function apply(state: RunState, entry: Entry): void {
       if (entry.of) rewind(step, entry.of);
       shelve(enter(state, step));
       Object.assign(step, { reused: true, seq: entry.seq });
+      for (const { path, seq } of step.outcome?.revised ?? []) rewind(state.steps.get(path) as Step, seq);
       break;
     case 'items':
       if (step) step.items = entry.items.length;

@@ -5,7 +5,7 @@ import type { Entry } from '../journal/events.ts';
 import type { Change } from '../workspace/types.ts';
 
 type Of<T extends Entry['type']> = Extract<Entry, { type: T }>;
-type Keyed = 'step.end' | 'result' | 'items' | 'decision';
+type Keyed = 'step.end' | 'result' | 'decision';
 
 /** Whether `path` is `outer`, or a part, an item, a round or an attempt of it. */
 export const isWithin = (outer: string, path: string): boolean =>
@@ -13,22 +13,25 @@ export const isWithin = (outer: string, path: string): boolean =>
 
 /** What earlier sessions of a run did, as its steps ask for it. */
 export class History {
+  /** The list of each `each`, by key and path. This session adds to them. */
+  readonly lists = new Map<string, unknown[]>();
   readonly #keyed = new Map<string, Entry[]>();
   readonly #usage: Of<'usage'>[] = [];
   readonly #landings = new Map<string, number>();
-  readonly #paused = new Set<string>();
+  readonly #paused = new Map<string, string | undefined>();
   readonly #order = new Map<string, number>();
 
   constructor(private readonly entries: Entry[]) {
     for (const entry of entries) {
-      if ('key' in entry) {
+      if (entry.type === 'items') this.lists.set(entry.key + entry.path, entry.items);
+      else if ('key' in entry) {
         const name = `${entry.type} ${entry.key} ${entry.path}`;
         this.#keyed.set(name, [...(this.#keyed.get(name) ?? []), entry]);
       }
       if (entry.type === 'usage') this.#usage.push(entry);
       if (entry.type === 'change' && entry.landing) this.#landings.set(entry.path, entry.cancels ? 0 : entry.seq);
       if (entry.type === 'step.end') {
-        this.#paused[entry.outcome.status === 'paused' ? 'add' : 'delete'](entry.path);
+        this.#paused.set(entry.path, entry.outcome.asked);
         for (const change of entry.outcome.changes ?? []) this.made(change);
       }
     }
@@ -44,9 +47,11 @@ export class History {
     return around.some((outer) => (this.#landings.get(outer) ?? 0) > seq);
   }
 
-  /** Whether the run is paused at this step. True once only, so that one answer is used once. */
-  takePause(path: string): boolean {
-    return this.#paused.delete(path);
+  /** The key of the question at which this step paused. Given once only, so that one answer is used once. */
+  takePause(path: string): string | undefined {
+    const asked = this.#paused.get(path);
+    this.#paused.delete(path);
+    return asked;
   }
 
   spent(path: string): Amount {

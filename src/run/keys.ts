@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { Vars } from '../language/types.ts';
 import type { Node, Plan } from '../plan/types.ts';
 import type { Context, Done, Trail } from './types.ts';
 
@@ -17,41 +18,51 @@ function essentials(this: object, key: string, value: unknown): unknown {
 export const hash = (...values: unknown[]): string =>
   createHash('sha256').update(JSON.stringify(values, essentials)).digest('base64url').slice(0, 22);
 
-const definitions = new WeakMap<Node, string>();
+const definitions = new WeakMap<Node, { key: string; text: string }>();
 
-/** A hash of a step as written, with the partials that it uses. */
-export function definition(node: Node, { partials }: Plan): string {
+/** A step as written, with the partials that it uses, and a hash of that. */
+export function definition(node: Node, { partials }: Plan): { key: string; text: string } {
   let known = definitions.get(node);
   if (known === undefined) {
     const texts = new Set([JSON.stringify(node, essentials)]);
     for (const text of texts) {
       for (const [, name = ''] of text.matchAll(/\{\{~?#?>[\s\\"']*([^\s\\"'}~]+)/g)) texts.add(partials[name] ?? '');
     }
-    known = hash(...texts);
+    known = { key: hash(...texts), text: [...texts].join() };
     definitions.set(node, known);
   }
   return known;
 }
 
-const givens = new WeakMap<object, string>();
+const givens = new WeakMap<object, Map<string, string>>();
+
+/** A hash of the task, and of the inputs that a step's text may read. They can be long, so each set is hashed once. */
+function given(text: string, { task, inputs }: Vars): string {
+  const [some, all] = [text.includes('inputs'), /\binputs(?![.\w"])/.test(text)];
+  const read = Object.entries(inputs).filter(([name]) => all || (some && text.includes(name)));
+  const names = read.map(([name]) => name).join();
+  const known = givens.get(inputs) ?? new Map<string, string>();
+  if (!known.has(names)) givens.set(inputs, known.set(names, hash(task, Object.fromEntries(read))));
+  return known.get(names) as string;
+}
 
 /** A step is reused on resume if its path and this key are the same. The trail stands for the steps before it. */
 export function stepKey(node: Node, { plan, vars, env, trail, feedback, attempt }: Context): string {
-  const given = givens.get(vars.inputs) ?? hash(vars.task, vars.inputs);
-  givens.set(vars.inputs, given);
-  return hash(definition(node, plan), given, vars.item, env, trail.seq, feedback?.text, attempt);
+  const { key, text } = definition(node, plan);
+  const item = /\bindex\b(?!\.\w)/.test(text) ? [vars.item, vars.index] : vars.item;
+  return hash(key, given(text, vars), item, env, trail.after, feedback?.text, attempt);
 }
 
 /** The trail that a step leaves. */
 export const extend = (trail: Trail, done: Done, { run }: Context): Trail => ({
-  seq: done.seq ?? trail.seq,
+  after: done.seq ?? trail.after,
   changes: run.cache && done.diff ? hash(trail.changes, done.diff) : trail.changes,
 });
 
-export function join(trails: Trail[]): Trail {
-  const changes = [...new Set(trails.map((trail) => trail.changes))];
-  return {
-    seq: trails.reduce((latest, trail) => Math.max(latest, trail.seq), 0),
-    changes: changes.length > 1 ? hash(changes) : (changes[0] ?? ''),
-  };
-}
+const one = <T>(values: T[]): T | string => (new Set(values).size > 1 ? hash([...new Set(values)]) : (values[0] as T));
+
+/** The trail of a step that waits for several. It changes if any of theirs does. */
+export const join = (trails: Trail[]): Trail => ({
+  after: one(trails.map(({ after }) => after)),
+  changes: one(trails.map(({ changes }) => changes)),
+});

@@ -15,6 +15,9 @@ export const passes = ({ status, tolerated }: Outcome): boolean =>
 export const isOrdinaryFailure = ({ status, fatal, tolerated }: Outcome): boolean =>
   status === 'failed' && !fatal && !tolerated;
 
+/** An ordinary failure once it is allowed: any rejection or pause that it outranked still stands. */
+export const allowed = (done: Done): Done => ({ ...done, ...(done.beneath ?? { tolerated: true }) });
+
 /** The outcome that decides for a group, if any does not pass. */
 export function worst<T extends Outcome>(outcomes: T[]): T | undefined {
   const rank = ({ status, fatal }: Outcome): number => PRECEDENCE.indexOf(status as Status) * 2 - Number(!!fatal);
@@ -42,7 +45,7 @@ export const seen = (outcome: Outcome): Seen => ({
   changes: outcome.changes,
 });
 
-export type Effects = Pick<Outcome, 'diff' | 'files' | 'changes' | 'contributions' | 'unlanded'>;
+type Effects = Pick<Outcome, 'diff' | 'files' | 'changes' | 'contributions' | 'revised' | 'beneath'>;
 
 export async function describe(change: Change, { workspace, run }: Context): Promise<Effects> {
   if (change.base === change.tree || !workspace.checkout) return { diff: undefined, files: undefined };
@@ -51,16 +54,21 @@ export async function describe(change: Change, { workspace, run }: Context): Pro
 }
 
 /** What several steps did, as one. A file that more than one of them changed shows once, with its net change. */
-export async function together(parts: Effects[], context: Context): Promise<Effects> {
+export async function together(parts: Partial<Outcome>[], context: Context): Promise<Effects> {
   const all = <T>(lists: (T[] | undefined)[]): T[] | undefined =>
     lists.some((l) => l?.length) ? lists.flatMap((l) => l ?? []) : undefined;
   const landed = parts.filter((part) => !part.unlanded);
   const [files, changes] = [all(landed.map((part) => part.files)), all(landed.map((part) => part.changes))];
+  const held = parts.map(({ beneath, status, reason }) => beneath ?? { status, reason });
   const effects = {
     diff: landed.map((part) => part.diff ?? '').join('') || undefined,
     files: files && [...new Set(files)],
     changes,
     contributions: all(parts.map((part) => part.contributions)),
+    revised: all(parts.map((part) => part.revised)),
+    beneath: worst(
+      held.filter(({ status }) => status === 'rejected' || status === 'paused') as Outcome[],
+    ) as Effects['beneath'],
   };
   const repo = context.workspace.checkout?.repo;
   if (!repo || !changes || effects.files?.length === files?.length) return effects;

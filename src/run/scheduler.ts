@@ -54,18 +54,12 @@ export async function runGraph(nodes: Node[], outer: Context): Promise<{ outcome
     const vars = { ...outer.vars, steps, previous: followed.at(-1)?.seen };
     const context: Context = { ...outer, info, vars, followed, trail };
     const done = await run.step(node, context);
-    const view = seen(done);
-    views.set(node.id, view);
+    views.set(node.id, seen(done));
     for (const [id, inner] of Object.entries(done.inner ?? {})) views.set(id, inner);
-    const self: Followed = {
-      id: node.id,
-      seen: views.get(node.id) ?? view,
-      again: (feedback, trail) => run.step(node, { ...context, feedback, trail }),
-    };
     return {
       done,
       trail: extend(trail, done, context),
-      followed: done.status === 'skipped' ? followed : [self],
+      followed: done.status === 'skipped' ? followed : [{ node, context, seen: views.get(node.id) as Seen }],
       blocks: passes(done) ? undefined : `${node.id} ${done.status === 'failed' ? 'failed' : `is ${done.status}`}`,
     };
   }

@@ -86,8 +86,7 @@ function createRun({ prepared, equipment, journal, past, secrets, ending, answer
       nextLaunch = performance.now() + wait + gap;
       if (wait > 0) await sleep(wait, undefined, { signal }).catch(() => {});
     },
-    ask: async (question) =>
-      answer && history.takePause(question.path) ? answer : (decide?.(question.path) ?? ask?.(question)),
+    ask: async (question) => (answer && question.awaited ? answer : (decide?.(question.path) ?? ask?.(question))),
     emit,
     commit(event) {
       journal.append(event);
@@ -176,7 +175,7 @@ async function work(session: Session, run: Run): Promise<Done & { branch?: strin
     info: { path: '', id: plan.name, kind: 'team' },
     vars: { task, inputs, steps: () => undefined, last: () => undefined },
     followed: [],
-    trail: { seq: 0, changes: '' },
+    trail: { after: 0, changes: '' },
     workspace: { root, cwd, checkout: session.equipment.checkout, turn: new Slots(1) },
     account: openAccount(session, run),
     signal: session.ending.signal,

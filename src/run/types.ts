@@ -27,10 +27,10 @@ export interface Seen extends StepView {
 }
 
 export interface Followed {
-  id: string;
+  node: Node;
   seen: Seen;
-  /** Runs it once more, for a revision. */
-  again?(feedback: Feedback, trail: Trail): Promise<Done>;
+  /** Where it ran, for a revision. */
+  context: Context;
 }
 
 /** Why an agent is being asked again. */
@@ -38,11 +38,15 @@ export interface Feedback {
   text: string;
   answer?: unknown;
   session?: string;
+  /** For a revision: where the step first ran. */
+  of?: Context;
 }
 
-/** All that a step comes after: the latest journal line, and for the cache a hash of the changes made. */
+/** All that a step comes after. */
 export interface Trail {
-  seq: number;
+  /** The journal line at which the step before it ended, or a hash of several. */
+  after: number | string;
+  /** For the cache: a hash of the changes made. */
   changes: string;
 }
 
@@ -67,6 +71,8 @@ export interface Question {
   /** The output and the diff that are to be approved. */
   subject: string;
   revisable: boolean;
+  /** The run paused at this very question, so an answer given to `resume` is for it. */
+  awaited: boolean;
   signal: AbortSignal;
 }
 

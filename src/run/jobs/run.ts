@@ -41,7 +41,7 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
   const site: Site = {
     path,
     role,
-    key: () => hash(role, job, context.trail.seq, context.attempt),
+    key: () => hash(role, job, context.trail.after, context.attempt),
     workspace,
     signal,
     purse,

@@ -12,7 +12,7 @@ export const cache: Modifier = (next) => async (node, outer) => {
   if (!wanted || !store || !checkout || (node.kind !== 'agent' && node.kind !== 'run')) return next(node, context);
 
   const job = node.kind === 'agent' ? { ...agentJob(node, context), followUp: undefined } : scriptJob(node, context);
-  const key = hash(definition(node, context.plan), job, context.trail.changes, context.vars.round, context.attempt);
+  const key = hash(definition(node, context.plan).key, job, context.trail.changes, context.vars.round, context.attempt);
   const hit = await store.read(key);
   const fits =
     hit && (!hit.pending || (await checkout.repo.merge(hit.pending, await checkout.snapshot())).conflicts.length === 0);

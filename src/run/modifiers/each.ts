@@ -4,7 +4,7 @@ import { render } from '../../language/template.ts';
 import type { Items } from '../../plan/types.ts';
 import { listFiles } from '../glob.ts';
 import { hash } from '../keys.ts';
-import { failed, together } from '../outcome.ts';
+import { allowed, failed, isOrdinaryFailure, together } from '../outcome.ts';
 import { interruption } from '../signals.ts';
 import { verdict } from '../steps/group.ts';
 import type { Context, Done, Modifier } from '../types.ts';
@@ -40,13 +40,15 @@ export const each: Modifier = (next) => {
   const runItem = record(next);
   return async (node, context) => {
     if (!node.each) return next(node, context);
-    const { run, info, signal } = context;
-    const key = hash(node.each, context.trail.seq);
-    const items = run.history.all('items', info.path, key)[0]?.items ?? (await listItems(node.each, context));
+    const { run, info, signal, feedback } = context;
+    const revised = feedback?.of?.info === info ? feedback : undefined;
+    const key = hash(node.each, (revised?.of ?? context).trail.after);
+    const items = run.history.lists.get(key + info.path) ?? (await listItems(node.each, context));
     if (items.length > MOST_ITEMS) throw new UserError(`\`each\` has ${items.length} items; the limit is 100,000`);
     if (items.length === 0 && 'glob' in node.each) {
       return failed(`no file matches ${render(node.each.glob, context.vars, context.plan.partials)}`);
     }
+    run.history.lists.set(key + info.path, items);
     run.emit({ type: 'items', path: info.path, key, items });
 
     // With `each`, `minSuccess` counts items. The rest of the step is the same whatever the list holds.
@@ -57,19 +59,24 @@ export const each: Modifier = (next) => {
     const worker = async (): Promise<void> => {
       for (const [index, item] of queue) {
         const part = partOf({ ...context, vars: { ...context.vars, item, index } }, names[index] as string);
+        if (revised) part.feedback = { ...revised, answer: (revised.answer as unknown[])[index] };
         outcomes[index] = signal.aborted ? interruption(signal) : await runItem(one, part);
       }
     };
     await Promise.all(
       Array.from({ length: Math.min(items.length, node.concurrency ?? run.limits.concurrency) }, worker),
     );
-    return {
+    const judged = outcomes.map((done) => ({ ...done, tolerated: undefined }));
+    const whole = {
       ...verdict(
-        outcomes,
+        judged,
         names.map((name) => name.slice(1, -1)),
         node.minSuccess,
       ),
       ...(await together(outcomes, context)),
     };
+    // Items whose failure was allowed leave the step not `ok`, unless `minSuccess` says how many are enough.
+    const excused = node.allowFailure && !node.minSuccess && isOrdinaryFailure(whole) && !signal.aborted;
+    return excused ? allowed(whole) : whole;
   };
 };

@@ -4,7 +4,8 @@ import type { Modifier } from '../types.ts';
 /** `retries`: tries again in the same place. After a failed check the agent is shown why. */
 export const retries: Modifier = (next) => async (node, context) => {
   let done = await next(node, context);
-  for (let retry = 1; retry <= node.retries && isOrdinaryFailure(done) && !context.signal.aborted; retry++) {
+  for (let retry = 1; retry <= node.retries; retry++) {
+    if (!isOrdinaryFailure(done) || done.beneath || context.signal.aborted) break;
     const message = `${done.reason}; retry ${retry} of ${node.retries}`;
     context.run.emit({ type: 'note', level: 'info', path: context.info.path, message });
     const feedback = done.feedback

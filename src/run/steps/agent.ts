@@ -64,7 +64,7 @@ export function agentJob(node: AgentNode, context: Context): AgentJob {
   const worthShowing = ({ seen }: { seen: Seen }): boolean =>
     !seen.ok || seen.diff !== '' || asText(seen.output) !== '';
   const followed = node.context ? context.followed.filter(worthShowing) : [];
-  const steps = followed.map(({ id, seen }) => contextOf(id, seen));
+  const steps = followed.map(({ node, seen }) => contextOf(node.id, seen));
   const lastRound =
     recap?.to === node.id &&
     !node.unaided &&

@@ -1,31 +1,35 @@
+import type { Outcome } from '../../journal/events.ts';
 import type { GroupNode } from '../../plan/types.ts';
-import { endedBy, isOrdinaryFailure, passes, worst } from '../outcome.ts';
+import { allowed, endedBy, isOrdinaryFailure, worst } from '../outcome.ts';
 import { runGraph } from '../scheduler.ts';
 import type { Done, Handler } from '../types.ts';
 
 /** How members that ran side by side end as a whole. Their outputs keep their places, failed or not. */
 export function verdict(outcomes: Done[], names: string[], minSuccess?: number): Done {
   const output = outcomes.map((done) => done.output ?? null);
-  const name = (done: Done): string => names[outcomes.indexOf(done)] as string;
-  const grave = worst(outcomes.filter((done) => !isOrdinaryFailure(done)));
+  const members = outcomes.map((done, index) => ({ ...done, name: names[index] as string }));
+  const failures = members.filter(({ status, tolerated }) => status === 'failed' && (minSuccess || !tolerated));
   // A member that was rejected, or waits for a person, has not crashed, and must not turn its verdict into a failure.
   const succeeded = outcomes.filter(({ status }) => ['succeeded', 'rejected', 'paused'].includes(status)).length;
   const enough = minSuccess === undefined ? !outcomes.some(isOrdinaryFailure) : succeeded >= minSuccess;
-  if (grave && (enough || worst([grave, { status: 'failed' }]) === grave))
-    return { ...endedBy(name(grave), grave), output };
+  const grave = worst(
+    members.map((member) => (isOrdinaryFailure(member) ? { ...member, ...allowed(member) } : member)),
+  );
+  if (grave && (enough || worst<Outcome>([grave, { status: 'failed' }]) === grave))
+    return { ...endedBy(grave.name, grave), output };
   if (enough) return { status: 'succeeded', output };
 
-  const failures = outcomes.filter((done) => (minSuccess === undefined ? !passes(done) : done.status === 'failed'));
-  const listed = failures.slice(0, 10).map(name).join(', ') + (failures.length > 10 ? ', …' : '');
-  const why =
-    failures.length === 1
-      ? `${listed}: ${failures[0]?.reason}`
-      : `${failures.length} of ${outcomes.length} failed: ${listed}`;
-  return {
-    status: 'failed',
-    output,
-    reason: minSuccess ? `${succeeded} succeeded, fewer than ${minSuccess}; ${why}` : why,
-  };
+  const listed =
+    failures
+      .slice(0, 10)
+      .map(({ name }) => name)
+      .join(', ') + (failures.length > 10 ? ', …' : '');
+  const reasons = [
+    minSuccess && `${succeeded} succeeded, fewer than ${minSuccess}`,
+    failures.length === 1 && `${listed}: ${failures[0]?.reason}`,
+    failures.length > 1 && `${failures.length} of ${outcomes.length} failed: ${listed}`,
+  ];
+  return { status: 'failed', output, reason: reasons.filter(Boolean).join('; ') };
 }
 
 export const chain: Handler<GroupNode> = async (node, context) => (await runGraph(node.steps, context)).whole;
