@@ -76,7 +76,8 @@ export function checkExpression(expression: string, names: Shape, report: Report
       for (const one of values.filter(({ op }) => op === 'value' && side.op !== 'value')) {
         const ordered = node.op.startsWith('<') || node.op.startsWith('>');
         const problem = neverEqual(ordered ? { type: shape.type } : shape, textOf(side), literal(one));
-        if (problem) fail(problem, textOf(one));
+        const hint = shape === TEXT && typeof literal(one) === 'number' ? `; write \`int(${textOf(side)})\`` : '';
+        if (problem) fail(problem + hint, textOf(one));
       }
     }
     return BOOLEAN;

@@ -76,8 +76,9 @@ export async function resumeRun(dir: string, flags: Flags, options: RunOptions =
   const secrets = new Secrets(env);
   const { journal, entries } = Journal.reopen(dir, secrets.mask);
   try {
-    const { id, source, session, holds, status } = journal.state;
+    const { id, source, session, holds, status, end } = journal.state;
     if (!source) throw new UserError(`run ${id} does not say what it ran, and cannot be resumed`);
+    if (end?.branch) throw new UserError(`run ${id} has succeeded, and its work is on the branch ${end.branch}`);
     const paused = [...journal.state.steps.values()].some((step) => step.status === 'paused');
     if (options.answer && !paused)
       throw new UserError(`run ${id} is ${status === 'running' ? 'interrupted' : status}, and waits for no answer`);

@@ -68,6 +68,15 @@ describe('until', () => {
     expect((await p.run()).json).toMatchObject({ status: 'failed', reason: expect.stringContaining('after 3 rounds') });
     expect([(await p.pancode(['resume', 'last'])).stdout, logOf(p).length]).toEqual(['DONE\n', 4]);
   });
+
+  test('an isolated loop lands once, and goes on from a failure that it asks about; no round is done twice', async () => {
+    const chain = [{ run: 'echo x | tee -a "$TMPDIR/log" >> count' }, { id: 'check', run: '[ $(wc -l < count) = 3 ]' }];
+    const loop = { chain, isolate: true, until: 'steps.check.ok', maxRounds: 2 };
+    const p = withTeam({ steps: [loop] });
+    expect([(await p.run()).code, p.exists('count')]).toEqual([1, false]);
+    p.write({ 'team.yaml': { steps: [{ ...loop, until: 'steps.check.exitCode == 0', maxRounds: 3 }] } });
+    expect([(await p.pancode(['resume', 'last'])).code, p.read('count'), logOf(p).length]).toEqual([0, 'x\nx\nx\n', 3]);
+  });
 });
 
 describe('bestOf', () => {
@@ -139,6 +148,23 @@ describe('approve', () => {
     expect([approved.code, logOf(p).length, stepsOf(approved).plan.output]).toEqual([0, 2, 'plan two']);
     expect(approved.json.text).toContain('plan two');
     expect((await p.pancode(['resume', 'last', '--approve'])).code).toBe(2);
+    expect(stepsOf(await p.pancode(['resume', 'last', '--json'])).plan.output).toBe('plan two');
+  });
+
+  test('a note goes back through a script to each item, and an answer is for the question that was asked', async () => {
+    const port = { agent: { command: 'cat; rm -f "$F"' }, env: { F: '{{item}}' }, task: 'Port {{item}}' };
+    const steps = (run) => [
+      { id: 'port', each: { glob: '*.js' }, ...port },
+      { id: 'check', run, stdin: '{{steps.port.output.[1]}}' },
+      { approve: 'Good?' },
+    ];
+    const p = withTeam({ steps: steps('cat') }, { 'a.js': '', 'b.js': '' }, plain);
+    await p.run();
+    const revised = await p.pancode(['resume', 'last', '--revise', 'use tabs']);
+    expect(revised.stdout).toMatch(/<earlier-answer>\nPort b.js\n<.*use tabs/s);
+    p.write({ 'team.yaml': { steps: steps('echo other') } });
+    const stale = await p.pancode(['resume', 'last', '--approve']);
+    expect(stale).toMatchObject({ code: 5, stdout: 'other\n', stderr: expect.stringContaining('asked anew') });
   });
 
   test('a rejection is exit 6, and one answer opens one gate', async () => {

@@ -46,6 +46,34 @@ describe('after one prompt of ten is edited', () => {
   });
 });
 
+test('a step runs again if its index or any of its needs has changed, and not for an input that it does not read', async () => {
+  const team = (edited) => ({
+    inputs: { other: { default: String(edited) } },
+    steps: [
+      { id: 'early', run: 'echo early', if: String(!edited) },
+      { id: 'late', needs: [], run: 'sleep 0.1; echo late >> "$TMPDIR/log"' },
+      { id: 'both', run: 'cat', stdin: '{{steps.early.output}}' },
+      { id: 'list', needs: [], each: edited ? ['b', 'a'] : ['a'], run: 'cat', stdin: '{{index}}{{item}}' },
+    ],
+    result: '[{{steps.both.output}}] {{steps.list.output}}',
+  });
+  const p = withTeam(team(false), {}, { git: false });
+  await p.run();
+  p.write({ 'team.yaml': team(true) });
+  expect([(await resume(p)).json.text, logOf(p)]).toEqual(['[] ["0b","1a"]', ['late']]);
+});
+
+test('a cached item is not reused after other work by the items that took their turn before it', async () => {
+  const team = (first) => ({
+    steps: [{ each: [first, 'z'], concurrency: 1, env: { F: '{{item}}' }, run: 'touch $F.txt; echo *.txt' }],
+  });
+  const p = withTeam(team('a'));
+  await p.run(['--cache']);
+  p.git('clean', '-fq');
+  p.write({ 'team.yaml': team('b') });
+  expect((await p.run(['--cache'])).json.steps[0].output).toEqual(['b.txt', 'b.txt z.txt']);
+});
+
 test('a failed fan-out goes on with its failed items, and its list stays as it was', async () => {
   const run = 'echo $F >> "$TMPDIR/log"; [ -s $F ]';
   const p = withTeam({ steps: [{ each: { glob: '*.in' }, run, env: { F: '{{item}}' } }] }, { 'a.in': 'a', 'b.in': '' });

@@ -185,9 +185,26 @@ describe('failure', () => {
     ['the budget', { run: 'sleep 30', budget: { time: '50ms' } }, 4],
     ['an expression that fails', { run: 'echo x', failIf: 'int(self.output) > 1' }, 1],
   ])('allowFailure and minSuccess do not hide %s', async (_, step, code) => {
-    const batch = [{ ...step, allowFailure: true }, { run: 'true' }];
+    const outranked = { batch: [{ ...step, allowFailure: true }, { run: 'false' }] };
+    const batch = [outranked, { run: 'true' }];
     const p = withTeam({ steps: [{ batch, minSuccess: 1, allowFailure: true }, { run: 'touch after' }] }, {}, plain);
     expect([(await p.run()).code, p.exists('after')]).toEqual([code, false]);
+  });
+
+  test('nor do they hide a rejection beside a failure, or a timeout; an `each` with a failed item is not ok', async () => {
+    const steps = [
+      { id: 'some', each: [1], run: 'false', allowFailure: true },
+      { id: 'said', run: 'cat', stdin: '{{steps.some.ok}}' },
+      { id: 'both', batch: [{ run: 'false' }, { run: 'true', failIf: 'self.ok' }], allowFailure: true, retries: 1 },
+      {
+        id: 'late',
+        needs: [],
+        timeout: '500ms',
+        chain: [{ each: [0, 30], minSuccess: 1, env: { N: '{{item}}' }, run: 'sleep $N' }],
+      },
+    ];
+    const { said, both, late } = stepsOf(await withTeam({ steps }, {}, plain).run());
+    expect([said.output, both.status, late.reason]).toEqual(['false', 'rejected', 'timed out after 500ms']);
   });
 
   test('a failure outranks a rejection, and a rejection a pause', async () => {

@@ -4,24 +4,19 @@ export const KINDS = ['agent', 'run', 'batch', 'chain', 'team', 'approve'] as co
 
 /** One of our names within braces. Go's `{{index .Labels "a"}}` and `{{.ID}}` are not. */
 const TEMPLATE =
-  /\{\{[{~\s]*(?:#?\w+\s+)?((?:steps|inputs|previous|last|self|item)\.[\w.-]+|(?:task|steps|inputs|previous|item|index|round)(?=\s*~?\}\}))/;
+  /\{\{[{~\s]*(?:#?\w+\s+)?((?:steps|inputs|previous|last|self|item)\.[\w.[\]-]+|(?:task|steps|inputs|previous|item|index|round)(?=\s*~?\}\}))/;
 
 /** A script is never a template, so that no value can become shell code. */
-function checkScript({ draft, place }: Omit<Site, 'node'>, key: 'run' | 'verify'): void {
+function checkScript({ draft, place }: Omit<Site, 'node'>, key: 'run' | 'verify' | 'cwd'): void {
   const [near, path] = TEMPLATE.exec(draft[key] ?? '') ?? [];
   if (!path) return;
-  const name = (path.split('.')[path.startsWith('steps.') || path.startsWith('inputs.') ? 1 : 0] || 'value').replace(
-    /\W|^(?=\d)/g,
-    '_',
-  );
+  const word = /^(?:(?:steps|inputs)\.\[?)?([\w-]+)/.exec(path)?.[1] ?? 'value';
+  const name = word.replace(/-|^(?=\d)/g, '_');
   // Setting PATH or HOME for the script would break it.
   const variable = name.toUpperCase().replace(/^(PATH|HOME)$/, 'THE_$1');
-  place
-    .at(key)
-    .error(
-      `a script is not a template; add \`env: { ${variable}: "{{${path}}}" }\` and write "$${variable}" here`,
-      near,
-    );
+  const [what, use] =
+    key === 'cwd' ? ['`cwd`', `start the script with cd "$${variable}"`] : ['a script', `write "$${variable}" here`];
+  place.at(key).error(`${what} is not a template; add \`env: { ${variable}: "{{${path}}}" }\` and ${use}`, near);
 }
 
 /** The rules between the keys of one step that its schema does not state. */
@@ -29,8 +24,7 @@ export function checkStep(site: Omit<Site, 'node'>): void {
   const { draft, place } = site;
   const [kind, second] = draft.member ? ['agent'] : KINDS.filter((key) => draft[key] !== undefined);
   const wrong = (key: string, message: string) => place.at(key).keyError(message);
-  checkScript(site, 'run');
-  checkScript(site, 'verify');
+  for (const key of ['run', 'verify', 'cwd'] as const) checkScript(site, key);
   if (second) {
     const hint = second === 'run' ? 'to check its work, use `verify`' : 'make them two steps';
     wrong(second, `a step cannot have both \`${kind}\` and \`${second}\`; ${hint}`);

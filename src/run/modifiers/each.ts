@@ -3,7 +3,7 @@ import { evaluate } from '../../language/expression.ts';
 import { render } from '../../language/template.ts';
 import type { Items } from '../../plan/types.ts';
 import { listFiles } from '../glob.ts';
-import { hash } from '../keys.ts';
+import { extend, hash } from '../keys.ts';
 import { allowed, failed, isOrdinaryFailure, together } from '../outcome.ts';
 import { interruption } from '../signals.ts';
 import { verdict } from '../steps/group.ts';
@@ -57,10 +57,14 @@ export const each: Modifier = (next) => {
     const outcomes: Done[] = [];
     const queue = items.entries();
     const worker = async (): Promise<void> => {
+      let { trail } = context;
       for (const [index, item] of queue) {
-        const part = partOf({ ...context, vars: { ...context.vars, item, index } }, names[index] as string);
+        const part = partOf({ ...context, trail, vars: { ...context.vars, item, index } }, names[index] as string);
         if (revised) part.feedback = { ...revised, answer: (revised.answer as unknown[])[index] };
-        outcomes[index] = signal.aborted ? interruption(signal) : await runItem(one, part);
+        const done = signal.aborted ? interruption(signal) : await runItem(one, part);
+        outcomes[index] = done;
+        // Items that take turns build on each other's files, which the cache must know.
+        if (node.concurrency === 1) trail = { ...trail, changes: extend(trail, done, context).changes };
       }
     };
     await Promise.all(
@@ -75,8 +79,10 @@ export const each: Modifier = (next) => {
       ),
       ...(await together(outcomes, context)),
     };
+    if (signal.aborted && outcomes.some(({ status }) => status !== 'succeeded'))
+      return { ...whole, ...interruption(signal) };
     // Items whose failure was allowed leave the step not `ok`, unless `minSuccess` says how many are enough.
-    const excused = node.allowFailure && !node.minSuccess && isOrdinaryFailure(whole) && !signal.aborted;
+    const excused = node.allowFailure && !node.minSuccess && isOrdinaryFailure(whole);
     return excused ? allowed(whole) : whole;
   };
 };

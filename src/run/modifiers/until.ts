@@ -14,7 +14,18 @@ import { partOf, record } from './record.ts';
 const expectsFailure = ({ kind, until = '' }: Node): boolean => kind === 'run' || /\.(ok|exitCode)\b/.test(until);
 
 /** A resumed loop that had used up its rounds gets as many again. */
-async function loop(node: Node, outer: Context, runRound: Handler): Promise<Done> {
+async function loop(node: Node, outer: Context, next: Handler): Promise<Done> {
+  // The rounds of an isolated loop share its worktree, unless one may leave changes that must not land.
+  const apart = node.bestOf || (node.kind === 'agent' && (node.agent.scope || node.agent.readonly));
+  const isolate = apart ? node.isolate : undefined;
+  // A round is the same whatever ends the loop, so editing that repeats none.
+  const body = { ...node, isolate, until: undefined, failIf: undefined, failMessage: undefined };
+  // A failed round that the loop goes on from is finished, so a resume repeats neither it nor the rounds after it.
+  const runRound = record(async (_, context) => {
+    const done = await next(body, context);
+    const expected = isOrdinaryFailure(done) && !done.beneath && !context.signal.aborted && expectsFailure(node);
+    return expected && !isTrueOf('until', node, done, context) ? { ...done, tolerated: true } : done;
+  });
   const used = outer.run.history
     .all('step.end', outer.info.path, stepKey(node, outer))
     .findLast((past) => past.outcome.exhausted);
@@ -29,7 +40,7 @@ async function loop(node: Node, outer: Context, runRound: Handler): Promise<Done
   });
 
   for (let context = outer, round = 1; ; round++) {
-    const done = await runRound(node, partOf(context, `#${round}`));
+    const done = await runRound(body, partOf(context, `#${round}`));
     rounds.push(done);
     if (!passes(done)) return end(done);
     if (outer.signal.aborted) return end({ ...done, ...interruption(outer.signal) });
@@ -50,22 +61,14 @@ async function loop(node: Node, outer: Context, runRound: Handler): Promise<Done
 }
 
 /** `until`: repeats the step until true. An isolated loop lands once, at its end. */
-export const until: Modifier = (next) => {
-  // A failed round that the loop goes on from is finished, so a resume repeats neither it nor the rounds after it.
-  const runRound = record(async (node, context) => {
-    const done = await next(node, context);
-    const expected = isOrdinaryFailure(done) && !done.beneath && !context.signal.aborted && expectsFailure(node);
-    return expected && !isTrueOf('until', node, done, context) ? { ...done, tolerated: true } : done;
-  });
-  return (node, outer) => {
-    if (node.until === undefined) return next(node, outer);
-    const first = { ...outer, vars: { ...outer.vars, round: 1, last: () => undefined } };
-    if (!node.isolate || !outer.workspace.checkout) return loop(node, first, runRound);
-    // The other step that `land` may ask for is the agent that resolves a conflict.
-    const apart: Handler = (step, context) =>
-      inWorktree(context, (inner) =>
-        step === node ? loop(node, { ...inner, env: outer.env }, runRound) : next(step, inner),
-      );
-    return env(land(apart))(node, first);
-  };
+export const until: Modifier = (next) => (node, outer) => {
+  if (node.until === undefined) return next(node, outer);
+  const first = { ...outer, vars: { ...outer.vars, round: 1, last: () => undefined } };
+  if (!node.isolate || !outer.workspace.checkout) return loop(node, first, next);
+  // The other step that `land` may ask for is the agent that resolves a conflict.
+  const apart: Handler = (step, context) =>
+    inWorktree(context, (inner) =>
+      step === node ? loop(node, { ...inner, env: outer.env }, next) : next(step, inner),
+    );
+  return env(land(apart))(node, first);
 };
