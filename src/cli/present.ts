@@ -1,7 +1,5 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { refusalLine } from '../admission/nesting.ts';
-import { messageOf, UserError } from '../errors.ts';
+import { messageOf } from '../errors.ts';
 import type { Status } from '../journal/events.ts';
 import { resultOf } from '../journal/result.ts';
 import { type RunState, replay } from '../journal/state.ts';
@@ -11,6 +9,7 @@ import { summary } from '../report/summary.ts';
 import { plain } from '../report/text.ts';
 import type { RunOptions } from '../run/index.ts';
 import { InvalidTeam } from '../team/diagnostics.ts';
+import { save } from './save.ts';
 import { stopSignal } from './signals.ts';
 
 export interface Reporting {
@@ -31,16 +30,8 @@ const EXIT_CODES: Record<Status, number> = {
 };
 
 async function writeReports(state: RunState, { junit, sarif }: Reporting): Promise<void> {
-  const write = (file: string, text: string): void => {
-    try {
-      mkdirSync(dirname(file), { recursive: true });
-      writeFileSync(file, text);
-    } catch (error) {
-      throw new UserError(`cannot write ${file}: ${messageOf(error)}`);
-    }
-  };
-  if (junit) write(junit, (await import('../report/junit.ts')).junit(state));
-  if (sarif) write(sarif, (await import('../report/sarif.ts')).sarif(state));
+  if (junit) save(junit, (await import('../report/junit.ts')).junit(state));
+  if (sarif) save(sarif, (await import('../report/sarif.ts')).sarif(state));
 }
 
 /** Stands for a run that could not start, in reports that CI expects whatever happens. */

@@ -4,7 +4,7 @@ import type { RunState, Step } from '../journal/state.ts';
 import { checkoutRoot, projectRoot } from '../project.ts';
 import { partsOf } from './steps.ts';
 
-export const SEVERITIES = ['high', 'medium', 'low'] as const;
+const SEVERITIES = ['high', 'medium', 'low'] as const;
 
 export interface Finding {
   severity: (typeof SEVERITIES)[number];

@@ -8,7 +8,7 @@ type Of<T extends Entry['type']> = Extract<Entry, { type: T }>;
 type Keyed = 'step.end' | 'result' | 'decision';
 
 /** Whether `path` is `outer`, or a part, an item, a round or an attempt of it. */
-export const isWithin = (outer: string, path: string): boolean =>
+const isWithin = (outer: string, path: string): boolean =>
   outer === '' || (path.startsWith(outer) && /^$|^[/[#~]/.test(path.slice(outer.length)));
 
 /** What earlier sessions of a run did, as its steps ask for it. */

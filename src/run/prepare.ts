@@ -5,7 +5,7 @@ import { adminRefusal, narrower } from '../admission/mode.ts';
 import { type Inherited, inherited } from '../admission/nesting.ts';
 import { UserError } from '../errors.ts';
 import type { Secrets } from '../journal/secrets.ts';
-import { bindInputs, bindTask } from '../plan/bind.ts';
+import { bindInputs, bindTask, withFlags } from '../plan/bind.ts';
 import { planTeam } from '../plan/index.ts';
 import type { Mode, Node, Plan } from '../plan/types.ts';
 import { walk } from '../plan/walk.ts';
@@ -91,16 +91,8 @@ export function prepare(request: Request, env: Record<string, string | undefined
   const warnings: string[] = [];
   const planned = planTeam(request.team, { cwd, runtime: flags.runtime, model: flags.model, literal: flags.literal });
   const outer = inherited(env);
-  const plan: Plan = {
-    ...planned,
-    isolate: planned.isolate || Boolean(flags.isolate),
-    budget: { ...planned.budget, usd: flags.budget ?? planned.budget.usd },
-    limits: {
-      ...planned.limits,
-      concurrency: flags.concurrency ?? planned.limits.concurrency,
-      maxDepth: env.PANCODE_MAX_DEPTH ? Math.min(outer.maxDepth, planned.limits.maxDepth) : planned.limits.maxDepth,
-    },
-  };
+  const plan = withFlags(planned, flags);
+  if (env.PANCODE_MAX_DEPTH) plan.limits.maxDepth = Math.min(outer.maxDepth, plan.limits.maxDepth);
 
   const plans = teamsOf(plan);
   for (const { providers } of plans) secrets.noticeKeys(providers, env);

@@ -2,9 +2,8 @@ import { planRefusal } from '../../admission/index.ts';
 import { checkAgents } from '../../agents/choose.ts';
 import { UserError } from '../../errors.ts';
 import { suggest } from '../../language/suggest.ts';
-import { bindInputs, bindTask } from '../../plan/bind.ts';
+import { bindInputs, bindTask, withFlags } from '../../plan/bind.ts';
 import { planTeam } from '../../plan/index.ts';
-import type { Plan } from '../../plan/types.ts';
 import { checkoutRoot } from '../../project.ts';
 import { planJson, planText } from '../../report/plan.ts';
 import { planMermaid } from '../../report/plan-mermaid.ts';
@@ -34,13 +33,7 @@ export default async function plan(
   if (task?.trim()) bindTask(planned, task, inputs);
 
   const mode = flags.mode ?? planned.mode ?? 'build';
-  const result: Plan = {
-    ...planned,
-    mode,
-    isolate: planned.isolate || Boolean(flags.isolate),
-    budget: { ...planned.budget, usd: flags.budget ?? planned.budget.usd },
-    limits: { ...planned.limits, concurrency: flags.concurrency ?? planned.limits.concurrency },
-  };
+  const result = { ...withFlags(planned, flags), mode };
   process.stdout.write(show(result));
 
   const warn = (message: string) => process.stderr.write(`warning: ${plain(message)}\n`);

@@ -1,9 +1,8 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
-import { messageOf, UserError } from '../../errors.ts';
+import { join, relative } from 'node:path';
 import { findRun, loadRun } from '../../journal/store.ts';
 import { projectRoot } from '../../project.ts';
 import { html } from '../../report/html.ts';
+import { save } from '../save.ts';
 
 export default async function report(id: string, { output }: { output?: string }): Promise<void> {
   const dir = findRun(projectRoot(process.cwd()), id);
@@ -14,11 +13,6 @@ export default async function report(id: string, { output }: { output?: string }
   }
   // In the run's folder git ignores it, and it is no change to the workspace.
   const file = output ?? relative('.', join(dir, 'report.html'));
-  try {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, page);
-  } catch (error) {
-    throw new UserError(`cannot write ${file}: ${messageOf(error)}`);
-  }
+  save(file, page);
   process.stdout.write(`${file}\n`);
 }
