@@ -104,5 +104,5 @@ test("cost agrees with the server's tally, failed attempts included, and batches
     { path: 'fan', kind: 'each', total: 3, counts: { succeeded: 2, failed: 1 } },
     { path: 'pair', kind: 'batch', total: 2, counts: { succeeded: 2 } },
   ]);
-  expect((await p.pancode(['batches', 'last'])).stdout).toMatch(/fan +succeeded .* 3 +2 succeeded, 1 failed/);
+  expect((await p.pancode(['batches', 'last'])).stdout).toMatch(/fan +failed .* 3 +2 succeeded, 1 failed/);
 });
