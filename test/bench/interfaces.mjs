@@ -39,6 +39,8 @@ for (const [size, rounds] of [
     'library.mjs': LIBRARY,
     'mcp.mjs': MCP,
   });
+  // With no key and no CLI, `doctor` fails. No request is made.
+  p.env.ANTHROPIC_API_KEY = 'dummy';
   const commands = [
     'validate team.yaml',
     'plan team.yaml',
