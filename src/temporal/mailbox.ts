@@ -3,7 +3,7 @@
  * the remote has few refs however many jobs there are, and each push sends only what is new.
  */
 import { randomBytes } from 'node:crypto';
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { git, gitId, type Place, toRaw, toText } from '../workspace/git.ts';
 import type { Address } from './types.ts';
 
@@ -32,7 +32,7 @@ function batched<T>(work: () => Promise<T>): () => Promise<T> {
 export class Mailbox {
   readonly #name = randomBytes(6).toString('hex');
   readonly #outgoing: Parcel[] = [];
-  readonly #fetchers = new Map<string, () => Promise<unknown>>();
+  readonly #senders = new Map<string, { turn: LimitFunction; fetched: boolean }>();
   readonly #shared: string;
   /** Not under `refs/pancode/`, which in a clone holds kept work. */
   readonly #local: string;
@@ -76,12 +76,21 @@ export class Mailbox {
   }
 
   /** Gives a parcel's value. Its tree is then in this repository. */
-  async receive<T>({ ref, commit, name }: Address): Promise<T> {
-    const refspec = `+${ref}:${this.#local}${ref.split('/').at(-1)}`;
-    const fetch = this.#fetchers.get(ref) ?? batched(() => git(this.place, [...FETCH, '--', this.remote, refspec]));
-    this.#fetchers.set(ref, fetch);
-    await fetch();
-    return JSON.parse(toText(await git(this.place, ['cat-file', 'blob', `${commit}:${name}.json`])));
+  receive<T>({ ref, commit, name }: Address): Promise<T> {
+    const sender = this.#senders.get(ref) ?? { turn: pLimit(1), fetched: false };
+    this.#senders.set(ref, sender);
+    const read = (): Promise<string> => git(this.place, ['cat-file', 'blob', `${commit}:${name}.json`]);
+    return sender.turn(async () => {
+      // The last fetch may have brought it too. One that failed may have brought half of it.
+      let json = sender.fetched && (await read().catch(() => false as const));
+      if (!json) {
+        sender.fetched = false;
+        await git(this.place, [...FETCH, '--', this.remote, `+${ref}:${this.#local}${ref.split('/').at(-1)}`]);
+        sender.fetched = true;
+        json = await read();
+      }
+      return JSON.parse(toText(json));
+    });
   }
 
   /** The refs that the run has on the remote. */

@@ -1,4 +1,5 @@
 /** `pancode worker`: takes jobs from Temporal until it is told to stop. */
+import { once, setMaxListeners } from 'node:events';
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -7,7 +8,6 @@ import { Secrets } from '../journal/secrets.ts';
 import { packagePath } from '../package.ts';
 import { exec } from '../process/exec.ts';
 import { checkoutRoot } from '../project.ts';
-import { branch } from '../run/signals.ts';
 import { gitEnv, type Place } from '../workspace/git.ts';
 import { locate } from '../workspace/open.ts';
 import { Mailbox } from './mailbox.ts';
@@ -31,10 +31,10 @@ interface Customer {
   idle?: NodeJS.Timeout;
 }
 
-function serve(place: Place, remote: string, { Context }: Activity, log: Log) {
+function serve(place: Place, remote: string, { Context }: Activity, stopping: AbortSignal, log: Log) {
+  setMaxListeners(0, stopping);
   const { mask } = new Secrets(process.env);
   const customers = new Map<string, Customer>();
-  const stopping = branch();
 
   async function dismiss(ref: string): Promise<void> {
     const { mailbox, bench, idle } = customers.get(ref) as Customer;
@@ -56,7 +56,7 @@ function serve(place: Place, remote: string, { Context }: Activity, log: Log) {
     try {
       if (ticket.version !== version) throw new Error(`it has pancode ${version}, and the runner ${ticket.version}`);
       const order = await customer.mailbox.receive<Order>(ticket.order);
-      customer.bench ??= openBench(place.root, order.project, stopping.signal);
+      customer.bench ??= openBench(place.root, order.project, stopping);
       const bench = await customer.bench;
       log(`${ticket.run} ${order.path}: started`);
       started = true;
@@ -82,7 +82,6 @@ function serve(place: Place, remote: string, { Context }: Activity, log: Log) {
   }
 
   return {
-    stop: (): void => stopping.abort({ status: 'stopped' }),
     close: (): Promise<unknown> => Promise.all([...customers.keys()].map(dismiss)),
     async perform(ticket: Ticket): Promise<Receipt> {
       const { ref } = ticket.order;
@@ -113,10 +112,10 @@ async function findClone(remote: string): Promise<{ root: string; temporary?: bo
   throw new UserError(`cannot use the git remote: ${stderr.trim()}`);
 }
 
-export async function runWorker(target: Target, concurrency: number, log: Log): Promise<void> {
+export async function runWorker(target: Target, concurrency: number, signal: AbortSignal, log: Log): Promise<void> {
   const { DefaultLogger, NativeConnection, Runtime, Worker } = await installed(import('@temporalio/worker'));
   const activity = await installed(import('@temporalio/activity'));
-  Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: ['SIGINT', 'SIGTERM', 'SIGHUP'] });
+  Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
   const { connection, namespace } = await connect<typeof NativeConnection.prototype>(target, (options) =>
     NativeConnection.connect(options),
   );
@@ -126,7 +125,7 @@ export async function runWorker(target: Target, concurrency: number, log: Log): 
     // Asked first, since a worker that the server turns away keeps the process alive.
     await countWorkers(target, connection, namespace);
     clone = await findClone(target.remote);
-    service = serve(await locate(clone.root), target.remote, activity, log);
+    service = serve(await locate(clone.root), target.remote, activity, signal, log);
     const worker = await Worker.create({
       connection,
       namespace,
@@ -140,9 +139,8 @@ export async function runWorker(target: Target, concurrency: number, log: Log): 
       // Cancellations arrive in answer to heartbeats.
       maxHeartbeatThrottleInterval: HEARTBEAT_MS,
     });
-    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, service.stop);
     log(`worker ${NAME} is ready: queue ${target.queue}, ${concurrency} at once, in ${clone.root}`);
-    await worker.run();
+    await worker.runUntil(signal.aborted ? Promise.resolve() : once(signal, 'abort'));
   } finally {
     await service?.close();
     await connection.close();
