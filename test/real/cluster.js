@@ -67,7 +67,6 @@ export async function startCluster({ namespace = 'default' } = {}) {
     temporal,
     /** The bare repository. */
     remote: host,
-    serverPid: server.pid,
     /** A worker with a folder, a HOME and a TMPDIR of its own. With `files`, it starts in a repository. */
     async worker({ queue, slots = 4, env, files } = {}) {
       const p = machine(files, { git: Boolean(files), env });

@@ -239,7 +239,7 @@ test('agents on several workers stay under one ceiling, and all that they use is
 });
 
 test('a worker killed in mid-step: the run finishes, each change lands once, and the lost allowance is spent', async () => {
-  const doomed = await cluster.worker({ queue: 'kill', env: WORKER_ENV });
+  const doomed = await cluster.worker({ queue: 'kill', env: WORKER_ENV, files: {} });
   const script = (file) => `echo once >> ${file}; echo . >> "$TMPDIR/began"; ${waitFor('go')}`;
   const team = {
     steps: [{ id: 'both', batch: [{ run: script('a') }, { agent: 'dev', task: 'Go.' }] }],
@@ -256,6 +256,8 @@ test('a worker killed in mid-step: the run finishes, each change lands once, and
   expect(logOf(heir, 'began')).toHaveLength(2);
   const lost = journal(p).find(({ held }) => held).held.usd;
   expect(json.usage.costUsd).toBeCloseTo(lost + 0.0004, 9);
+  await doomed.pancode(['prune']);
+  expect(doomed.git('worktree', 'list').split('\n')).toHaveLength(1);
 });
 
 test('a worker that is shut down hands its step on at once, and what it had done is kept', async () => {
@@ -347,6 +349,17 @@ test.each(['live', 'killed'])(
     expect([p.read('a'), p.git('show', `${kept(p)[0]}:a`)]).toEqual(['half\n', 'half']);
   },
 );
+
+test('a worker that cannot push fails the step, and keeps its work', async () => {
+  const worker = await cluster.worker({ queue: 'mute', files: {} });
+  worker.git('config', `url.${worker.tmp}/none.pushInsteadOf`, 'file://');
+  const { code, stderr } = await run(withTeam({ steps: [{ run: 'echo work > a' }] }), [], 'mute');
+  expect(code).toBe(1);
+  expect(stderr).toContain('git push failed');
+  const [ref] = kept(worker).filter((ref) => ref.startsWith('refs/pancode/'));
+  expect(worker.git('show', `${ref}:a`)).toBe('work');
+  expect(worker.seen.stderr).toContain(ref);
+});
 
 test('a timeout ends a remote step', async () => {
   const { code, stderr } = await run(withTeam({ steps: [{ run: 'sleep 600', timeout: '2s' }] }));
