@@ -124,6 +124,8 @@ export type Event =
       stderr?: string;
       change?: Change;
     }
+  /** In a run on workers: the tree that an isolated step starts from. */
+  | { type: 'origin'; path: string; key: string; base: string }
   /** A job is sent to a worker, as the workflow `job`, with this allowance; or what it used has been journaled. */
   | { type: 'remote'; path: string; job: string; held?: Amount; settled?: boolean }
   | { type: 'tool'; path: string; name: string; input: string }

@@ -19,6 +19,7 @@ export class History {
   readonly #usage: Of<'usage'>[] = [];
   readonly #landings = new Map<string, number>();
   readonly #paused = new Map<string, string | undefined>();
+  readonly #origins = new Map<string, Of<'origin'>>();
   readonly #order = new Map<string, number>();
 
   constructor(private readonly entries: Entry[]) {
@@ -30,7 +31,9 @@ export class History {
       }
       if (entry.type === 'usage') this.#usage.push(entry);
       if (entry.type === 'change' && entry.landing) this.#landings.set(entry.path, entry.cancels ? 0 : entry.seq);
+      if (entry.type === 'origin') this.#origins.set(entry.path, entry);
       if (entry.type === 'step.end') {
+        this.#origins.delete(entry.path);
         this.#paused.set(entry.path, entry.outcome.asked);
         for (const change of entry.outcome.changes ?? []) this.made(change);
       }
@@ -45,6 +48,12 @@ export class History {
   landed(path: string, seq: number): boolean {
     const around = [...path.matchAll(/^|[/[#~]|$/g)].map(({ index }) => path.slice(0, index));
     return around.some((outer) => (this.#landings.get(outer) ?? 0) > seq);
+  }
+
+  /** The tree that the step started from, if it was still at work when its runner died. */
+  originOf(path: string, key: string): string | undefined {
+    const origin = this.#origins.get(path);
+    return origin?.key === key ? origin.base : undefined;
   }
 
   /** The key of the question at which this step paused. Given once only, so that one answer is used once. */

@@ -140,7 +140,7 @@ export async function runWorker(target: Target, concurrency: number, signal: Abo
       maxHeartbeatThrottleInterval: HEARTBEAT_MS,
     });
     log(`worker ${NAME} is ready: queue ${target.queue}, ${concurrency} at once, in ${clone.root}`);
-    await worker.runUntil(signal.aborted ? Promise.resolve() : once(signal, 'abort'));
+    await worker.runUntil(async () => signal.aborted || once(signal, 'abort'));
   } finally {
     await service?.close();
     await connection.close();

@@ -292,7 +292,7 @@ test('the runner killed and resumed: no step starts again, whether running, veri
     { run: script('running'), needs: [], isolate: true },
     { run: script('unseen'), needs: [], isolate: true },
     { agent: 'dev', task: 'paid', needs: [] },
-    { agent: 'dev', task: 'checked', needs: [], verify: `test -e verified || { ${script('verified')}; }` },
+    { id: 'checked', agent: 'dev', task: 'checked', needs: [], verify: `test -e mine || { ${script('verified')}; }` },
   ];
   const p = await withModel({ steps }, ({ results, prompt }) =>
     results.length ? 'Done.' : bash(prompt.includes('paid') ? script('paid') : 'echo once >> checked'),
@@ -302,13 +302,17 @@ test('the runner killed and resumed: no step starts again, whether running, veri
   first.child.kill('SIGKILL');
   await first.done;
   release('go-unseen');
+  p.write({ mine: 'The workspace moves.\n' });
   const resumed = p.start(['resume', 'last', '--json']);
   await until(() => p.exists('unseen'));
   for (const name of ['running', 'paid', 'verified']) release(`go-${name}`);
   const { code, json, stderr } = await resumed.done;
   expect(code, stderr).toBe(0);
   expect(logged('starts').sort()).toEqual(['paid', 'running', 'unseen', 'verified']);
-  expect(p.sh('cat running unseen paid checked verified')).toBe('once\n'.repeat(5));
+  expect(p.sh('cat running unseen paid checked')).toBe('once\n'.repeat(4));
+  // Its first `verify` was taken up, before another was sent for the landing.
+  const sent = journal(p).filter(({ type, path }) => type === 'remote' && path === 'checked');
+  expect(sent.slice(2, 4)).toMatchObject([{ job: sent[2].job }, { job: sent[2].job, settled: true }]);
   expect(p.server.requests).toHaveLength(4);
   expect(json.usage).toMatchObject({ inputTokens: 400, outputTokens: 40, costUsd: 0.0008 });
   expect(p.git('for-each-ref', 'refs/pancode-mail')).toBe('');

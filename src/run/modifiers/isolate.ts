@@ -1,5 +1,6 @@
 import { protectedViolation } from '../../admission/scope.ts';
 import type { Node } from '../../plan/types.ts';
+import { stepKey } from '../keys.ts';
 import { describe, failed } from '../outcome.ts';
 import type { Context, Done, Handler, Modifier } from '../types.ts';
 import { inWorktree } from '../worktrees.ts';
@@ -45,6 +46,20 @@ function inPlace(next: Handler, node: Node, outer: Context): Promise<Done> {
   );
 }
 
+/** Jobs on workers outlive the runner. A resumed step starts from the tree that they had, so that they still count. */
+async function asBefore(next: Handler, node: Node, context: Context): Promise<Done> {
+  const { run, info, workspace } = context;
+  const key = stepKey(node, context);
+  const base = run.history.originOf(info.path, key);
+  const before =
+    base && (await workspace.checkout?.repo.has([{ base, tree: base }])) ? { base, tree: base } : undefined;
+  const work = (inner: Context): Promise<Done> => {
+    run.emit({ type: 'origin', path: info.path, key, base: inner.base as string });
+    return next(node, inner);
+  };
+  return inWorktree(context, work, context.start ?? before);
+}
+
 /** `isolate`: the step works in a worktree, and what it did is left pending, for `land`. */
 export const isolate: Modifier = (next) => async (node, context) => {
   const reads = node.kind === 'agent' && node.agent.readonly;
@@ -52,7 +67,9 @@ export const isolate: Modifier = (next) => async (node, context) => {
   if (!node.isolate || !context.workspace.checkout) {
     return isLeaf(node) && !reads ? inPlace(next, node, context) : next(node, context);
   }
-  const done = await inWorktree(context, (inner) => next(node, inner));
+  const done = await (context.run.remote
+    ? asBefore(next, node, context)
+    : inWorktree(context, (inner) => next(node, inner)));
   return reads
     ? { ...done, pending: undefined, diff: undefined, files: undefined }
     : checkProtected(node, done, context);
