@@ -1,6 +1,3 @@
-import { PROCESS_MARK } from '../process/spawn.ts';
-import { endTreeNow } from '../process/tree.ts';
-
 /** Aborts at the first Ctrl-C, SIGTERM or hang-up, so that work can be saved. A second ends everything at once. */
 export function stopSignal(): AbortSignal {
   const controller = new AbortController();
@@ -11,7 +8,6 @@ export function stopSignal(): AbortSignal {
       controller.abort({ status: 'stopped', reason: `the run was stopped by ${name === 'SIGINT' ? 'Ctrl-C' : name}` });
     } else if (performance.now() - first > 20) {
       // Any sooner, it is the same signal again, passed on by a parent such as npm.
-      endTreeNow(PROCESS_MARK);
       process.exit(130);
     }
   };

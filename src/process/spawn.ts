@@ -3,7 +3,7 @@ import { closeSync, existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { messageOf } from '../errors.ts';
 import { inputFile, outputPipe } from './pipes.ts';
-import { children, endTree, kill, marked, TREE } from './tree.ts';
+import { children, endTree, endTreeNow, kill, marked, TREE } from './tree.ts';
 import type { Exit, Launch } from './types.ts';
 
 const OUTPUT_LIMIT = 64 * 2 ** 20;
@@ -13,6 +13,9 @@ const GRACE_MS = 600;
 /** In the tree of every process that this one starts. */
 export const PROCESS_MARK = `${process.pid}-${Date.now().toString(36)}`;
 let launches = 0;
+
+// A program that uses the library may exit, or crash, in the middle of a run.
+process.on('exit', () => children.size && endTreeNow(PROCESS_MARK));
 
 export const bash = (script: string): string[] => ['bash', '--norc', '-e', '-o', 'pipefail', '-c', script];
 

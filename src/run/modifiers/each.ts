@@ -1,14 +1,15 @@
 import { UserError } from '../../errors.ts';
 import { evaluate } from '../../language/expression.ts';
 import { render } from '../../language/template.ts';
-import type { Items } from '../../plan/types.ts';
+import type { Items, Node } from '../../plan/types.ts';
 import { listFiles } from '../glob.ts';
 import { extend, hash } from '../keys.ts';
 import { allowed, failed, isOrdinaryFailure, together } from '../outcome.ts';
 import { interruption } from '../signals.ts';
 import { verdict } from '../steps/group.ts';
-import type { Context, Done, Modifier } from '../types.ts';
+import type { Context, Done, Modifier, Run } from '../types.ts';
 import { partOf, record } from './record.ts';
+import { isLeaf } from './slot.ts';
 
 const MOST_ITEMS = 100_000;
 
@@ -34,6 +35,10 @@ function labels(items: unknown[]): string[] {
     return count === 1 ? `[${label}]` : `[${label}][${count}]`;
   });
 }
+
+/** A verified item holds no slot while it waits to land, so more are let in, to keep the slots at work. */
+const windowOf = (node: Node, { limits: { concurrency } }: Run): number =>
+  node.concurrency ?? (isLeaf(node) && node.verify !== undefined ? 3 * concurrency - 2 : concurrency);
 
 /** `each`: once per item, in a sliding window. */
 export const each: Modifier = (next) => {
@@ -67,9 +72,7 @@ export const each: Modifier = (next) => {
         if (node.concurrency === 1) trail = { ...trail, changes: extend(trail, done, context).changes };
       }
     };
-    await Promise.all(
-      Array.from({ length: Math.min(items.length, node.concurrency ?? run.limits.concurrency) }, worker),
-    );
+    await Promise.all(Array.from({ length: Math.min(items.length, windowOf(node, run)) }, worker));
     const judged = outcomes.map((done) => ({ ...done, tolerated: undefined }));
     const whole = {
       ...verdict(
