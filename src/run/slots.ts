@@ -1,23 +1,35 @@
 type Release = () => void;
 
-/** A first-come, first-served limit on how many may work at once. */
+interface Waiter {
+  signal: AbortSignal;
+  wake(release: Release): void;
+}
+
+/** A limit on how many may work at once. The urgent go first, and among equals those who came first. */
 export class Slots {
   #free: number;
-  readonly #waiting = new Set<{ signal: AbortSignal; wake(release: Release): void }>();
+  readonly #urgent = new Set<Waiter>();
+  readonly #waiting = new Set<Waiter>();
   readonly #watched = new WeakSet<AbortSignal>();
 
   constructor(size: number) {
     this.#free = size;
   }
 
+  #wake(waiter: Waiter, release: Release): void {
+    this.#urgent.delete(waiter);
+    this.#waiting.delete(waiter);
+    waiter.wake(release);
+  }
+
   readonly #release = (): void => {
-    const [next] = this.#waiting;
-    if (!next) this.#free++;
-    else if (this.#waiting.delete(next)) next.wake(this.#release);
+    const [next] = this.#urgent.size ? this.#urgent : this.#waiting;
+    if (next) this.#wake(next, this.#release);
+    else this.#free++;
   };
 
   /** Gives a function to call when done. If `signal` is aborted it returns at once, holding nothing. */
-  async take(signal: AbortSignal): Promise<Release> {
+  async take(signal: AbortSignal, urgent = false): Promise<Release> {
     if (signal.aborted) return () => {};
     if (this.#free > 0) {
       this.#free--;
@@ -27,11 +39,11 @@ export class Slots {
     if (!this.#watched.has(signal)) {
       this.#watched.add(signal);
       signal.addEventListener('abort', () => {
-        for (const waiter of this.#waiting)
-          if (waiter.signal === signal && this.#waiting.delete(waiter)) waiter.wake(() => {});
+        for (const waiter of [...this.#urgent, ...this.#waiting])
+          if (waiter.signal === signal) this.#wake(waiter, () => {});
       });
     }
-    return new Promise((wake) => this.#waiting.add({ signal, wake }));
+    return new Promise((wake) => (urgent ? this.#urgent : this.#waiting).add({ signal, wake }));
   }
 }
 

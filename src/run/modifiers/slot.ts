@@ -16,8 +16,8 @@ export const holding = (
   );
 
 /** A slot is always the first thing held, so a context that holds anything has one. */
-export const withSlot = (context: Context, work: (context: Context) => Promise<Done>): Promise<Done> =>
-  context.leases.length ? work(context) : holding(() => context.run.slots.take(context.signal), context, work);
+export const withSlot = (context: Context, work: (context: Context) => Promise<Done>, urgent = false): Promise<Done> =>
+  context.leases.length ? work(context) : holding(() => context.run.slots.take(context.signal, urgent), context, work);
 
 /** Only leaves count against `concurrency`. One takes its slot before its worktree, so worktrees are as few. */
 export const slot: Modifier = (next) => (node, context) =>

@@ -9,9 +9,9 @@ import { timeout } from './timeout.ts';
 const MOST_SHOWN = 30_000;
 
 export async function runVerify(script: string, outer: Context): Promise<Done> {
-  const done = await withSlot(outer, (context) =>
-    runJob({ kind: 'script', script, env: context.env }, context, 'verify'),
-  );
+  const check = (context: Context) => runJob({ kind: 'script', script, env: context.env }, context, 'verify');
+  // Work that is nearly done goes before new work, since all landings wait for this one.
+  const done = await withSlot(outer, check, true);
   if (done.status === 'succeeded' || outer.signal.aborted) return done;
   const log = [done.output, done.stderr].filter(Boolean).join('\n');
   const cut = Math.max(0, log.length - MOST_SHOWN);
