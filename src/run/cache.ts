@@ -1,8 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import type { Outcome } from '../journal/events.ts';
-import type { Repo } from '../workspace/types.ts';
+import { isInside, projectRoot } from '../project.ts';
+import type { Checkout, Repo } from '../workspace/types.ts';
 import { hash } from './keys.ts';
+import type { Prepared } from './prepare.ts';
 
 const CACHE_VERSION = 1;
 
@@ -46,4 +48,16 @@ export class StepCache {
     writeFileSync(partial, JSON.stringify({ status, output, exitCode, stderr, diff, files, contributions, pending }));
     renameSync(partial, `${path}.json`);
   }
+}
+
+/** The cache of a run that asks for one. */
+export async function openCache(prepared: Prepared, checkout?: Checkout): Promise<StepCache | undefined> {
+  const { plan, flags, nodes, root, cwd, protectedPaths } = prepared;
+  if (!checkout || !(flags.cache || nodes.some((node) => node.cache))) return undefined;
+  const { repo } = checkout;
+  // What a team's own files say is in each step's key, so editing one prompt leaves the other steps cached.
+  const own = plan.files.filter((file) => isInside(root, file)).map((file) => relative(root, file));
+  const tree = flags.branch === undefined ? await checkout.snapshot() : await repo.headTree();
+  const start = `${await repo.without(tree, [...own, ...protectedPaths])} ${relative(root, cwd)}`;
+  return new StepCache(join(projectRoot(cwd), '.pancode', 'cache'), repo, start);
 }

@@ -4,11 +4,10 @@ import type { Node, Plan } from '../plan/types.ts';
 import type { Context, Done, Trail } from './types.ts';
 
 /** Fields of steps, agents and plans that cannot change what a finished step did, so editing them repeats nothing. */
-const INCIDENTAL = new Set(
-  'at written files description timeout budget limits retries maxRounds maxTurns concurrency parallel cache isolate onConflict'.split(
-    ' ',
-  ),
-);
+const INCIDENTAL = new Set([
+  ...['at', 'written', 'files', 'description', 'parallel', 'cache', 'isolate', 'onConflict'],
+  ...['timeout', 'budget', 'limits', 'retries', 'maxRounds', 'maxTurns', 'concurrency'],
+]);
 
 function essentials(this: object, key: string, value: unknown): unknown {
   const ours = 'allowFailure' in this || 'written' in this || 'readsChanges' in this;

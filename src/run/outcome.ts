@@ -1,3 +1,4 @@
+import { messageOf } from '../errors.ts';
 import type { Outcome, Status } from '../journal/events.ts';
 import type { Change } from '../workspace/types.ts';
 import type { Context, Done, Seen } from './types.ts';
@@ -6,6 +7,13 @@ import type { Context, Done, Seen } from './types.ts';
 const PRECEDENCE: Status[] = ['stopped', 'refused', 'over-budget', 'failed', 'rejected', 'paused'];
 
 export const failed = (reason: string, rest?: Done): Done => ({ ...rest, status: 'failed', reason });
+
+/** A step that threw: an expression that cannot be evaluated, or a git call that failed. */
+export const crashed = (error: unknown): Done => ({
+  status: 'failed',
+  fatal: true,
+  reason: process.env.PANCODE_DEBUG && error instanceof Error ? error.stack : messageOf(error),
+});
 
 /** Whether the steps that follow may go ahead. */
 export const passes = ({ status, tolerated }: Outcome): boolean =>

@@ -5,7 +5,8 @@ import type { Entry } from '../journal/events.ts';
 import type { EntryOf } from '../journal/state.ts';
 import type { Change, Checkout, Repo } from '../workspace/types.ts';
 import { passes } from './outcome.ts';
-import type { Context } from './types.ts';
+import type { Session } from './session.ts';
+import type { Context, Run } from './types.ts';
 
 /** In a new worktree, makes a finished step's changes again. False if it cannot, and then the step is not finished. */
 export async function replayChanges(past: EntryOf<'step.end'>, { workspace, run }: Context): Promise<boolean> {
@@ -49,7 +50,7 @@ function review(entries: Entry[]): { changes: Change[]; unsure: (file: string) =
 }
 
 /** Lands again whatever has gone from the user's checkout. Gives the files that it put back, or why it cannot. */
-export async function restoreCheckout(
+async function restoreCheckout(
   checkout: Checkout,
   entries: Entry[],
   dir: string,
@@ -72,4 +73,22 @@ export async function restoreCheckout(
   const landed = await checkout.land({ change: { base, tree }, record() {} });
   if (landed.status === 'conflict') return { refusal: `the run's changes are gone, and ${landed.reason}; ${way}` };
   return { files: (await repo.describe({ base, tree })).files };
+}
+
+/** Takes over from earlier sessions. Gives why the run cannot go on, if it cannot. */
+export async function recover(
+  { equipment: { checkout }, journal, past, asIs = false }: Session,
+  run: Run,
+): Promise<string | undefined> {
+  if (!checkout || !journal.dir || past.length === 0) return undefined;
+  const { clearWorktrees } = await import('../workspace/index.ts');
+  for (const { files, ref, worktree } of await clearWorktrees(checkout, journal.id)) {
+    const message = `what an interrupted step had done${files.length ? ` to ${files.join(', ')}` : ''} is in ${ref ?? worktree}`;
+    run.note('info', message);
+  }
+  const restored = await restoreCheckout(checkout, past, journal.dir, asIs);
+  if ('refusal' in restored) return restored.refusal;
+  const { files } = restored;
+  if (files.length) run.note('info', `put back the run's changes to ${files.join(', ')}`);
+  return undefined;
 }

@@ -102,6 +102,7 @@ export interface Run {
   ask(question: Question): Promise<Decision | undefined>;
   /** Journals an event and gives its line. If the journal cannot be written, the run halts. */
   emit(event: Event): number;
+  note(level: 'info' | 'warning', message: string, path?: string): void;
   /** Journals an event and syncs it to disk, or throws. */
   commit(event: Event): void;
   /** Ends the whole run as failed. */

@@ -1,6 +1,6 @@
 import { messageOf } from '../errors.ts';
 import type { Checkout, Worktree } from '../workspace/types.ts';
-import { describe } from './outcome.ts';
+import { crashed, describe } from './outcome.ts';
 import { Slots } from './slots.ts';
 import type { Context, Done, Workspace } from './types.ts';
 
@@ -42,7 +42,7 @@ export async function inWorktree(context: Context, work: Work, start = context.s
     base: worktree.base,
     start: undefined,
   };
-  const done = await work(inner).catch((error): Done => ({ status: 'failed', fatal: true, reason: messageOf(error) }));
+  const done = await work(inner).catch(crashed);
   try {
     const pending = { base, tree: await worktree.capture() };
     const effects = await describe(pending, context);
@@ -69,7 +69,7 @@ export async function keep(done: Done, context: Context, { superseded = false } 
     } catch (error) {
       const worktree = await fork(context, pending.tree);
       await worktree.abandon();
-      run.emit({ type: 'note', level: 'warning', path: info.path, message: messageOf(error) });
+      run.note('warning', messageOf(error), info.path);
       run.emit({ ...kept, worktree: worktree.root });
     }
   }

@@ -48,7 +48,7 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
     mask,
     bounds: { depth, maxDepth: run.limits.maxDepth, mode, left: account.left },
     tool: (name, input) => void run.emit({ type: 'tool', path, name, input: shownInput(input, mask) }),
-    warn: (message) => void run.emit({ type: 'note', level: 'warning', path, message }),
+    warn: (message) => run.note('warning', message, path),
     dispatch: async (tool, args) => (await import('../dispatch.ts')).dispatch(tool, args, { ...context, mode }),
   };
   let answer: Answer;

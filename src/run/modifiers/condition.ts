@@ -1,8 +1,8 @@
 import { UserError } from '../../errors.ts';
 import { evaluate } from '../../language/expression.ts';
 import type { Vars } from '../../language/types.ts';
+import { crashed } from '../outcome.ts';
 import type { Done, Modifier } from '../types.ts';
-import { crashed } from './record.ts';
 
 export function isTrue(key: string, expression: string, vars: Vars): boolean {
   const value = evaluate(expression, vars);

@@ -1,8 +1,7 @@
 import type { Node } from '../../plan/types.ts';
-import { seen } from '../outcome.ts';
+import { crashed, seen } from '../outcome.ts';
 import type { Context, Done, Modifier } from '../types.ts';
 import { isTrue } from './condition.ts';
-import { crashed } from './record.ts';
 
 /** An expression about a step that has just ended, which sees `self` and the steps inside it. */
 export function isTrueOf(key: 'until' | 'failIf', node: Node, done: Done, { vars }: Context): boolean {

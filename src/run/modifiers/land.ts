@@ -4,7 +4,7 @@ import { failed } from '../outcome.ts';
 import { resolveConflict } from '../resolve.ts';
 import { interruption } from '../signals.ts';
 import { Lease } from '../slots.ts';
-import type { Context, Done, Modifier } from '../types.ts';
+import type { Context, Done, Handler, Modifier } from '../types.ts';
 import { inScratch, keep } from '../worktrees.ts';
 import { runVerify } from './verify.ts';
 
@@ -13,8 +13,10 @@ export interface Conflict {
   reason: string;
 }
 
+type Landing = [Done, Conflict?];
+
 /** Lands a step's pending work, or keeps it under a ref. On a conflict the work is still pending, and not yet kept. */
-export async function landPending(done: Done, context: Context, verify?: string): Promise<[Done, Conflict?]> {
+export async function landPending(done: Done, context: Context, verify?: string): Promise<Landing> {
   const { run, info, workspace, signal } = context;
   const { pending, ...rest } = done;
   if (!pending || !workspace.checkout) return [done];
@@ -58,42 +60,38 @@ async function earlierWork(node: Node, context: Context): Promise<Done | undefin
   return !conflicted && (await workspace.checkout?.repo.has([pending])) ? past.outcome : undefined;
 }
 
-/** Merges what an isolated step did into its workspace, and acts on `onConflict`. */
-export const land: Modifier = (next) => async (node, context) => {
-  const { run, info, workspace, signal } = context;
-  const finish = (done: Done): Promise<[Done, Conflict?]> => {
-    if (done.pending && done.status === 'succeeded') {
-      run.emit({ type: 'result', path: info.path, key: stepKey(node, context), outcome: done });
-    }
-    return landPending(done, context, node.verify);
-  };
-  const earlier = node.isolate && (await earlierWork(node, context));
-  let [done, conflict] = await finish(earlier || (await next(node, context)));
-  if (!conflict) return done;
-
-  const { onConflict } = node;
-  if (onConflict !== 'fail') {
-    // Conflicts are redone one at a time, so only steps on their first try can get in the way again.
-    await Lease.during(
-      () => workspace.turn.take(signal),
-      async () => {
-        for (let tries = 0; conflict && tries <= run.limits.concurrency && !signal.aborted; tries++) {
-          run.emit({
-            type: 'note',
-            level: 'info',
-            path: info.path,
-            message: `${conflict.reason}; working on it again`,
-          });
-          await keep(done, context, { superseded: true });
-          const again = { ...context, cache: false, attempt: `conflict ${tries}` };
-          const redone = await (onConflict === 'retry'
-            ? next(node, again)
-            : resolveConflict(onConflict, node, done, conflict, again, next));
-          if (redone.status !== 'succeeded') await keep(done, context);
-          [done, conflict] = await finish(redone);
-        }
-      },
-    );
+function recordAndLand(node: Node, done: Done, context: Context): Promise<Landing> {
+  if (done.pending && done.status === 'succeeded') {
+    context.run.emit({ type: 'result', path: context.info.path, key: stepKey(node, context), outcome: done });
   }
-  return keep(done, context);
+  return landPending(done, context, node.verify);
+}
+
+/** Acts on `onConflict`. Conflicts are redone one at a time, so only first tries can get in the way again. */
+async function redo(node: Node, first: Landing, context: Context, next: Handler): Promise<Done> {
+  const { run, info, signal } = context;
+  const { onConflict } = node;
+  let [done, conflict] = first;
+  for (let tries = 0; conflict && tries <= run.limits.concurrency && !signal.aborted; tries++) {
+    run.note('info', `${conflict.reason}; working on it again`, info.path);
+    await keep(done, context, { superseded: true });
+    const again = { ...context, cache: false, attempt: `conflict ${tries}` };
+    const redone =
+      typeof onConflict === 'object'
+        ? await resolveConflict(onConflict, node, done, conflict, again, next)
+        : await next(node, again);
+    if (redone.status !== 'succeeded') await keep(done, context);
+    [done, conflict] = await recordAndLand(node, redone, context);
+  }
+  return done;
+}
+
+/** Merges what an isolated step did into its workspace. */
+export const land: Modifier = (next) => async (node, context) => {
+  const earlier = node.isolate && (await earlierWork(node, context));
+  const [done, conflict] = await recordAndLand(node, earlier || (await next(node, context)), context);
+  if (!conflict) return done;
+  if (node.onConflict === 'fail') return keep(done, context);
+  const turn = () => context.workspace.turn.take(context.signal);
+  return keep(await Lease.during(turn, () => redo(node, [done, conflict], context, next)), context);
 };

@@ -12,7 +12,7 @@ export const output: Modifier = (next) => async (node, context) => {
     const { options, fallback } = node.choose;
     const agent = readChoice(asText(done.output), options);
     const message = `the leader did not name one of ${options.join(', ')}, so the task goes to ${fallback}`;
-    if (!agent) context.run.emit({ type: 'note', level: 'warning', path: context.info.path, message });
+    if (!agent) context.run.note('warning', message, context.info.path);
     return { ...done, output: { agent: agent ?? fallback } };
   }
   for (let repairs = 0; node.output && done.status === 'succeeded'; repairs++) {

@@ -1,17 +1,9 @@
-import { messageOf } from '../../errors.ts';
 import type { Outcome } from '../../journal/events.ts';
 import type { Node } from '../../plan/types.ts';
 import { stepKey } from '../keys.ts';
-import { passes } from '../outcome.ts';
+import { crashed, passes } from '../outcome.ts';
 import { replayChanges } from '../restore.ts';
 import type { Context, Done, Modifier } from '../types.ts';
-
-/** A step that threw: an expression that cannot be evaluated, or a git call that failed. */
-export const crashed = (error: unknown): Done => ({
-  status: 'failed',
-  fatal: true,
-  reason: process.env.PANCODE_DEBUG && error instanceof Error ? error.stack : messageOf(error),
-});
 
 /** A step that holds others may be rejected for one of them while another is unfinished. */
 const isFinished = (outcome: Outcome, node: Node): boolean =>

@@ -7,7 +7,7 @@ export const retries: Modifier = (next) => async (node, context) => {
   for (let retry = 1; retry <= node.retries; retry++) {
     if (!isOrdinaryFailure(done) || done.beneath || context.signal.aborted) break;
     const message = `${done.reason}; retry ${retry} of ${node.retries}`;
-    context.run.emit({ type: 'note', level: 'info', path: context.info.path, message });
+    context.run.note('info', message, context.info.path);
     const feedback = done.feedback
       ? { text: done.feedback, answer: done.output, session: done.session }
       : context.feedback;

@@ -31,7 +31,7 @@ export const verify: Modifier = (next) => async (node, context) => {
   const undone = own && before ? await own.restore(before) : [];
   if (undone.length > 0) {
     const message = `verify changed ${listed(undone)}, which was undone; to keep such edits, make them in a step`;
-    context.run.emit({ type: 'note', level: 'warning', path: context.info.path, message });
+    context.run.note('warning', message, context.info.path);
   }
   return status === 'succeeded' ? done : { ...done, status, reason, feedback };
 };

@@ -32,7 +32,7 @@ export const approve: Handler<ApproveNode> = async (node, context) => {
     const asked = past ? undefined : run.history.takePause(path);
     if (asked && asked !== key) {
       const changed = 'this step or one before it has changed since the pause, so the question is asked anew';
-      run.emit({ type: 'note', level: 'warning', path, message: changed });
+      run.note('warning', changed, path);
     }
     const shown = [asText(subject?.output), subject?.diff].filter(Boolean).join('\n\n');
     const question = { path, message, subject: shown, revisable: !!before, awaited: asked === key, signal };

@@ -6,7 +6,7 @@ import type { TeamNode } from '../../plan/types.ts';
 import { walk } from '../../plan/walk.ts';
 import { withBudget } from '../modifiers/budget.ts';
 import { landPending } from '../modifiers/land.ts';
-import { crashed } from '../modifiers/record.ts';
+import { crashed } from '../outcome.ts';
 import { runGraph } from '../scheduler.ts';
 import type { Context, Done, Handler } from '../types.ts';
 import { inScratch, inWorktree, keep } from '../worktrees.ts';
