@@ -37,7 +37,6 @@ function failure({ step, allowed }: Case, brief: boolean): string {
 function keptWork({ id, kept }: RunState): string[] {
   return few(kept, ({ path, files, ref, worktree = '' }) => {
     const title = `${oneLine(path) || 'the run'}: ${count(files.length, 'file')} that did not land`;
-    if (!ref) return `${title}\n  in the worktree ${worktree}`;
     return `${title}\n  see:   git show ${shellWord(ref)}\n  apply: pancode apply ${id} ${shellWord(path)}`;
   });
 }
