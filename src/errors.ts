@@ -1,6 +1,12 @@
+import { inspect } from 'node:util';
+
 /** A mistake that the user can put right. It is shown as its message alone, never as a stack trace. */
 export class UserError extends Error {
   override name = 'UserError';
 }
 
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+/** A caller's code may throw anything, such as a plain `{ status, message }`. */
+export function messageOf(error: unknown): string {
+  const { message } = Object(error);
+  return typeof message === 'string' ? message : typeof error === 'string' ? error : inspect(error);
+}

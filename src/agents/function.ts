@@ -1,5 +1,6 @@
 import { addAbortListener } from 'node:events';
 import { messageOf } from '../errors.ts';
+import { OUTPUT_LIMIT } from '../process/spawn.ts';
 import { UNKNOWN_USAGE } from './command.ts';
 import type { Runtime } from './types.ts';
 
@@ -11,6 +12,8 @@ const callFunction: Runtime = async ({ agent, prompt }, host) => {
   });
   try {
     const text = (await Promise.race([stopped, host.signal.aborted ? stopped : agent.run?.(prompt)]))?.text;
+    if (typeof text === 'string' && Buffer.byteLength(text) > OUTPUT_LIMIT)
+      throw new Error('its answer is larger than the limit of 64 MB');
     if (typeof text === 'string') return { status: 'succeeded', text };
     return { status: 'failed', text: '', reason: `${agent.name}.run() must resolve to { text: string }` };
   } catch (error) {

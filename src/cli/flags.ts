@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { createReadStream } from 'node:fs';
 import { parseMode } from '../admission/mode.ts';
 import { messageOf, UserError } from '../errors.ts';
 import type { Flags, Request } from '../run/index.ts';
@@ -42,11 +42,18 @@ export function flagsOf(options: Options): Flags {
 }
 
 async function readText(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
   try {
-    return new TextDecoder().decode(file === '-' ? Buffer.concat(await process.stdin.toArray()) : readFileSync(file));
+    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+      size += chunk.length;
+      if (size > 64 * 2 ** 20) throw new Error('it is larger than the limit of 64 MB');
+      chunks.push(chunk);
+    }
   } catch (error) {
-    throw new UserError(`cannot read ${file}: ${messageOf(error)}`);
+    throw new UserError(`cannot read ${file === '-' ? 'stdin' : file}: ${messageOf(error)}`);
   }
+  return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
 function pair(flag: string, text: string): [string, string] {

@@ -13,6 +13,21 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+/** An unset variable leaves a flag empty. To pass over `--script "$FILE"` would spend money on a real model. */
+function refuseEmpty(command: Command): void {
+  const values = command.opts();
+  const empty = command.options.find((option) => /^\s*$/.test(String(values[option.attributeName()])));
+  if (empty) throw new UserError(`${empty.flags} was given an empty value; give it one, or leave it out`);
+}
+
+function refuseDeletedFolder(): void {
+  try {
+    process.cwd();
+  } catch {
+    throw new UserError('the current folder has been deleted; change to one that exists');
+  }
+}
+
 const program = new Command('pancode').description(manifest.description).version(manifest.version).exitOverride();
 
 for (const { usage, about, options = {}, example } of commands) {
@@ -23,6 +38,8 @@ for (const { usage, about, options = {}, example } of commands) {
     else command.option(flags, help);
   }
   command.action(async (...args: unknown[]) => {
+    refuseEmpty(command);
+    refuseDeletedFolder();
     const module: { default: Action } = await import(`./commands/${command.name()}.ts`);
     process.exitCode = (await module.default(...args)) || process.exitCode;
   });

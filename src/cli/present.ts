@@ -9,6 +9,7 @@ import { summary } from '../report/summary.ts';
 import { plain } from '../report/text.ts';
 import type { RunOptions } from '../run/index.ts';
 import { InvalidTeam } from '../team/diagnostics.ts';
+import { explain } from './explain.ts';
 import { save } from './save.ts';
 import { stopSignal } from './signals.ts';
 
@@ -29,9 +30,15 @@ const EXIT_CODES: Record<Status, number> = {
   stopped: 130,
 };
 
-async function writeReports(state: RunState, { junit, sarif }: Reporting): Promise<void> {
-  if (junit) save(junit, (await import('../report/junit.ts')).junit(state));
-  if (sarif) save(sarif, (await import('../report/sarif.ts')).sarif(state));
+/** False if one could not be written. That hides neither the other report nor how the run ended. */
+async function writeReports(state: RunState, { junit, sarif }: Reporting): Promise<boolean> {
+  const written = await Promise.allSettled([
+    junit && import('../report/junit.ts').then((report) => save(junit, report.junit(state))),
+    sarif && import('../report/sarif.ts').then((report) => save(sarif, report.sarif(state))),
+  ]);
+  const failures = written.filter(({ status }) => status === 'rejected') as PromiseRejectedResult[];
+  for (const { reason } of failures) process.stderr.write(explain(reason));
+  return !failures.length;
 }
 
 /** Stands for a run that could not start, in reports that CI expects whatever happens. */
@@ -79,6 +86,6 @@ export async function present(
   if (!reporting.quiet || status !== 'succeeded') stderr.write(summary(state));
   if (status === 'refused' && env.PANCODE_DEPTH) stderr.write(refusalLine(plain(reason)));
   reportToGithub(state);
-  await writeReports(state, reporting);
-  return EXIT_CODES[status];
+  const written = await writeReports(state, reporting);
+  return EXIT_CODES[status] || Number(!written);
 }

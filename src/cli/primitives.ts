@@ -7,6 +7,7 @@ import { present, type Reporting } from './present.ts';
 export type PrimitiveOptions = Options & Reporting;
 
 export function pairs(words: string[]): { agent: string; task: string }[] {
+  if (words.some((word) => !word.trim())) throw new UserError('an agent or a task is empty');
   if (words.length % 2)
     throw new UserError(`"${words.at(-1)}" has no task; give pairs of AGENT "TASK", each task in quotes`);
   return words.flatMap((agent, at) => (at % 2 ? [] : [{ agent, task: words[at + 1] as string }]));

@@ -105,7 +105,7 @@ export interface ModeTeamOptions {
   /** For `route` and `coordinate`. */
   leader?: Agent;
   /** For `route`: the agent that works when the leader names none. Default: the first. */
-  fallback?: string;
+  fallback?: Agent;
   /** For `coordinate`. Default: 1. */
   maxRounds?: number;
   name?: string;

@@ -1,4 +1,3 @@
-import { resolve } from 'node:path';
 import { parseMode } from '../admission/mode.ts';
 import { UserError } from '../errors.ts';
 import { resultOf } from '../journal/result.ts';
@@ -6,6 +5,7 @@ import { type Flags, type Request, startRun } from '../run/index.ts';
 import { branch } from '../run/signals.ts';
 import type { Decision, Question } from '../run/types.ts';
 import type * as Api from './api.js';
+import { checked, folderOf, RUN_OPTIONS } from './options.ts';
 
 type Options = NonNullable<Parameters<Api.Team['run']>[1]>;
 
@@ -18,10 +18,6 @@ export class RunError extends Error implements Api.RunError {
 }
 
 function flagsOf({ mode, budget, concurrency, runtime, model, isolate, branch, cache, script }: Options): Flags {
-  if (budget !== undefined && !(Number.isFinite(budget) && budget >= 0))
-    throw new UserError('`budget` must be an amount in USD');
-  if (concurrency !== undefined && !(Number.isInteger(concurrency) && concurrency > 0))
-    throw new UserError('`concurrency` must be a whole number from 1');
   return { mode: mode && parseMode(mode), budget, concurrency, runtime, model, isolate, branch, cache, script };
 }
 
@@ -33,16 +29,27 @@ async function ask(
   if (!onApprove || signal.aborted) return undefined;
   const stopped = new Promise<undefined>((done) => signal.addEventListener('abort', () => done(undefined)));
   const answer = await Promise.race([stopped, onApprove({ path, message, subject })]);
-  if (answer === undefined || ['approve', 'reject', 'revise'].includes(answer?.decision)) return answer;
-  throw new UserError("`onApprove` must give { decision: 'approve' | 'reject' | 'revise' }, or nothing");
+  if (answer == null) return undefined;
+  if (answer.decision === 'revise' ? answer.note : ['approve', 'reject'].includes(answer.decision)) return answer;
+  throw new UserError(
+    "`onApprove` must give { decision: 'approve' | 'reject' }, { decision: 'revise', note } or nothing",
+  );
 }
 
-export async function run({ team, task, cwd, flags }: Request, options: Options = {}): Promise<Api.RunResult> {
+export async function run({ team, task, cwd, flags }: Request, given?: Options): Promise<Api.RunResult> {
+  const options = checked(given, RUN_OPTIONS);
   const { env, inputs, onEvent, persist = false } = options;
-  if (task !== undefined && typeof task !== 'string') throw new UserError('the task must be text');
-  const request = { team, task, inputs, cwd: resolve(options.cwd ?? cwd), flags: { ...flagsOf(options), ...flags } };
-  const ending = branch(options.signal);
+  task ??= undefined;
+  if (task !== undefined && typeof task !== 'string')
+    throw new UserError('the task must be text; to give options alone, write `run(undefined, options)`');
+  const request = { team, task, inputs, cwd: folderOf(options.cwd ?? cwd), flags: { ...flagsOf(options), ...flags } };
+  // Node prints a warning when more than ten runs listen to one signal. This adds no listener to the caller's.
+  const ending = branch(options.signal && AbortSignal.any([options.signal]));
   const thrown: unknown[] = [];
+  const fail = (error: unknown): void => {
+    thrown.push(error);
+    ending.abort({ status: 'stopped', reason: '`onEvent` threw' });
+  };
   const state = await startRun(request, {
     env,
     persist,
@@ -51,10 +58,9 @@ export async function run({ team, task, cwd, flags }: Request, options: Options 
     onJournal: (journal) =>
       journal.onEntry((entry) => {
         try {
-          onEvent?.({ ...entry });
+          if (onEvent) Promise.resolve(onEvent({ ...entry })).catch(fail);
         } catch (error) {
-          thrown.push(error);
-          ending.abort({ status: 'stopped', reason: '`onEvent` threw' });
+          fail(error);
         }
       }),
   }).finally(ending.close);

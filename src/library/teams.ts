@@ -1,4 +1,3 @@
-import { resolve } from 'node:path';
 import { checkAgents } from '../agents/choose.ts';
 import type { DispatchTool } from '../agents/types.ts';
 import { UserError } from '../errors.ts';
@@ -6,12 +5,14 @@ import { dispatchTeam } from '../plan/dispatch.ts';
 import { planTeam } from '../plan/index.ts';
 import { isBuiltIn } from '../team/library.ts';
 import type * as Api from './api.js';
+import { ANY, checked, folderOf, PATH, pathOf } from './options.ts';
 import { run } from './run.ts';
 
 const MODES = ['route', 'coordinate', 'collaborate'];
+const TEAM_OPTIONS = { mode: ANY, agents: ANY, leader: ANY, fallback: ANY, maxRounds: ANY, name: ANY, cwd: PATH };
 
-function teamOf(source: string | object, folder = '.'): Api.Team {
-  const cwd = resolve(folder);
+function teamOf(source: string | object, folder?: string): Api.Team {
+  const cwd = folderOf(folder);
   const plan = planTeam(source, { cwd });
   checkAgents(plan);
   // A run may start in another folder, and is still to use this file.
@@ -25,6 +26,7 @@ function teamOf(source: string | object, folder = '.'): Api.Team {
  * this `runtime`, so `pancode resume` will not put a model in the object's place.
  */
 function detached(agent: Api.Agent | undefined): unknown {
+  if (typeof agent === 'function') throw new UserError('an agent cannot be a function; give `{ name, run }`');
   if (typeof (agent as Api.CustomAgent | undefined)?.run !== 'function') return agent;
   const custom = agent as Api.CustomAgent;
   const { name, description, instructions } = custom;
@@ -34,8 +36,9 @@ function detached(agent: Api.Agent | undefined): unknown {
 
 const nameOf = (agent: Api.Agent | undefined): string | undefined => (typeof agent === 'string' ? agent : agent?.name);
 
-export const createModeTeam: typeof Api.createModeTeam = (options) => {
-  const { mode, agents, fallback, maxRounds, name = mode, cwd } = options ?? {};
+export const createModeTeam: typeof Api.createModeTeam = (given) => {
+  const options = checked(given, TEAM_OPTIONS);
+  const { mode, agents, fallback, maxRounds, name = mode, cwd } = options;
   if (!MODES.includes(mode)) throw new UserError(`\`mode\` must be one of: ${MODES.join(', ')}`);
   if (!Array.isArray(agents) || !agents.length) throw new UserError('`agents` must be a list of one or more agents');
   const leader = mode === 'collaborate' ? undefined : options.leader;
@@ -47,13 +50,16 @@ export const createModeTeam: typeof Api.createModeTeam = (options) => {
     workflow: mode,
     agents: agents.map(detached),
     leader: detached(leader),
-    fallback: mode === 'route' ? fallback : undefined,
+    fallback: mode === 'route' ? nameOf(fallback) : undefined,
     maxRounds: mode === 'coordinate' ? maxRounds : undefined,
   };
   return teamOf(team, cwd);
 };
 
-export const loadTeam: typeof Api.loadTeam = async (team, options) => teamOf(team, options?.cwd);
+export const loadTeam: typeof Api.loadTeam = async (team, options) => {
+  if (!team) throw new UserError('`loadTeam` takes a team file, or the name of a team');
+  return teamOf(pathOf(team), checked(options, { cwd: PATH }).cwd);
+};
 
 const primitive = (tool: DispatchTool) => async (args: object, options?: Api.RunOptions) =>
   run({ team: dispatchTeam(tool, args), cwd: '.', flags: { literal: true } }, options);

@@ -9,12 +9,16 @@ import { resultOf } from '../journal/result.ts';
 import { checkoutRoot } from '../project.ts';
 import { showProgress } from '../report/progress.ts';
 import { summary } from '../report/summary.ts';
+import { clip } from '../report/text.ts';
 import { type Flags, type Request, startRun } from '../run/index.ts';
 import { boundsOf, within } from './bounds.ts';
 import { isDispatch, offered, workOf } from './tools.ts';
 
 /** Some clients give up on a call that has been silent for a minute. */
 const HEARTBEAT = 15_000;
+
+/** The official client drops the connection at a message of 10 MB. The text is sent twice, and JSON can swell it. */
+const MOST_TEXT = 500_000;
 
 const texts = (...parts: string[]): CallToolResult['content'] =>
   parts.filter(Boolean).map((text) => ({ type: 'text', text }));
@@ -37,6 +41,7 @@ export async function serve(flags: Flags, stop: AbortSignal): Promise<void> {
       clearInterval(heartbeat);
     });
     const { steps: _steps, contributions: _contributions, ...result } = resultOf(state);
+    result.text = clip(result.text, MOST_TEXT);
     const content = texts(result.text, summary(state, lines).trim());
     return { content, structuredContent: result, isError: result.status !== 'succeeded' };
   }

@@ -4,6 +4,7 @@ import { listHint } from '../team/check.ts';
 import { type Definition, isBuiltIn } from '../team/library.ts';
 import type { Place } from '../team/place.ts';
 import type { Located } from '../team/read.ts';
+import { checkScript } from './checks/step.ts';
 import { budgetAt, defined, durationAt, type Settings } from './settings.ts';
 import type { Agent } from './types.ts';
 
@@ -65,6 +66,8 @@ export function combine(
     [...fields].flatMap(([key, field]) => (field.wish ? [] : [[key, field.place.position]])),
   );
   templatePlaces.set(written, { env: place('env'), scope: place('scope') });
+
+  for (const key of ['command', 'args'] as const) checkScript(data[key], place(key));
 
   const runtime = runtimeOf(fields) as string | undefined;
   // A later layer may take writing away from an agent that was given the tools for it.

@@ -6,7 +6,7 @@ import { inputFile, outputPipe } from './pipes.ts';
 import { children, endTree, endTreeNow, kill, marked, TREE } from './tree.ts';
 import type { Exit, Launch } from './types.ts';
 
-const OUTPUT_LIMIT = 64 * 2 ** 20;
+export const OUTPUT_LIMIT = 64 * 2 ** 20;
 /** How long a process has to tidy up after SIGTERM, and how long its pipes may outlast it. */
 const GRACE_MS = 600;
 

@@ -60,10 +60,14 @@ export const remarksOn = ({ reused, outcome }: Step): string[] =>
     (word) => typeof word === 'string',
   );
 
-function blockText({ title, text, kind }: Block, colors: Colors): string {
-  let body = printable(text).trimEnd();
-  if (kind === 'diff') body = body.replace(/^[+-].*/gm, (line) => (line[0] === '+' ? colors.green : colors.red)(line));
-  return `  ${colors.dim(oneLine(title))}\n${defuse(indent(body, `  ${colors.dim('│')} `))}\n`;
+/** In pieces of whole lines, since a text of millions of lines takes a gigabyte to indent at once. */
+function* blockText({ title, text, kind }: Block, colors: Colors): Generator<string> {
+  yield `  ${colors.dim(oneLine(title))}\n`;
+  for (let [piece] of text.trimEnd().matchAll(/[\s\S]{1,65536}[^\n]*\n?/g)) {
+    piece = printable(piece).replace(/\n$/, '');
+    if (kind === 'diff') piece = piece.replace(/^[+-].*/gm, (line) => colors[line[0] === '+' ? 'green' : 'red'](line));
+    yield `${defuse(indent(piece, `  ${colors.dim('│')} `))}\n`;
+  }
 }
 
 /** The whole of a run, piece by piece, with nothing cut short. */
@@ -72,17 +76,20 @@ export function* showText(state: RunState, stream: Stream): Generator<string> {
   const facts = [`run ${state.id}`, timestamp(state.start), state.scripted && SCRIPTED].filter(Boolean);
   yield `${colors.bold(oneLine(state.team))} ${colors.dim(`· ${facts.join(' · ')}`)}\n`;
   const notes = state.notes.map(({ level, path, message }) => [level, path, message].filter(Boolean).join(': '));
-  if (state.source?.task) yield blockText({ title: 'task', text: state.source.task }, colors);
-  if (notes.length) yield blockText({ title: 'notes', text: notes.join('\n') }, colors);
+  if (state.source?.task) yield* blockText({ title: 'task', text: state.source.task }, colors);
+  if (notes.length) yield* blockText({ title: 'notes', text: notes.join('\n') }, colors);
   for (const step of flatten(state.top)) {
     const time = step.start !== undefined && duration(timeOf(step, state.time));
     const about = [time, step.usage && cost(step.usage), ...remarksOn(step)]
       .filter(Boolean)
       .map((fact) => ` · ${fact}`);
     yield `\n${tint(colors, step.status)} ${colors.bold(oneLine(step.path, 500))} ${step.status}${colors.dim(about.join(''))}\n`;
-    for (const block of blocksOf(step, state)) yield blockText(block, colors);
+    for (const block of blocksOf(step, state)) yield* blockText(block, colors);
   }
-  if (state.end?.text) yield `\n${blockText({ title: 'result', text: state.end.text }, colors)}`;
+  if (state.end?.text) {
+    yield '\n';
+    yield* blockText({ title: 'result', text: state.end.text }, colors);
+  }
   yield summary(state, stream);
 }
 

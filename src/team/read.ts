@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { messageOf } from '../errors.ts';
 import { check } from './check.ts';
@@ -23,13 +23,31 @@ export function isFile(path: string): boolean {
   }
 }
 
+/** Undefined if there are more than `most`. A pipe or a device tells no size beforehand, and may have no end. */
+export function readBytes(file: string, most: number): Buffer | undefined {
+  const fd = openSync(file, 'r');
+  try {
+    const chunks: Buffer[] = [];
+    const room = Buffer.allocUnsafe(2 ** 16);
+    for (let size = 0; size <= most; ) {
+      const read = readSync(fd, room);
+      if (!read) return Buffer.concat(chunks);
+      chunks.push(Buffer.from(room.subarray(0, read)));
+      size += read;
+    }
+  } finally {
+    closeSync(fd);
+  }
+}
+
 /** A text file, with LF line ends and no BOM. If it cannot be read it is empty, and has that as its problem. */
 export function readSource(file: string, maxBytes = MAX_BYTES): Source {
   const source = new Source(file);
   const fail = (message: string) => source.problems.push({ file, line: 0, column: 0, message });
   try {
-    if (statSync(file).size > maxBytes) fail('the file is too large; the limit is 5 MB');
-    else source.text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file)).replace(/\r\n?/g, '\n');
+    const bytes = readBytes(file, maxBytes);
+    if (!bytes) fail('the file is too large; the limit is 5 MB');
+    else source.text = new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
   } catch (error) {
     fail(
       error instanceof TypeError

@@ -1,4 +1,15 @@
-import { isAlias, isMap, isScalar, isSeq, type ParsedNode, parseAllDocuments, type YAMLError } from 'yaml';
+import {
+  Composer,
+  type CST,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  type ParsedNode,
+  Parser,
+  type YAMLError,
+} from 'yaml';
 import type { Source, Span } from './place.ts';
 
 export const MAX_STEPS = 100_000;
@@ -117,9 +128,20 @@ function convert(root: ParsedNode, source: Source): Read {
   return read(root, 0, 0);
 }
 
+/** The parser's tokens. It takes minutes over a file of nothing but brackets, so it is stopped when too deep. */
+function* tokensOf(source: Source): Generator<CST.Token> {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(source.text)) {
+    yield* parser.next(lexeme);
+    if (parser.stack.length > 2 * MAX_HEIGHT) return source.error(parser.offset, TOO_DEEP);
+  }
+  yield* parser.end();
+}
+
 /** The data in `source.text`, with its spans left in `source.span`. Undefined, with the reasons, if it is not YAML. */
 export function parseYaml(source: Source): unknown {
-  const documents = parseAllDocuments(source.text, { schema: 'core', uniqueKeys: false, prettyErrors: false });
+  const documents = [...new Composer({ schema: 'core', uniqueKeys: false }).compose(tokensOf(source))];
+  if (source.problems.length) return undefined;
   const errors = documents.flatMap((document) => document.errors).slice(0, 100);
   for (const [pattern, message] of errors.length ? PASTED : []) {
     const at = source.text.search(pattern);

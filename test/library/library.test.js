@@ -58,6 +58,7 @@ test('a wrong team throws at once, and a run that does not succeed rejects with 
       { mode: 'coordinate', agents: [agent('a'), agent('b')], leader: agent('a') },
       { mode: 'collaborate', agents: ['reviewr'] },
       { mode: 'review', agents: ['dev'] },
+      { mode: 'coordinate', agents: ['dev'], leader: 'planner', max_rounds: 2 },
     ].map((options) => {
       try {
         return createModeTeam(options);
@@ -75,11 +76,23 @@ test('a wrong team throws at once, and a run that does not succeed rejects with 
       run(() => new Promise(() => stop.abort()), { signal: stop.signal }),
       run(undefined, { onEvent: () => JSON.parse('') }),
       run(undefined, { concurrency: 0 }),
+      run(undefined, { budgett: 1 }),
+      run(undefined, { signal: stop }),
+      run(undefined, { cwd: new URL('file:///no/such') }),
+      run(undefined, { onEvent: () => Promise.reject(new Error('later')) }),
+      run(() => ({ text: 'x'.repeat(2 ** 26 + 1) })),
+      createModeTeam({ mode: 'collaborate', agents: [agent('a', () => Promise.reject({ message: 'plain' }))] })
+        .run('Go.', null)
+        .catch(({ message }) => message),
     ]);
+    // Node would warn on stderr of more than ten listeners.
+    const { signal } = new AbortController();
+    await Promise.all(Array.from({ length: 12 }, () => run(undefined, { signal })));
     return [...thrown, ...ended];
   };
   const wanted = ['`leader`', 'one or more', 'named `a`', 'named `a`', 'mean `reviewer`', 'route, coordinate'];
-  wanted.push('failed', 'stopped', 'JSON', '`concurrency`');
+  wanted.push('mean `maxRounds`', 'failed', 'stopped', 'JSON', '`concurrency`', 'mean `budget`', 'an AbortSignal');
+  wanted.push('no folder /no/such', 'later', 'failed', 'a: plain');
   expect(await inNode(project(), main)).toEqual(wanted.map((text) => expect.stringContaining(text)));
 });
 

@@ -59,6 +59,11 @@ test('every tool answers, and a run tells its progress', async () => {
   });
 });
 
+test('a long result loses its middle, and the connection holds', async () => {
+  const { call } = await connect(project({ 'team.yaml': { steps: [{ run: 'printf %011000000d 7' }] } }));
+  expect((await call('run_team', { team: 'team.yaml' })).text).toMatch(/^0+\n… 10,500,000 characters left out …\n0+7$/);
+});
+
 test('one ceiling covers all calls, and so does what an outer run has left', async () => {
   for (const [flags, env] of [[['--budget', '0.05']], [[], { PANCODE_BUDGET_USD: '0.05' }]]) {
     const p = await withModel({}, ({ cap }) => ({ text: 'Done.', usage: { output: Math.min(cap, 2000) } }));

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { standalone } from '../../src/team/schemas.ts';
 import { mistakes } from '../support/plan.js';
-import { project, REPO } from '../support/project.js';
+import { CLI, project, REPO } from '../support/project.js';
 
 const TEAM = `
 inputs: { goal: {} }
@@ -137,4 +137,27 @@ test.each(['team-file.md', 'patterns.md'])('every YAML block in docs/%s is a val
   const blocks = [...readFileSync(join(REPO, 'docs', page), 'utf8').matchAll(/```yaml\n(.*?)```/gs)];
   expect(blocks.length).toBeGreaterThan(5);
   for (const [, team] of blocks) expect(mistakes(team), team).toEqual([]);
+});
+
+test('an empty flag, an endless file and a deleted folder are refused', async () => {
+  const p = project({}, { git: false });
+  const cases = [
+    [['run', 'code-review', 'Go.', '--script', ''], '--script <file> was given an empty value'],
+    [['run', 'code-review', '--task-file', '/dev/zero'], 'limit of 64 MB'],
+    [['validate', '/dev/zero'], 'limit is 5 MB'],
+  ];
+  for (const [args, words] of cases)
+    expect(await p.pancode(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(words) });
+  expect(p.sh(`mkdir a; cd a; rmdir ../a; "${process.execPath}" "${CLI}" runs 2>&1 || echo $?`)).toMatch(
+    /deleted.*\n2/,
+  );
+});
+
+test('nested lists count together, and a report that cannot be written hides nothing', async () => {
+  const inner = { each: 'steps.list.output', run: 'touch ran' };
+  const list = { id: 'list', run: 'node -p "JSON.stringify(Array(99999).fill(0))"', output: { type: 'array' } };
+  const p = project({ 'team.yaml': { steps: [list, { each: [1, 2], chain: [inner] }] } }, { git: false });
+  const { code, stderr } = await p.run(['--junit', '.', '--sarif', 'out.sarif']);
+  expect([code, p.exists('ran'), p.exists('out.sarif')]).toEqual([1, false, true]);
+  expect(stderr).toMatch(/100001 items; the limit is 100,000.*cannot write \./s);
 });

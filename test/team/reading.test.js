@@ -79,7 +79,7 @@ test('each limit gives a refusal that names it', () => {
   const cases = [
     [`agents: [dev]\n#${'.'.repeat(5 * 1024 * 1024)}`, '5 MB'],
     [nested(21), '20 levels'],
-    [`steps: ${'['.repeat(5000)}`, '20 levels'],
+    [`steps: ${'['.repeat(4_000_000)}`, '20 levels'],
     [bomb, '100,000 steps'],
     [{ steps: [{ each: list, chain: [{ each: [...list], run: 'ls' }] }] }, '100,000 steps'],
     ['steps: &self [{ batch: *self }]', 'names no anchor'],

@@ -9,7 +9,7 @@ export default async function dispatch(
   options: PrimitiveOptions,
 ): Promise<number> {
   const task = await taskOf(given, options);
-  if (task === undefined) throw new UserError(`give ${agent} a task: pancode dispatch AGENT "TASK"`);
+  if (!agent || !task?.trim()) throw new UserError('give an agent and a task: pancode dispatch AGENT "TASK"');
   const team = dispatchTeam('dispatch_agent', { agent, task, isolate: options.isolate });
   return runPrimitive(team, options, { taskFromFile: options.taskFile !== undefined });
 }

@@ -15,7 +15,6 @@ interface ResumeOptions extends Options, Reporting {
 export default async function resume(id: string, options: ResumeOptions): Promise<number> {
   const [decision, other] = (['approve', 'reject', 'revise'] as const).filter((name) => options[name] !== undefined);
   if (other) throw new UserError(`give --${decision} or --${other}, not both`);
-  if (options.revise?.trim() === '') throw new UserError('--revise takes a note that says what should change');
   const dir = findRun(projectRoot(process.cwd()), id);
   const given = { answer: decision && { decision, note: options.revise }, asIs: options.asIs };
   return present((runOptions) => resumeRun(dir, flagsOf(options), { ...runOptions, ...given }), options);

@@ -6,6 +6,7 @@ import { json } from '../../report/table.ts';
 export default async function show(id: string, options: { json?: boolean }): Promise<void> {
   const state = loadRun(findRun(projectRoot(process.cwd()), id));
   for (const piece of options.json ? [json(showData(state))] : showText(state, process.stdout)) {
-    process.stdout.write(piece);
+    // Waits for a slow reader, so that the pieces do not pile up.
+    if (await new Promise((done) => process.stdout.write(piece, done))) return;
   }
 }

@@ -1,3 +1,4 @@
+import type { Place } from '../../team/place.ts';
 import type { Site } from '../context.ts';
 
 export const KINDS = ['agent', 'run', 'batch', 'chain', 'team', 'approve'] as const;
@@ -7,16 +8,33 @@ const TEMPLATE =
   /\{\{[{~\s]*(?:#?\w+\s+)?((?:steps|inputs|previous|last|self|item)\.[\w.[\]-]+|(?:task|steps|inputs|previous|item|index|round)(?=\s*~?\}\}))/;
 
 /** A script is never a template, so that no value can become shell code. */
-function checkScript({ draft, place }: Omit<Site, 'node'>, key: 'run' | 'verify' | 'cwd'): void {
-  const [near, path] = TEMPLATE.exec(draft[key] ?? '') ?? [];
+export function checkScript(text: string | string[] | undefined, place: Place, what = 'a script'): void {
+  if (Array.isArray(text)) {
+    for (const [i, word] of text.entries()) checkScript(word, place.at(i), 'an argument');
+    return;
+  }
+  const [near, path] = TEMPLATE.exec(text ?? '') ?? [];
   if (!path) return;
   const word = /^(?:(?:steps|inputs)\.\[?)?([\w-]+)/.exec(path)?.[1] ?? 'value';
   const name = word.replace(/-|^(?=\d)/g, '_');
   // Setting PATH or HOME for the script would break it.
   const variable = name.toUpperCase().replace(/^(PATH|HOME)$/, 'THE_$1');
-  const [what, use] =
-    key === 'cwd' ? ['`cwd`', `start the script with cd "$${variable}"`] : ['a script', `write "$${variable}" here`];
-  place.at(key).error(`${what} is not a template; add \`env: { ${variable}: "{{${path}}}" }\` and ${use}`, near);
+  const use = {
+    'a script': `write "$${variable}" here`,
+    'an argument': `have the program read $${variable}`,
+    '`cwd`': `start the script with cd "$${variable}"`,
+  }[what];
+  place.error(`${what} is not a template; add \`env: { ${variable}: "{{${path}}}" }\` and ${use}`, near);
+}
+
+/** Items are data, and reach a task as they are written. */
+function checkItems(items: unknown[], place: Place): void {
+  items.forEach((item, i) => {
+    const [near, path] = TEMPLATE.exec(JSON.stringify(item) ?? '') ?? [];
+    if (!path) return;
+    const ways = `use \`{{${path}}}\` in the step itself, or write the list as an expression: \`each: "[${path}]"\``;
+    place.at(i).error(`an item of \`each\` is not a template; ${ways}`, near);
+  });
 }
 
 /** The rules between the keys of one step that its schema does not state. */
@@ -24,7 +42,9 @@ export function checkStep(site: Omit<Site, 'node'>): void {
   const { draft, place } = site;
   const [kind, second] = draft.member ? ['agent'] : KINDS.filter((key) => draft[key] !== undefined);
   const wrong = (key: string, message: string) => place.at(key).keyError(message);
-  for (const key of ['run', 'verify', 'cwd'] as const) checkScript(site, key);
+  for (const key of ['run', 'verify'] as const) checkScript(draft[key], place.at(key));
+  checkScript(draft.cwd, place.at('cwd'), '`cwd`');
+  if (Array.isArray(draft.each)) checkItems(draft.each, place.at('each'));
   if (second) {
     const hint = second === 'run' ? 'to check its work, use `verify`' : 'make them two steps';
     wrong(second, `a step cannot have both \`${kind}\` and \`${second}\`; ${hint}`);

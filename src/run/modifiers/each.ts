@@ -2,6 +2,7 @@ import { UserError } from '../../errors.ts';
 import { evaluate } from '../../language/expression.ts';
 import { render } from '../../language/template.ts';
 import type { Items, Node } from '../../plan/types.ts';
+import { MAX_STEPS } from '../../team/yaml.ts';
 import { listFiles } from '../glob.ts';
 import { extend, hash } from '../keys.ts';
 import { allowed, failed, isOrdinaryFailure, together } from '../outcome.ts';
@@ -11,7 +12,8 @@ import type { Context, Done, Modifier, Run } from '../types.ts';
 import { partOf, record } from './record.ts';
 import { isLeaf } from './slot.ts';
 
-const MOST_ITEMS = 100_000;
+/** How many items a run has listed. The planner cannot count those of an expression or a glob. */
+const listed = new WeakMap<Run, number>();
 
 async function listItems(each: Items, { vars, plan, workspace }: Context): Promise<unknown[]> {
   if ('list' in each) return each.list;
@@ -49,7 +51,9 @@ export const each: Modifier = (next) => {
     const revised = feedback?.of?.info === info ? feedback : undefined;
     const key = hash(node.each, (revised?.of ?? context).trail.after);
     const items = run.history.lists.get(key + info.path) ?? (await listItems(node.each, context));
-    if (items.length > MOST_ITEMS) throw new UserError(`\`each\` has ${items.length} items; the limit is 100,000`);
+    const total = (listed.get(run) ?? 0) + items.length;
+    listed.set(run, total);
+    if (total > MAX_STEPS) throw new UserError(`\`each\` brings the run to ${total} items; the limit is 100,000`);
     if (items.length === 0 && 'glob' in node.each) {
       return failed(`no file matches ${render(node.each.glob, context.vars, context.plan.partials)}`);
     }
