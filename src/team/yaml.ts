@@ -128,12 +128,15 @@ function convert(root: ParsedNode, source: Source): Read {
   return read(root, 0, 0);
 }
 
-/** The parser's tokens. It takes minutes over a file of nothing but brackets, so it is stopped when too deep. */
+/** The parser's tokens. Millions of brackets or items would take it gigabytes, so it stops at the limits. */
 function* tokensOf(source: Source): Generator<CST.Token> {
   const parser = new Parser();
   for (const lexeme of new Lexer().lex(source.text)) {
     yield* parser.next(lexeme);
     if (parser.stack.length > 2 * MAX_HEIGHT) return source.error(parser.offset, TOO_DEEP);
+    const open = parser.stack.at(-1);
+    if (open && 'items' in open && open.items.length > MAX_STEPS + 1)
+      return source.error(open.offset, `this has too many items; ${TOO_MANY}`);
   }
   yield* parser.end();
 }

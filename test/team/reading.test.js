@@ -80,6 +80,7 @@ test('each limit gives a refusal that names it', () => {
     [`agents: [dev]\n#${'.'.repeat(5 * 1024 * 1024)}`, '5 MB'],
     [nested(21), '20 levels'],
     [`steps: ${'['.repeat(4_000_000)}`, '20 levels'],
+    [`steps: [${'a,'.repeat(2_000_000)}]`, '100,000 steps'],
     [bomb, '100,000 steps'],
     [{ steps: [{ each: list, chain: [{ each: [...list], run: 'ls' }] }] }, '100,000 steps'],
     ['steps: &self [{ batch: *self }]', 'names no anchor'],
