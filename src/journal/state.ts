@@ -1,4 +1,5 @@
 import type { Amount } from '../agents/types.ts';
+import { UserError } from '../errors.ts';
 import type { Entry, Outcome, Source, Status, StepInfo } from './events.ts';
 import { addTo, addUnder, emptyTally, type Tally } from './tally.ts';
 
@@ -82,7 +83,15 @@ export function replay(entries: Entry[]): RunState {
     ...{ top: [], gaps: [], steps: new Map(), kept: [], changes: [], decisions: [], notes: [] },
     ...{ usage: emptyTally(), byStep: new Map(), byAgent: new Map(), byModel: new Map(), holds: new Map() },
   };
-  for (const entry of entries) apply(state, entry);
+  for (const entry of entries) {
+    try {
+      apply(state, entry);
+    } catch {
+      throw new UserError(
+        `the journal of run ${state.id} is damaged at line ${entry.seq}: a field is wrong or missing`,
+      );
+    }
+  }
   return state;
 }
 

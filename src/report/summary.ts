@@ -36,6 +36,7 @@ function failure({ step, allowed }: Case, brief: boolean): string {
 
 function keptWork({ id, kept }: RunState): string[] {
   return few(kept, ({ path, files, ref, worktree = '' }) => {
+    if (!ref) return `${oneLine(path) || 'the run'}: work that did not land\n  in the worktree ${worktree}`;
     const title = `${oneLine(path) || 'the run'}: ${count(files.length, 'file')} that did not land`;
     return `${title}\n  see:   git show ${shellWord(ref)}\n  apply: pancode apply ${id} ${shellWord(path)}`;
   });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { resultOf } from '../../src/journal/result.ts';
-import { interrupt } from '../../src/journal/state.ts';
+import { interrupt, replay } from '../../src/journal/state.ts';
 import { end, finish, session, start, stateOf, usage } from './support.js';
 
 const outline = (state) => resultOf(state).steps.map(({ path, status }) => `${path} ${status}`);
@@ -69,4 +69,8 @@ test('the time between sessions does not count', () => {
     finish('succeeded'),
   ]);
   expect(state.elapsed).toBe(3000);
+});
+
+test('an entry that lacks a field is reported with its line', () => {
+  expect(() => replay([{ type: 'step.end', seq: 7, time: 0, path: 'a' }])).toThrow('damaged at line 7');
 });
