@@ -14,7 +14,6 @@ import { localExecutor } from '../run/jobs/local.ts';
 import { shownInput } from '../run/jobs/run.ts';
 import type { Job, Machine } from '../run/jobs/types.ts';
 import { workspaceOf } from '../run/worktrees.ts';
-import { git } from '../workspace/git.ts';
 import type { UserCheckout, Worktree } from '../workspace/types.ts';
 import type { Order, Project, Report } from './types.ts';
 
@@ -27,17 +26,18 @@ export interface Bench {
 
 export async function openBench(root: string, project: Project, signal: AbortSignal): Promise<Bench> {
   const { env } = process;
-  const { prefix, settings, protectedPaths } = project;
+  const { head, prefix, settings, protectedPaths } = project;
   const cwd = join(root, prefix);
   mkdirSync(cwd, { recursive: true });
   // Under the run's own id, a runner in the same clone would take these worktrees for leftovers.
   const checkout = await checkoutAt(cwd, 'worker', settings, env, new Secrets(env), signal);
+  if (head) await checkout.startAt(head);
   const sandboxed = hasSandbox(env);
   return { checkout, ...machineFor({ env, sandboxed, root, protectedPaths }, cwd, settings, checkout) };
 }
 
 export async function perform(order: Order, bench: Bench, worker: string, signal: AbortSignal): Promise<Report> {
-  const { project, path, tree, allowance } = order;
+  const { path, tree, allowance } = order;
   const { checkout, machine } = bench;
   const secrets = new Secrets(machine.env);
   const { mask } = secrets;
@@ -71,7 +71,6 @@ export async function perform(order: Order, bench: Bench, worker: string, signal
   try {
     const job = ready(order.job);
     worktree = await checkout.fork(tree);
-    if (project.head) await git(worktree, ['reset', '--quiet', '--no-refresh', project.head, '--']);
     answer = await localExecutor(machine)(job, {
       path,
       key: () => path,

@@ -3,7 +3,7 @@ import { basename, join, relative } from 'node:path';
 import { UserError } from '../errors.ts';
 import { statOf } from '../project.ts';
 import { Gate } from './gate.ts';
-import { onDisk, toRaw, toText } from './git.ts';
+import { git, onDisk, toRaw, toText } from './git.ts';
 import { obstacles } from './obstacles.ts';
 import type { Pool } from './pool.ts';
 import { Queue } from './queue.ts';
@@ -19,6 +19,8 @@ abstract class GitCheckout implements Checkout {
   readonly repo: GitRepo;
   readonly root: string;
   private readonly queue: Queue;
+  /** The HEAD of its forks, and the folder with their index, if not its own. */
+  protected start?: { head: string; gitDir: string };
 
   constructor(
     protected readonly worktrees: Pool,
@@ -85,8 +87,8 @@ abstract class GitCheckout implements Checkout {
   }
 
   async fork(tree?: string, name?: string): Promise<Worktree> {
-    const [base, head] = await Promise.all([tree ?? this.snapshot(), this.head()]);
-    const slot = await this.worktrees.take(base, { root: this.root, gitDir: this.gitDir, head }, name);
+    const [base, head] = await Promise.all([tree ?? this.snapshot(), this.start?.head ?? this.head()]);
+    const slot = await this.worktrees.take(base, { root: this.root, gitDir: this.gitDir, head, ...this.start }, name);
     return new Fork(this.worktrees, slot, base, head);
   }
 }
@@ -155,6 +157,13 @@ export class Home extends GitCheckout implements UserCheckout {
   /** Before the first commit, an empty one: on a branch with none, an agent's commit would make that branch. */
   protected async head(): Promise<string> {
     return (await this.repo.resolve('HEAD')) ?? this.repo.rootCommit(await this.repo.headTree());
+  }
+
+  async startAt(head: string): Promise<void> {
+    const gitDir = join(this.pool, 'start');
+    mkdirSync(gitDir);
+    await git({ ...this.repo.place, index: join(gitDir, 'index') }, ['read-tree', head]);
+    this.start = { head, gitDir };
   }
 
   close(): Promise<void> {

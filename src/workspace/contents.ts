@@ -9,10 +9,12 @@ import { entries } from './trees.ts';
 /** The files of a worktree, or of a submodule in it. A submodule there is plain files, with no `.git`. */
 export class Contents extends Files {
   private submodules: { path: string; commit: string; contents: Contents }[] = [];
+  private surveyed?: { tree: string; folders: Map<string, string> };
 
   /** Finds the submodules of `tree`, and gives its folders. `source` is this folder in the user's checkout. */
   private async survey(tree: string, source: string): Promise<string[]> {
-    const folders = await entries(this.place, '-d', tree);
+    if (this.surveyed?.tree !== tree) this.surveyed = { tree, folders: await entries(this.place, '-d', tree) };
+    const { folders } = this.surveyed;
     const links = [...folders].filter(([, version]) => version.startsWith('160000'));
     this.submodules = links.map(([raw, version]) => {
       const path = toText(raw);

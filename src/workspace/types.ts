@@ -95,6 +95,8 @@ export interface Worktree extends Checkout {
 export interface UserCheckout extends Checkout {
   /** The folder that holds this run's worktrees. */
   readonly pool: string;
+  /** From now on its worktrees start at this commit, with nothing staged, whatever its own HEAD and index are. */
+  startAt(head: string): Promise<void>;
   /** Removes every worktree of the run that was not abandoned. */
   close(): Promise<void>;
 }
