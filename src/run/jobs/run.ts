@@ -3,7 +3,7 @@ import type { Answer } from '../../agents/types.ts';
 import type { Event } from '../../journal/events.ts';
 import { hash } from '../keys.ts';
 import { interruption } from '../signals.ts';
-import type { Context, Done } from '../types.ts';
+import type { Context, Done, Run } from '../types.ts';
 import type { Job, Site } from './types.ts';
 
 type Role = Extract<Event, { type: 'job.start' }>['role'];
@@ -13,6 +13,17 @@ const LONGEST_TOOL_INPUT = 2000;
 export function shownInput(input: unknown, mask: Site['mask']): string {
   const shown = mask(typeof input === 'string' ? input : (JSON.stringify(input) ?? ''));
   return shown.length > LONGEST_TOOL_INPUT ? `${shown.slice(0, LONGEST_TOOL_INPUT)}…` : shown;
+}
+
+const unpriced = new WeakMap<Run, Set<string>>();
+
+/** Once for each run and model. */
+function warnUnpriced(run: Run, model: string): void {
+  const known = unpriced.get(run) ?? new Set();
+  if (known.has(model)) return;
+  unpriced.set(run, known.add(model));
+  const fix = 'set `budget.tokens`, or give it a `price` under `providers`';
+  run.note('warning', `${model} has no known price, so no ceiling in USD holds it; ${fix}`);
 }
 
 /** Hands a job to the run's executor, journals it, and masks all that it gives back. */
@@ -34,8 +45,12 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
     own: agent?.budget,
     workers: parallel ? run.limits.concurrency : 1,
     onHold: (hold, amount) => run.emit({ type: 'hold', path, hold, agent: agent?.name, amount }),
-    onUsage: (usage, { model = agent?.model, estimated }) =>
-      run.emit({ type: 'usage', path, agent: agent?.name, model, usage, estimated }),
+    onUsage(usage, { model = agent?.model, estimated }) {
+      run.emit({ type: 'usage', path, agent: agent?.name, model, usage, estimated });
+      // Under a `usd` ceiling that the user wrote, a named model with no price is refused instead.
+      if (usage.costUsd !== null || !usage.inputTokens || estimated || (model && account.needsPrice)) return;
+      warnUnpriced(run, model ?? `the model of agent ${agent?.name}`);
+    },
   });
   const mode = agent?.readonly ? 'review' : context.mode;
   const site: Site = {

@@ -114,7 +114,9 @@ test('a model with no price has an unknown cost, is refused under a written ceil
   const p = withFakes(['codex'], team(agent), [{ events: RUNS.codex('Done.') }]);
   expect((await p.run(['--budget', '1'])).code).toBe(3);
   expect(p.starts()).toEqual([]);
-  expect((await p.run()).json.usage.costUsd).toBeNull();
+  const { json, stderr } = await p.run();
+  expect(json.usage.costUsd).toBeNull();
+  expect(stderr.match(/home-made-1 has no known price, so no ceiling/g)).toHaveLength(1);
   p.write(team(agent, {}, { providers: { codex: { price: { input: 1, output: 10 } } } }));
   expect((await p.run(['--budget', '1'])).json.usage.costUsd).toBeCloseTo(0.004, 9);
 });
