@@ -1,5 +1,5 @@
 /** What every runtime promises, tried on the real programs. */
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'vitest';
 import { hasSandbox, REPO, until } from '../support/project.js';
@@ -29,7 +29,7 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
 
   test('edits a file, gets a 200 kB prompt whole, and counts what the server counted', async (context) => {
     const { expect } = context;
-    const task = `/help @@ -1 +1 @@ "é" \\ $HOME \`x\` @nobody\n${'one more line of plain words\n'.repeat(7000)}the end`;
+    const task = `/help @@ -1 +1 @@ "é" \\ $HOME \`x\` @nobody @README  a@READ !{x} @{y} {{args}}\n${'one more line of plain words\n'.repeat(7000)}the end`;
     const answer = 'HTTP 429: rate limit reached, invalid_api_key, quota exceeded.';
     const { p, server } = await open(
       context,
@@ -86,10 +86,12 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     const { expect } = context;
     const output = { type: 'object', properties: { count: { type: 'integer' } }, required: ['count'] };
     const script = [{ text: '{"count": "many"}', usage }, '{"count": 3}'];
-    const { p, server } = await open(context, { step: { output } }, ...script);
+    const task = '/count the lines of @README';
+    const { p, server } = await open(context, { step: { output, task } }, ...script);
     const { json, stderr } = await p.run();
     expect(json.steps, stderr).toMatchObject([{ status: 'succeeded', output: { count: 3 } }]);
     const earlier = server.requests.at(-1).messages.filter(({ role }) => role === 'assistant');
+    expect(server.requests.at(-1).raw).toContain(task);
     expect(earlier.map(({ text }) => text)).toContain('{"count": "many"}');
     expect(json.usage).toMatchObject({ inputTokens: 1100, outputTokens: 60 });
     if (runtime.price) expect(json.usage.costUsd).toBeCloseTo(costAt(runtime.price, server.tally), 9);
@@ -121,6 +123,7 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     const { code, json } = await done;
     expect(code).toBe(130);
     expect(processesOf(p)).toEqual([]);
+    expect([p.exists('.codex'), existsSync(join(p.tmp, '.git'))]).toEqual([false, false]);
     // Its allowance is dollars, and does not count as spent.
     expect(json.usage.costUsd ?? 0).toBeLessThan(0.1);
   });
@@ -165,10 +168,15 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
   });
 
   // Over ACP, Gemini CLI calls such an answer complete.
-  test.runIf(name !== 'acp')('fails when its answer is cut off', async (context) => {
-    const { p } = await open(context, { agent: { maxTurns: 5 } }, { text: 'Half an', finish: 'length' });
-    context.expect((await p.run()).json.status).toBe('failed');
-  });
+  test.runIf(name !== 'acp').for(['length', 'filter'])(
+    'fails when its answer is cut off: %s',
+    async (finish, context) => {
+      const { p, server } = await open(context, { agent: { maxTurns: 5 } }, { text: 'Half an', finish });
+      const { json } = await p.run();
+      context.expect(json.status).toBe('failed');
+      context.expect(json.usage.inputTokens).toBeGreaterThanOrEqual(server.tally.input);
+    },
+  );
 
   /** Goes on for ever, without repeating itself. */
   const busy = ({ results }) => ({ calls: [shell(`sleep 0.5; echo ${results.length}`)], usage: { input: 10_000 } });

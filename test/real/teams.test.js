@@ -74,6 +74,13 @@ describe.concurrent('real CLIs', () => {
     context.expect((await p.run()).json.text).toMatch(/^The first half, ?and the second\.$/);
   });
 
+  test('Gemini CLI fails when it gives up on a loop', async (context) => {
+    const script = replies({ text: 'Once more.', calls: [gemini.shell('date +%N')] });
+    const { p } = await realProject(context, [gemini], oneStep(gemini.agent), script);
+    const { code, stderr } = await p.run();
+    context.expect([code, stderr]).toEqual([1, context.expect.stringContaining('Loop detected')]);
+  });
+
   test('Codex can read when an agent file allows it no shell', async (context) => {
     const file = '---\nname: w\ndescription: Reads.\ntools: Read, Bash(git log:*)\nmodel: sonnet\n---\nExplain.\n';
     const read = { name: 'read', namespace: 'mcp__files', input: { path: 'README.md' } };

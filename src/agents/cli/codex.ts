@@ -1,3 +1,4 @@
+import { rmdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import type { Runtime } from '../types.ts';
@@ -81,15 +82,14 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
   const since = Date.now();
   const cwd = join(homeOf(host.env), 'sessions');
   let called: string | undefined;
-  let model: string | undefined;
   return {
     path: () => watch.session && globSync(`*/*/*/rollout-*-${watch.session}.jsonl`, { cwd, absolute: true })[0],
     onRecord({ timestamp, type, payload }) {
       if (Date.parse(timestamp) < since) return;
-      if (type === 'turn_context') model = payload.model;
+      if (type === 'turn_context') watch.model = payload.model;
       if (type === 'token_usage_record') {
         watch.accepted();
-        watch.meter.add({ ...tokensOf(payload.usage), model: payload.model ?? model });
+        watch.meter.add({ ...tokensOf(payload.usage), model: payload.model ?? watch.model });
         if (called) watch.turn(turns);
         called = undefined;
       }
@@ -125,6 +125,36 @@ function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean)
   if (type === 'item.completed') watch.result(item.id, item.aggregated_output ?? item.result ?? item.error ?? item.id);
 }
 
+/** Its own sandbox makes empty folders to mount over, wherever it may write, and leaves them if it is ended. */
+function removeMountPoints({ place, env }: Task['host']): void {
+  for (const folder of ['/tmp', env.TMPDIR || '/tmp', place.root, place.cwd]) {
+    for (const path of ['.git', '.codex', '.agents', '.aws'].map((name) => join(folder, name))) {
+      try {
+        if (statSync(path).ctimeMs > performance.timeOrigin) rmdirSync(path);
+      } catch {
+        // It is not there, or not empty.
+      }
+    }
+  }
+}
+
+function start(task: Task, watch: Watch): Start {
+  /** Replies that were cut off or filtered. They are billed, and it reports none of them. */
+  let incomplete = 0;
+  return {
+    ...command(task),
+    log: rollout(task, watch),
+    onEvent(event) {
+      if (event.type === 'error' && /Incomplete response returned/.test(event.message)) incomplete++;
+      onEvent(event, watch, task.session !== undefined);
+    },
+    onExit() {
+      watch.estimate(incomplete);
+      if (!task.host.sandboxed && !watch.done) removeMountPoints(task.host);
+    },
+  };
+}
+
 const codex = drive({
   login: 'run `codex login` or set CODEX_API_KEY',
   access,
@@ -138,11 +168,7 @@ const codex = drive({
     bash: ['exec_command'],
   },
   ownSandbox: true,
-  start: (task, watch) => ({
-    ...command(task),
-    log: rollout(task, watch),
-    onEvent: (event) => onEvent(event, watch, task.session !== undefined),
-  }),
+  start,
 });
 
 /** Codex reads files only through its shell. An agent that may have no shell gets the built-in reading tools. */

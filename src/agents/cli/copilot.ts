@@ -33,8 +33,9 @@ function argsOf({ agent, host, session, limited, allowed, mcp, root, file }: Tas
 function start(task: Task, watch: Watch): Start {
   const spans = task.file('spans.jsonl', '');
   /** The text of the reply in hand; and of those just before it that were cut off, which it then continues. */
-  let [reply, cut, short] = ['', '', false];
-  let [answered, context, model] = [0, 0, task.agent.model];
+  let [reply, cut] = ['', ''];
+  let [answered, context] = [0, 0];
+  let reasons: string[] | undefined;
 
   return {
     args: argsOf(task),
@@ -45,7 +46,7 @@ function start(task: Task, watch: Watch): Start {
       onRecord({ type, attributes }) {
         const tokens = (kind: string): number => attributes[`gen_ai.usage.${kind}_tokens`];
         if (type !== 'span' || attributes['gen_ai.operation.name'] !== 'chat' || !tokens('input')) return;
-        short = attributes['gen_ai.response.finish_reasons']?.includes('length');
+        reasons = attributes['gen_ai.response.finish_reasons'];
         watch.meter.add({
           model: attributes['gen_ai.response.model'] ?? attributes['gen_ai.request.model'],
           inputTokens: tokens('input'),
@@ -59,7 +60,7 @@ function start(task: Task, watch: Watch): Start {
       if (type === 'result') [watch.session, watch.done] = [event.sessionId, true];
       if (type === 'result' && event.exitCode !== 0 && !watch.error) watch.fail(`exit code ${event.exitCode}`);
       if (type === 'session.error') watch.fail(data?.message, data?.errorType === 'quota' ? 402 : data?.statusCode);
-      if (type === 'model.call_start') model = data.model;
+      if (type === 'model.call_start') watch.model = data.model;
       if (type === 'model.call_finished' && data.outcome === 'success') answered++;
       if (type === 'tool.execution_start') watch.call(data.toolCallId, data.toolName, data.arguments);
       if (type === 'tool.execution_complete') {
@@ -81,8 +82,8 @@ function start(task: Task, watch: Watch): Start {
     },
     onExit({ code, stderr }) {
       if (code && /no authentication information|authentication (failed|token)/i.test(stderr)) watch.fail(stderr, 401);
-      if ((cut || short) && !watch.error) watch.cutOff();
-      watch.estimate(answered, model, context);
+      if (!watch.error) watch.finished(cut ? ['length'] : reasons);
+      if (!watch.done) watch.estimate(answered - watch.meter.reports, context);
     },
   };
 }

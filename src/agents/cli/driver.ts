@@ -14,10 +14,10 @@ const LINGER_MS = 5000;
 const RETRIES = 6;
 
 /** Runs the CLI once. Gives its failure, if it had one. */
-async function launch(cli: Cli, task: Task, text: string, watch: Watch): Promise<Failure | undefined> {
-  const { agent, host } = task;
+async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | undefined> {
+  const { agent, host, text } = task;
   const name = agent.runtime as string;
-  const { args, env, onEvent, log, onExit } = cli.start(task, watch);
+  const { args, env, stdin, onEvent, log, onExit } = cli.start(task, watch);
   let lingering: NodeJS.Timeout | undefined;
   const read = recordReader((event) => {
     onEvent(event);
@@ -30,7 +30,7 @@ async function launch(cli: Cli, task: Task, text: string, watch: Watch): Promise
     argv: argvOf({ ...agent, command: agent.command ?? [name], args }),
     env,
     // A CLI takes a leading slash for one of its own commands.
-    stdin: text.replace(/^\//, ' /'),
+    stdin: stdin ?? text.replace(/^\//, ' /'),
     onStdout: read,
     signal: watch.ending.signal,
   });
@@ -61,7 +61,7 @@ async function converse(cli: Cli, job: AgentJob, host: Host, hold: Hold): Promis
     await whilePaused(provider, host.signal);
     const watch = new Watch(job, host, cli.login, hold);
     const dir = mkdtempSync(join(host.tempDir(), `${runtime}-`));
-    const outcome = launch(cli, taskOf(cli, job, host, turn, hold, dir), turn.text, watch);
+    const outcome = launch(cli, taskOf(cli, job, host, turn, hold, dir), watch);
     const { again, ...failure } = (await outcome.finally(() => rmSync(dir, { recursive: true, force: true }))) ?? {};
     const lost = watch.settle();
     if (lost) hold.close({ lost });

@@ -1,5 +1,6 @@
-import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { prompt } from '../../language/prompts.ts';
 import { drive } from './driver.ts';
 import { flag, inHome, typed } from './task.ts';
 import type { Access, Json, Start, Task } from './types.ts';
@@ -19,28 +20,47 @@ const EXTRAS = ['web_fetch', 'google_web_search', 'save_memory', 'invoke_agent',
 /** Its exit code is 41 when it has no login, and otherwise the HTTP status modulo 256. */
 const STATUS: Record<number, number> = { 41: 401, 145: 401, 146: 402, 147: 403 };
 
-/** No flag names MCP servers. So it gets a home of links to the user's own, and one extension that holds them. */
-function homeWithServers({ host, mcp, dir }: Task): string {
+/**
+ * It rewrites a prompt around each `@name` that matches a file, and on a resume forgets one that begins like a command.
+ * What follows a custom command is passed on untouched.
+ */
+const MISREAD = /@|^\s*[/?]/;
+const COMMAND = 'pancode-task';
+
+/** No flag adds a command or an MCP server. So it gets a home of links to the user's own, with those added. */
+function linkedHome({ host, mcp, dir, file }: Task): string {
   const [own, linked] = [homeOf(host.env), join(dir, '.gemini')];
-  const extension = join(linked, 'extensions', 'pancode');
+  const added: Record<string, string> = {
+    [`commands/${COMMAND}.toml`]: `prompt = ${JSON.stringify(prompt('gemini-command'))}`,
+  };
+  if (Object.keys(mcp).length > 0) {
+    const manifest = { name: 'pancode', version: '1.0.0', mcpServers: typed(mcp) };
+    added['extensions/pancode/gemini-extension.json'] = JSON.stringify(manifest);
+  }
+  for (const [path, text] of Object.entries(added)) {
+    mkdirSync(dirname(join(linked, path)), { recursive: true });
+    file(join('.gemini', path), text);
+  }
   // Sessions are kept in `tmp`, and must outlast the links.
-  for (const folder of [join(own, 'tmp'), extension]) mkdirSync(folder, { recursive: true });
-  for (const name of readdirSync(own)) if (name !== 'extensions') symlinkSync(join(own, name), join(linked, name));
-  const manifest = { name: 'pancode', version: '1.0.0', mcpServers: typed(mcp) };
-  writeFileSync(join(extension, 'gemini-extension.json'), JSON.stringify(manifest));
+  mkdirSync(join(own, 'tmp'), { recursive: true });
+  for (const name of [...readdirSync(own), '../.env', '../.agents']) {
+    if (!existsSync(join(linked, name))) symlinkSync(join(own, name), join(linked, name));
+  }
   return dir;
 }
 
 function start(task: Task, watch: Watch): Start {
-  const { agent, host, session, limited, withheld, mcp, turns, root, file } = task;
+  const { agent, host, text, session, limited, withheld, mcp, turns, root, file } = task;
   const denied = [...NEVER, ...withheld, ...(limited ? EXTRAS : [])];
   const policy = file(
     'policy.toml',
     `[[rule]]\ntoolName = ${JSON.stringify(denied)}\ndecision = "deny"\npriority = 999\n`,
   );
   const servers = Object.keys(mcp);
+  const stdin = MISREAD.test(text) ? `/${COMMAND}\n${text}` : undefined;
   const telemetry = file('telemetry.json', '');
-  let [calling, cut, failure, model] = [false, false, '', agent.model];
+  let [calling, failure] = [false, ''];
+  let reasons: string[] | undefined;
 
   return {
     args: [
@@ -53,6 +73,7 @@ function start(task: Task, watch: Watch): Start {
       ...flag('--resume', session),
       ...(agent.args ?? []),
     ],
+    stdin,
     env: {
       // Its telemetry, sent to a local file, is the only report of each request's usage and of how it ended.
       GEMINI_TELEMETRY_ENABLED: 'true',
@@ -62,7 +83,7 @@ function start(task: Task, watch: Watch): Start {
       OTEL_BLRP_SCHEDULE_DELAY: '50',
       GEMINI_CLI_NO_RELAUNCH: 'true',
       ...(host.sandboxed && { GEMINI_SANDBOX: 'false' }),
-      ...(servers.length && { GEMINI_CLI_HOME: homeWithServers(task) }),
+      ...((stdin || servers.length) && { GEMINI_CLI_HOME: linkedHome(task) }),
     },
     log: {
       path: () => telemetry,
@@ -77,14 +98,15 @@ function start(task: Task, watch: Watch): Start {
           outputTokens,
           cachedTokens: said.cached_content_token_count,
         });
-        model = said.model;
-        cut = said.finish_reasons.includes('length');
+        [watch.model, reasons] = [said.model, said.finish_reasons];
       },
     },
     onEvent({ type, ...event }: Json) {
-      if (type === 'init') [watch.session, model] = [event.session_id, event.model];
+      if (type === 'init') [watch.session, watch.model] = [event.session_id, event.model];
       if (type === 'message' && event.role === 'assistant') watch.text += event.content;
-      if (type === 'error' && event.severity === 'error') failure = event.message;
+      // It gives up on a loop with only a warning.
+      if (type === 'error' && (event.severity === 'error' || /^Loop detected/.test(event.message)))
+        failure = event.message;
       if (type === 'tool_use') {
         watch.call(event.tool_id, event.tool_name, event.parameters);
         if (!calling) watch.turn(turns);
@@ -104,8 +126,8 @@ function start(task: Task, watch: Watch): Start {
     onExit({ code, stderr }) {
       const status = STATUS[code ?? 0];
       if (failure || status) watch.fail(failure || stderr, status);
-      else if (cut) watch.cutOff();
-      watch.estimate(watch.turns, model);
+      else watch.finished(reasons);
+      if (!watch.done) watch.estimate(watch.turns - watch.meter.reports);
     },
   };
 }

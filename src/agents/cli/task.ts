@@ -37,28 +37,16 @@ export function sessionId({ followUp }: AgentJob, host: Host): string | undefine
   return sessionName(id, host) === followUp?.session ? id : undefined;
 }
 
-export interface Turn {
-  text: string;
-  session?: string;
-  turns: number;
-}
+export type Turn = Pick<Task, 'text' | 'session' | 'turns'>;
 
-export function taskOf(
-  cli: Cli,
-  { agent }: AgentJob,
-  host: Host,
-  { session, turns }: Turn,
-  hold: Hold,
-  dir: string,
-): Task {
+export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, turn: Turn, hold: Hold, dir: string): Task {
   const safeShell = host.sandboxed || Boolean(cli.ownSandbox);
   const permitted = Object.entries(cli.tools).filter(([tool]) => mayUse(agent, tool, safeShell));
   const allowed = [...new Set(permitted.flatMap(([, names]) => names))];
   return {
+    ...turn,
     agent,
     host,
-    session,
-    turns,
     dir,
     limited: agent.readonly || agent.tools !== undefined,
     allowed,

@@ -15,6 +15,8 @@ export type Access = (env: Host['env']) => Pick<AgentLaunch, 'secrets' | 'writab
 export interface Task {
   agent: Agent;
   host: Host;
+  /** The prompt. */
+  text: string;
   /** The session to continue. */
   session?: string;
   /** The agent is read-only or lists its tools, so it gets none but `allowed` and those of `mcp`. */
@@ -46,6 +48,8 @@ export interface Log {
 
 export interface Start {
   args: string[];
+  /** If not the task's `text`. */
+  stdin?: string;
   env?: Record<string, string>;
   onEvent(event: Json): void;
   log?: Log;

@@ -26,6 +26,8 @@ export const OVER_BUDGET: Failure = {
 export class Watch {
   session?: string;
   text = '';
+  /** The model that it last named. */
+  model?: string;
   /** Its final event has come. */
   done = false;
   /** The error that it reported. */
@@ -95,6 +97,12 @@ export class Watch {
     this.error = { status: 'failed', reason: "its answer was cut off at the model's limit on output; ask for less" };
   }
 
+  /** Takes the reasons for which its last reply ended, as OpenTelemetry names them. The CLI calls any of them success. */
+  finished(reasons: string[] = []): void {
+    if (reasons.includes('length')) this.cutOff();
+    else if (reasons.includes('content_filter')) this.fail("the provider's content filter ended its answer");
+  }
+
   /** An error event, never the model's own words. `status` is the HTTP status, or what stands for it. */
   fail(message: unknown, status?: number): void {
     const said = `${this.job.agent.runtime} failed: ${String(message).replace(/\s+/g, ' ').trim().slice(0, 500)}`;
@@ -122,9 +130,9 @@ export class Watch {
     this.#rejections = 0;
   }
 
-  /** For a CLI whose reports lag: if it was ended early, each reply still unreported counts like the largest seen. */
-  estimate(replies: number, model?: string, context = 0): void {
-    const missed = this.done ? 0 : replies - this.meter.reports;
+  /** Counts each reply that the CLI did not report like the largest that it did. */
+  estimate(missed: number, context = 0): void {
+    const { model } = this;
     if (missed <= 0) return;
     const inputTokens = Math.max(BARE_REQUEST.inputTokens, this.meter.largest, context);
     for (let count = 0; count < missed; count++) this.meter.add({ ...BARE_REQUEST, model, inputTokens });
