@@ -2,7 +2,7 @@ import type { Amount } from '../agents/types.ts';
 import type { Budget } from '../plan/types.ts';
 
 export const NOTHING: Amount = { usd: 0, tokens: 0 };
-export const DEFAULT_CEILING: Amount = { usd: 10, tokens: 50_000_000 };
+const DEFAULT_CEILING: Amount = { usd: 10, tokens: 50_000_000 };
 
 /** With neither ceiling written, both defaults hold. */
 export const ceilingOf = (budget: Budget): Budget =>

@@ -14,7 +14,7 @@ export interface Bounds {
 const finite = (value: number): string | undefined => (Number.isFinite(value) ? String(Math.max(0, value)) : undefined);
 const number = (text?: string): number | undefined => (Number(text || Number.NaN) >= 0 ? Number(text) : undefined);
 
-export const boundsEnv = ({ depth, maxDepth, mode, left }: Bounds): Record<string, string | undefined> => ({
+export const boundsEnv = ({ depth, maxDepth, mode, left }: Bounds): NodeJS.ProcessEnv => ({
   PANCODE_DEPTH: String(depth + 1),
   PANCODE_MAX_DEPTH: String(maxDepth),
   PANCODE_MODE: mode,
@@ -29,7 +29,7 @@ export interface Inherited {
   budget: Budget;
 }
 
-export const inherited = (env: Record<string, string | undefined>): Inherited => ({
+export const inherited = (env: NodeJS.ProcessEnv): Inherited => ({
   depth: number(env.PANCODE_DEPTH) ?? 0,
   maxDepth: number(env.PANCODE_MAX_DEPTH) ?? Infinity,
   mode: env.PANCODE_MODE ? parseMode(env.PANCODE_MODE) : undefined,

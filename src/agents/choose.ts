@@ -6,7 +6,6 @@ import { type Diagnostic, InvalidTeam } from '../team/diagnostics.ts';
 import { RUNTIME_FIELDS, runtimes } from './index.ts';
 import { defaultModel, findEndpoint, PROVIDERS, splitModel } from './providers.ts';
 
-type Env = Record<string, string | undefined>;
 type Providers = Record<string, Provider>;
 
 export const CLIS = Object.keys(runtimes).filter((name) => runtimes[name]?.cli);
@@ -17,7 +16,7 @@ const CLAUDE_MODEL = /^(sonnet|opus|haiku|fable)\b|^claude-/;
 const programs = new Map<string, string | null>();
 
 /** Where a program is installed. Remembered for one turn of the event loop, in which a whole plan is looked up. */
-export function findProgram(name: string, { PATH = '' }: Env): string | undefined {
+export function findProgram(name: string, { PATH = '' }: NodeJS.ProcessEnv): string | undefined {
   const key = `${name}\0${PATH}`;
   if (programs.size === 0) setImmediate(() => programs.clear()).unref();
   if (!programs.has(key)) programs.set(key, PATH ? which.sync(name, { path: PATH, nothrow: true }) : null);
@@ -68,7 +67,7 @@ export function checkAgents(plan: Plan): void {
 }
 
 /** The first runtime that this machine has. One that can do all that the user wrote comes before one that cannot. */
-function firstRuntime(agent: Agent, providers: Providers, env: Env): string {
+function firstRuntime(agent: Agent, providers: Providers, env: NodeJS.ProcessEnv): string {
   const found = [...CLIS.filter((name) => findProgram(name, env)), ...(defaultModel(env) ? ['api'] : [])];
   const runtime = found.find((name) => faultsOf(agent, name, providers).length === 0) ?? found[0];
   if (runtime) return runtime;
@@ -103,7 +102,7 @@ function withoutWishes(agent: Agent, runtime: string): Agent & { runtime: string
 export function chooseRuntime(
   wanted: Agent,
   providers: Providers,
-  env: Env,
+  env: NodeJS.ProcessEnv,
 ): { agent: Agent & { runtime: string }; chosen?: string } {
   const implied = impliedRuntime(wanted, providers);
   const runtime = implied ?? firstRuntime(wanted, providers, env);

@@ -1,6 +1,5 @@
 import type { Provider } from '../plan/types.ts';
 
-type Env = Record<string, string | undefined>;
 export type Protocol = NonNullable<Provider['protocol']>;
 
 interface BuiltIn {
@@ -68,7 +67,7 @@ export function splitModel(model: string | undefined, providers: Record<string, 
 }
 
 /** The default model of the first built-in provider whose key is set, as `PROVIDER/ID`. */
-export function defaultModel(env: Env): string | undefined {
+export function defaultModel(env: NodeJS.ProcessEnv): string | undefined {
   const found = Object.entries(PROVIDERS).find(([, { keyVariables }]) => keyVariables.some((name) => env[name]));
   return found && `${found[0]}/${found[1].defaultModel}`;
 }
@@ -77,7 +76,7 @@ export function defaultModel(env: Env): string | undefined {
 export function findEndpoint(
   model: string | undefined,
   providers: Record<string, Provider>,
-  env: Env,
+  env: NodeJS.ProcessEnv,
 ): Endpoint | { reason: string } {
   const parts = splitModel(model, providers);
   if (!parts) {

@@ -99,7 +99,7 @@ export interface Host {
   /** Paths relative to `place.root` that no agent may change. */
   readonly protectedPaths: string[];
   /** The runner's environment under the job's `env`, secrets included: for keys, base URLs and `${NAME}`. */
-  readonly env: Record<string, string | undefined>;
+  readonly env: NodeJS.ProcessEnv;
   /** The job's timeout, budget or run has ended. The runtime returns promptly, and the runner sets the status. */
   readonly signal: AbortSignal;
   readonly purse: Purse;
@@ -120,7 +120,7 @@ export interface Host {
 
 export interface AgentLaunch extends Omit<Launch, 'cwd' | 'env'> {
   /** Added to the agent's environment, as they are. */
-  env?: Record<string, string | undefined>;
+  env?: NodeJS.ProcessEnv;
   /** The runtime's own secret variables, which this program may see. */
   secrets?: RegExp;
   /** The runtime's state: files and folders that the sandbox lets this program write. */

@@ -1,5 +1,3 @@
-type Env = Record<string, string | undefined>;
-
 const SECRET_NAME = /(^|[^a-z])(key|token|secret|password|credentials)([^a-z]|$)/i;
 /** The files through which a process sets a CI job's outputs and environment. */
 const CI_CONTROLS = /^GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)$/;
@@ -9,7 +7,11 @@ const SHORTEST = 12;
 export const isSecret = (name: string): boolean => SECRET_NAME.test(name);
 
 /** `env` less what no agent is to see and less `keys`, but for the variables whose names match `allowed`. */
-export const withoutSecrets = (env: Env, allowed?: RegExp, keys: (string | undefined)[] = []): Env =>
+export const withoutSecrets = (
+  env: NodeJS.ProcessEnv,
+  allowed?: RegExp,
+  keys: (string | undefined)[] = [],
+): NodeJS.ProcessEnv =>
   Object.fromEntries(
     Object.entries(env).filter(
       ([name]) => allowed?.test(name) || !(SECRET_NAME.test(name) || CI_CONTROLS.test(name) || keys.includes(name)),
@@ -21,7 +23,7 @@ export class Secrets {
   /** Longest first, so that a secret which holds another is hidden whole. */
   #masks: [value: string, mask: string][] = [];
 
-  constructor(env: Env) {
+  constructor(env: NodeJS.ProcessEnv) {
     for (const [name, value] of Object.entries(env)) if (value) this.notice(name, value);
   }
 
@@ -38,7 +40,7 @@ export class Secrets {
   }
 
   /** A provider's key is a secret, whatever its variable is called. */
-  noticeKeys(providers: Record<string, { apiKeyEnv?: string }>, env: Env): void {
+  noticeKeys(providers: Record<string, { apiKeyEnv?: string }>, env: NodeJS.ProcessEnv): void {
     for (const { apiKeyEnv } of Object.values(providers))
       if (apiKeyEnv) this.notice(apiKeyEnv, env[apiKeyEnv] ?? '', true);
   }

@@ -2,10 +2,8 @@ import type Handlebars from 'handlebars';
 import { asText } from './answers.ts';
 import type { StepView } from './types.ts';
 
-export type Environment = Record<string, string | undefined>;
-
 /** Replaces each `${NAME}`. One that is not set is empty. */
-export const expandEnv = (text: string, env: Environment): string =>
+export const expandEnv = (text: string, env: NodeJS.ProcessEnv): string =>
   text.replace(/\$\{([A-Za-z_]\w*)\}/g, (_, name: string) => (Object.hasOwn(env, name) && env[name]) || '');
 
 const truthy = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
@@ -86,7 +84,12 @@ function compile(template: string): Handlebars.TemplateDelegate {
   return result;
 }
 
-export function fill(template: string, data: object, partials: Record<string, string> = {}, env?: Environment): string {
+export function fill(
+  template: string,
+  data: object,
+  partials: Record<string, string> = {},
+  env?: NodeJS.ProcessEnv,
+): string {
   const lazy = (source: string) => (context: unknown, options: object) => compile(source)(context, options);
   return compile(template)(data, {
     partials: Object.fromEntries(Object.entries(partials).map(([name, source]) => [name, lazy(source)])) as never,

@@ -1,8 +1,6 @@
-import { type Environment, expandEnv, fill } from './handlebars.ts';
+import { expandEnv, fill } from './handlebars.ts';
 import type { Vars } from './types.ts';
 import { SKIPPED } from './views.ts';
-
-export { expandEnv };
 
 type Partials = Record<string, string>;
 
@@ -23,5 +21,9 @@ export const render = (template: string, vars: Vars, partials?: Partials): strin
   template.includes('{{') ? fill(template, namesOf(vars), partials) : template;
 
 /** As `render`, and `${NAME}` is expanded in what the author wrote, never in a rendered value. */
-export const renderEnv = (template: string, vars: Vars, partials: Partials | undefined, env: Environment): string =>
-  template.includes('{{') ? fill(template, namesOf(vars), partials, env) : expandEnv(template, env);
+export const renderEnv = (
+  template: string,
+  vars: Vars,
+  partials: Partials | undefined,
+  env: NodeJS.ProcessEnv,
+): string => (template.includes('{{') ? fill(template, namesOf(vars), partials, env) : expandEnv(template, env));

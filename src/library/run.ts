@@ -2,7 +2,7 @@ import { parseMode } from '../admission/mode.ts';
 import { UserError } from '../errors.ts';
 import { resultOf } from '../journal/result.ts';
 import { type Flags, type Request, startRun } from '../run/index.ts';
-import { branch } from '../run/signals.ts';
+import { childSignal } from '../run/signals.ts';
 import type { Decision, Question } from '../run/types.ts';
 import type * as Api from './api.js';
 import { checked, folderOf, RUN_OPTIONS } from './options.ts';
@@ -44,7 +44,7 @@ export async function run({ team, task, cwd, flags }: Request, given?: Options):
     throw new UserError('the task must be text; to give options alone, write `run(undefined, options)`');
   const request = { team, task, inputs, cwd: folderOf(options.cwd ?? cwd), flags: { ...flagsOf(options), ...flags } };
   // Node prints a warning when more than ten runs listen to one signal. This adds no listener to the caller's.
-  const ending = branch(options.signal && AbortSignal.any([options.signal]));
+  const ending = childSignal(options.signal && AbortSignal.any([options.signal]));
   const thrown: unknown[] = [];
   const fail = (error: unknown): void => {
     thrown.push(error);

@@ -1,7 +1,7 @@
 import type { Node } from './types.ts';
 
 /** Siblings in an order that puts each after all that it needs. Those on or behind a cycle are left out. */
-export function ordered(nodes: Node[]): Node[] {
+function ordered(nodes: Node[]): Node[] {
   const waiting = new Map(nodes.map((node) => [node, node.needs.length]));
   const dependents = dependentsOf(nodes);
   const order = nodes.filter((node) => !node.needs.length);

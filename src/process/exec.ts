@@ -5,7 +5,7 @@ import { execa } from 'execa';
 export interface ExecOptions {
   cwd?: string;
   /** The whole environment. Default: this process's. */
-  env?: Record<string, string | undefined>;
+  env?: NodeJS.ProcessEnv;
   input?: Uint8Array;
 }
 

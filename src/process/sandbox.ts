@@ -11,7 +11,7 @@ const BASE = '--ro-bind / / --dev /dev --proc /proc --unshare-pid --die-with-par
 let works: boolean | undefined;
 
 /** Whether bubblewrap can be used here. It is tried once. */
-export function hasSandbox(env: Record<string, string | undefined>): boolean {
+export function hasSandbox(env: NodeJS.ProcessEnv): boolean {
   if (env.PANCODE_SANDBOX === 'off') return false;
   works ??= spawnSync('bwrap', [...BASE, 'true'], { env, stdio: 'ignore', timeout: 10_000 }).status === 0;
   return works;
@@ -31,7 +31,7 @@ export function inSandbox(argv: string[], cwd: string, mounts: Mount[]): string[
 }
 
 /** Under `pancode test`, `argv` with the project that was copied read-only, where bubblewrap works. */
-export function shielded(argv: string[], env: Record<string, string | undefined>): string[] {
+export function shielded(argv: string[], env: NodeJS.ProcessEnv): string[] {
   const project = env.PANCODE_TESTING;
   if (!project || !hasSandbox(env)) return argv;
   return ['bwrap', '--dev-bind', '/', '/', '--ro-bind', project, project, '--', ...argv];

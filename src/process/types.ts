@@ -4,7 +4,7 @@ export interface Launch {
   argv: string[];
   cwd: string;
   /** The whole environment. */
-  env: Record<string, string | undefined>;
+  env: NodeJS.ProcessEnv;
   /** Text to send before closing stdin, or a function that takes the open pipe. Absent: stdin is closed. */
   stdin?: string | ((pipe: Writable) => void);
   /** Takes stdout as it comes, in place of `Exit.stdout`. */

@@ -9,13 +9,11 @@ import { escapeXml } from './junit.ts';
 import { casesOf, timeOf, wentWrong } from './steps.ts';
 import { clip, cost, count, duration, LOOKS, oneLine, plain, printable, SCRIPTED, spend } from './text.ts';
 
-type Env = Record<string, string | undefined>;
-
 const LEVELS = { high: 'error', medium: 'warning', low: 'notice' };
 /** GitHub takes 1 MiB of summary from a step, and 1 MB of outputs, counted in UTF-16, from a job. */
 const MOST = { rows: 100, result: 60_000, output: 400_000 };
 
-const onGithub = (env: Env): boolean => env.GITHUB_ACTIONS === 'true';
+const onGithub = (env: NodeJS.ProcessEnv): boolean => env.GITHUB_ACTIONS === 'true';
 
 function command(name: string, properties: Record<string, string | number | undefined>, message: string): void {
   const list = Object.entries(properties)
@@ -29,7 +27,7 @@ function command(name: string, properties: Record<string, string | number | unde
 /** On GitHub Actions, marks each mistake in its file. */
 export function annotate(
   diagnostics: { file: string; line: number; column: number; message: string }[],
-  env: Env = process.env,
+  env: NodeJS.ProcessEnv = process.env,
 ): void {
   if (!onGithub(env)) return;
   const top = checkoutRoot(process.cwd()) ?? process.cwd();
@@ -102,7 +100,7 @@ function stepOutputs({ id, status, end, usage }: RunState): string {
 }
 
 /** On GitHub Actions: annotations for findings and for a failure, the step's summary and its outputs. */
-export function reportToGithub(state: RunState, env: Env = process.env): void {
+export function reportToGithub(state: RunState, env: NodeJS.ProcessEnv = process.env): void {
   if (!onGithub(env)) return;
   const findings = findingsOf(state);
   const label = state.scripted ? ` (${SCRIPTED})` : '';
@@ -125,7 +123,7 @@ export function reportToGithub(state: RunState, env: Env = process.env): void {
  * Writes a result to stdout: less its escape sequences on a terminal, and otherwise byte for byte.
  * On GitHub Actions, workflow commands are switched off around a text that holds what looks like one.
  */
-export async function printResult(text: string, env: Env = process.env): Promise<void> {
+export async function printResult(text: string, env: NodeJS.ProcessEnv = process.env): Promise<void> {
   const write = () => new Promise((done) => process.stdout.write(process.stdout.isTTY ? printable(text) : text, done));
   if (!onGithub(env) || !/::|##\[/.test(text)) {
     await write();

@@ -1,23 +1,18 @@
-/** Finds what a prepared run needs on this machine: runtimes, the sandbox, git and an executor. */
-import { mkdtempSync, rmSync } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { UserError } from '../errors.ts';
 import type { Entry } from '../journal/events.ts';
 import type { Secrets } from '../journal/secrets.ts';
 import type { RunState } from '../journal/state.ts';
-import type { Agent, Plan, WorkspaceSettings } from '../plan/types.ts';
+import type { Agent, Plan } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
-import { hasSandbox, shielded } from '../process/sandbox.ts';
-import { bash, launch } from '../process/spawn.ts';
+import { hasSandbox } from '../process/sandbox.ts';
 import { marked, TREE } from '../process/tree.ts';
 import type { UserCheckout } from '../workspace/types.ts';
 import { localExecutor } from './jobs/local.ts';
 import type { Executor, Machine, OpenRemote, Remote } from './jobs/types.ts';
+import { checkoutAt, machineFor } from './machine.ts';
 import type { Prepared } from './prepare.ts';
 import type { Decision, Run } from './types.ts';
-
-type Env = Record<string, string | undefined>;
 
 export interface Equipment {
   machine: Machine;
@@ -34,7 +29,7 @@ export interface Equipment {
 
 async function chooser(
   { plan, flags, refusal, remote }: Prepared,
-  env: Env,
+  env: NodeJS.ProcessEnv,
   notes: Set<string>,
 ): Promise<Run['ready']> {
   const agents = [...agentsOf(plan)];
@@ -57,51 +52,6 @@ async function chooser(
   return ready;
 }
 
-export async function checkoutAt(
-  cwd: string,
-  run: string,
-  settings: WorkspaceSettings,
-  env: Env,
-  secrets: Secrets,
-  signal: AbortSignal,
-): Promise<UserCheckout> {
-  const { openCheckout } = await import('../workspace/index.ts');
-  return openCheckout(cwd, {
-    run,
-    settings,
-    async setup(script, cwd) {
-      const { code, error, stderr } = await launch({ argv: shielded(bash(script), env), cwd, env, signal });
-      if (code !== 0)
-        throw new UserError(`\`workspace.setup\` failed: ${error ?? secrets.mask(stderr).trim().slice(-2000)}`);
-    },
-  });
-}
-
-/** `close` removes its temporary folders, and the checkout's worktrees. */
-export function machineFor(
-  facts: Omit<Machine, 'pool' | 'writable' | 'tempDir'>,
-  cwd: string,
-  { writable }: WorkspaceSettings,
-  checkout?: UserCheckout,
-): Pick<Equipment, 'machine' | 'close'> {
-  let temp: string | undefined;
-  return {
-    machine: {
-      ...facts,
-      pool: checkout?.pool,
-      writable: writable.map((path) => resolve(cwd, path.replace(/^~(?=\/|$)/, facts.env.HOME ?? homedir()))),
-      tempDir() {
-        temp ??= mkdtempSync(join(tmpdir(), 'pancode-jobs-'));
-        return mkdtempSync(join(temp, 'job-'));
-      },
-    },
-    async close() {
-      await checkout?.close();
-      if (temp) rmSync(temp, { recursive: true, force: true });
-    },
-  };
-}
-
 /** With neither a worktree nor the sandbox, nothing keeps a program from writing. */
 function checkUnconfined({ nodes, warnings }: Prepared, reviews: boolean): void {
   const way = 'needs a git repository or bubblewrap';
@@ -116,14 +66,14 @@ function checkUnconfined({ nodes, warnings }: Prepared, reviews: boolean): void 
 export async function equip(
   prepared: Prepared,
   id: string,
-  given: Env,
+  given: NodeJS.ProcessEnv,
   secrets: Secrets,
   signal: AbortSignal,
   openRemote?: OpenRemote,
 ): Promise<Equipment> {
   const { plan, cwd, root, flags, nodes, mode, protectedPaths } = prepared;
   if (prepared.remote && !openRemote) throw new UserError('only the command line can run a team on Temporal');
-  const env: Env = { ...given, [TREE]: marked(given[TREE], id) };
+  const env: NodeJS.ProcessEnv = { ...given, [TREE]: marked(given[TREE], id) };
   const notes = new Set<string>();
   const ready = await chooser(prepared, env, notes);
   // A run that a test's script starts has no answers unless it is given some, and so reaches no model either.

@@ -13,12 +13,12 @@ import { equip } from './equip.ts';
 import type { OpenRemote } from './jobs/types.ts';
 import { type Flags, type Prepared, prepare, type Request } from './prepare.ts';
 import { conduct, type SessionOptions } from './session.ts';
-import { branch } from './signals.ts';
+import { childSignal } from './signals.ts';
 
 export type { Flags, Request };
 
 export interface RunOptions extends SessionOptions {
-  env?: Record<string, string | undefined>;
+  env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
   /** False: no run folder is written. */
   persist?: boolean;
@@ -35,7 +35,7 @@ async function take(
   options: RunOptions,
   open: () => [Journal, Entry[]],
 ): Promise<RunState> {
-  const ending = branch(options.signal);
+  const ending = childSignal(options.signal);
   let journal: Journal | undefined;
   const equipment = await equip(prepared, id, options.env ?? process.env, secrets, ending.signal, options.remote);
   try {

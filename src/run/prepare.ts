@@ -83,7 +83,7 @@ function needOfGit(plans: Plan[], nodes: Node[], { branch, temporal }: Flags, mo
   return undefined;
 }
 
-export function prepare(request: Request, env: Record<string, string | undefined>, secrets: Secrets): Prepared {
+export function prepare(request: Request, env: NodeJS.ProcessEnv, secrets: Secrets): Prepared {
   const { cwd, flags = {} } = request;
   const remote = flags.temporal !== undefined;
   if (!remote && (flags.remote ?? flags.queue) !== undefined)

@@ -13,7 +13,7 @@ import type { Prepared } from './prepare.ts';
 import { changesIn, packChanges, recover } from './restore.ts';
 import { infoOf } from './scheduler.ts';
 import { createRun, openAccount } from './shared.ts';
-import type { branch } from './signals.ts';
+import type { childSignal } from './signals.ts';
 import { Slots } from './slots.ts';
 import { runTeam } from './steps/team.ts';
 import type { Context, Decision, Done, Question, Run } from './types.ts';
@@ -34,7 +34,7 @@ export interface Session extends SessionOptions {
   /** The entries of earlier sessions. */
   past: Entry[];
   secrets: Secrets;
-  ending: ReturnType<typeof branch>;
+  ending: ReturnType<typeof childSignal>;
 }
 
 async function work(session: Session, run: Run): Promise<Done & { branch?: string }> {

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Done } from './types.ts';
 
 /** A signal that follows `parent` and can also be aborted alone. Its reason is the outcome of whatever it ends. */
-export function branch(parent?: AbortSignal): { signal: AbortSignal; abort(outcome: Done): void; close(): void } {
+export function childSignal(parent?: AbortSignal): { signal: AbortSignal; abort(outcome: Done): void; close(): void } {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   const follow = (): void => controller.abort(parent?.reason);

@@ -80,7 +80,7 @@ export interface Question {
 export interface Run {
   id: string;
   cwd: string;
-  env: Record<string, string | undefined>;
+  env: NodeJS.ProcessEnv;
   limits: Plan['limits'];
   secrets: Secrets;
   history: History;

@@ -30,7 +30,7 @@ export function schemaOf(kind: string): Schema {
   return schema;
 }
 
-export function follow(schema: Schema): Schema {
+function follow(schema: Schema): Schema {
   if (typeof schema.$ref !== 'string') return schema;
   const [, kind = '', name] = /^(\w+)\.schema\.json#?(?:\/definitions\/(.+))?$/.exec(schema.$ref) ?? [];
   return follow((name && schemaOf(kind).definitions?.[name]) || schemaOf(kind));

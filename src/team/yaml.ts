@@ -16,7 +16,7 @@ export const MAX_STEPS = 100_000;
 export const MAX_NESTING = 20;
 /** Bounds on the data, with aliases expanded, that no team within the two limits above comes near. */
 const MAX_SIZE = 25 * MAX_STEPS;
-export const MAX_HEIGHT = 5 * MAX_NESTING;
+const MAX_HEIGHT = 5 * MAX_NESTING;
 
 export const TOO_MANY = 'the limit is 100,000 steps, with aliases and sub-teams expanded';
 export const TOO_DEEP = `nested too deeply; the limit is ${MAX_NESTING} levels`;

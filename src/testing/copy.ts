@@ -17,7 +17,7 @@ export async function gitIn(cwd: string, args: string[], input?: Buffer): Promis
 }
 
 /** Copies files and folders. A link into the project leads into the copy. `folders` gains those that hold a file. */
-export function copyPaths(from: string, to: string, paths: string[], folders = new Set<string>()): void {
+function copyPaths(from: string, to: string, paths: string[], folders = new Set<string>()): void {
   const filter = (source: string, target: string): boolean => {
     const stat = statOf(source);
     const path = relative(from, source);

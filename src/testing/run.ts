@@ -21,7 +21,7 @@ import { provide } from '../workspace/provide.ts';
 import { copyProject, gitIn } from './copy.ts';
 import { problemsOf } from './expect.ts';
 
-export const TEST_FILE = /\.test(\.ya?ml)$/i;
+const TEST_FILE = /\.test(\.ya?ml)$/i;
 
 /** A team's file is looked for beside the test, then in the folder that the run starts in. */
 function teamOf({ team }: Script, file: string, cwd: string): string | object {

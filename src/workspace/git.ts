@@ -26,12 +26,15 @@ export const CONFIG = [
   'core.safecrlf=false',
   'index.sparse=false',
   'submodule.recurse=false',
+  // A remote that has stalled for two minutes is given up on.
+  'http.lowSpeedLimit=1',
+  'http.lowSpeedTime=120',
 ];
 
 /** The variables that say how git is installed and set up. The rest point at some repository, as they do in a hook. */
 const HARMLESS = /^GIT_(CONFIG_|EXEC_PATH|SSH|SSL_|ASKPASS|LFS_|ATTR_NOSYSTEM|AUTHOR_[NE]|COMMITTER_[NE])/;
 
-export function gitEnv(): Record<string, string | undefined> {
+export function gitEnv(): NodeJS.ProcessEnv {
   const kept = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_') || HARMLESS.test(name));
   return { ...Object.fromEntries(kept), LANGUAGE: 'en', GIT_TERMINAL_PROMPT: '0', GIT_LITERAL_PATHSPECS: '1' };
 }

@@ -2,15 +2,18 @@
 import { isSecret, type Secrets } from '../../journal/secrets.ts';
 import type { Context } from '../types.ts';
 
-type Env = Record<string, string | undefined>;
-
 /** Every machine has its own. */
 const LOCAL = /^(PATH|HOME|TMPDIR)$/;
 /** No real value holds a NUL. */
 const standIn = (name: string): string => `\0${name}\0`;
 
 /** The value of the variable `name` for a worker. `render` expands `template` in the environment that it is given. */
-export function deferring(name: string, template: string, context: Context, render: (env: Env) => string): string {
+export function deferring(
+  name: string,
+  template: string,
+  context: Context,
+  render: (env: NodeJS.ProcessEnv) => string,
+): string {
   const { env, secrets } = context.run;
   // A step's output may not pose as a stand-in. One NUL fails the job, as it would here.
   if (render({}).includes('\0')) return '\0';
@@ -28,7 +31,7 @@ export function deferring(name: string, template: string, context: Context, rend
 
 export function fillDeferred(
   variables: Record<string, string>,
-  env: Env,
+  env: NodeJS.ProcessEnv,
   secrets: Secrets,
   unset: (name: string) => void,
 ) {

@@ -35,7 +35,7 @@ export function putFiles(files: Files, { root, cwd }: { root: string; cwd: strin
 }
 
 /** A file's part of the patch may be there already: agents that write in place at once see each other's edits. */
-export async function applyPatch(patch: string, cwd: string, env: Record<string, string | undefined>): Promise<void> {
+export async function applyPatch(patch: string, cwd: string, env: NodeJS.ProcessEnv): Promise<void> {
   const apply = (stdin: string, ...flags: string[]) =>
     launch({ argv: ['git', 'apply', '--whitespace=nowarn', ...flags], cwd, env, stdin });
   if ((await apply(patch)).code === 0) return;

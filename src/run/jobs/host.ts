@@ -6,7 +6,7 @@ import type { AgentJob, Answer, Host, Place } from '../../agents/types.ts';
 import { withoutSecrets } from '../../journal/secrets.ts';
 import { inSandbox } from '../../process/sandbox.ts';
 import { launch } from '../../process/spawn.ts';
-import { branch } from '../signals.ts';
+import { childSignal } from '../signals.ts';
 import { workspaceOf } from '../worktrees.ts';
 import { cachesOf, mountsFor } from './mounts.ts';
 import type { Machine, Site } from './types.ts';
@@ -17,7 +17,7 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
   const admin = site.bounds.mode === 'admin';
   const sandboxed = machine.sandboxed && !admin;
   // Ends what the runtime left running, such as an MCP server.
-  const processes = branch(site.signal);
+  const processes = childSignal(site.signal);
   const running = new Set<Promise<unknown>>();
   let { workspace } = site;
   let entering: Promise<Place> | undefined;
@@ -53,7 +53,7 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
     async spawn({ argv, env, secrets, writable: state, readOnly, signal, ...rest }) {
       const { cwd } = await host.enter();
       for (const folder of (sandboxed && state) || []) await mkdir(folder, { recursive: true }).catch(() => {});
-      const own = branch(processes.signal);
+      const own = childSignal(processes.signal);
       const end = (): void => own.abort({ status: 'stopped' });
       if (signal?.aborted) end();
       signal?.addEventListener('abort', end);

@@ -44,7 +44,7 @@ export type OpenRemote = (prepared: Prepared, run: string, checkout: UserCheckou
 
 /** What jobs need to know of the machine that they run on. */
 export interface Machine {
-  env: Record<string, string | undefined>;
+  env: NodeJS.ProcessEnv;
   sandboxed: boolean;
   /** The top of the user's checkout, or the folder that the run started in. */
   root: string;

@@ -1,7 +1,7 @@
 import { prompt } from '../../language/prompts.ts';
 import type { Agent, Node } from '../../plan/types.ts';
 import { endedBy, failed, isOrdinaryFailure, seen, worst } from '../outcome.ts';
-import { branch } from '../signals.ts';
+import { childSignal } from '../signals.ts';
 import { contextOf, errand, taskOf } from '../steps/agent.ts';
 import type { Context, Done, Modifier } from '../types.ts';
 import { keep } from '../worktrees.ts';
@@ -28,7 +28,7 @@ export const bestOf: Modifier = (next) => {
   const runAttempt = record(next);
   return async (node, context) => {
     if (!node.bestOf) return next(node, context);
-    const { signal, abort, close } = branch(context.signal);
+    const { signal, abort, close } = childSignal(context.signal);
     const parts = Array.from({ length: node.bestOf }, (_, index) => partOf({ ...context, signal }, `~${index + 1}`));
     let winner: Done | undefined;
     const outcomes = await Promise.all(

@@ -1,6 +1,6 @@
 import { showDuration } from '../clock.ts';
 import { failed } from '../outcome.ts';
-import { branch } from '../signals.ts';
+import { childSignal } from '../signals.ts';
 import type { Context, Done, Modifier } from '../types.ts';
 
 const AGENT_TIMEOUT = 30 * 60_000;
@@ -12,7 +12,7 @@ export async function withDeadline(
   context: Context,
   work: (context: Context) => Promise<Done>,
 ): Promise<Done> {
-  const { signal, abort, close } = branch(context.signal);
+  const { signal, abort, close } = childSignal(context.signal);
   const cancel = context.run.clock.after(ms, () => abort(outcome));
   try {
     return await work({ ...context, signal });
