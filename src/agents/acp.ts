@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { PassThrough, Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { messageOf } from '../errors.ts';
+import { prompt as render } from '../language/prompts.ts';
 import { mayUse, mcpServers, sessionId, sessionName } from './cli/task.ts';
 import type { Json } from './cli/types.ts';
 import { Watch } from './cli/watch.ts';
@@ -106,7 +107,9 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
       live = true;
 
       const text = loaded && job.followUp ? job.followUp.prompt : wholePrompt(job);
-      const prompt = [{ type: 'text' as const, text: text.replace(/^\//, ' /') }];
+      // An agent may take a leading slash for a command of its own, and leave the message out of its session.
+      const safe = /^\s*[/?]/.test(text) ? render('not-a-command', { text }) : text;
+      const prompt = [{ type: 'text' as const, text: safe }];
       const { stopReason, usage }: Json = await agent.request('session/prompt', { sessionId: id, prompt });
       [watch.session, watch.done] = [`${id}$${cost}`, true];
       if (usage) {
