@@ -25,10 +25,17 @@ export interface Digest {
   /** The innermost ones. */
   steps: number;
   usage: Tally;
+  /** `Details` as JSON, which a list of runs need not parse. */
+  details: string;
+}
+
+interface Details {
   byAgent: [string, Tally][];
   byModel: [string, Tally][];
   batches: Batch[];
 }
+
+export const detailsOf = ({ details }: Digest): Details => JSON.parse(details);
 
 export function digestOf(state: RunState): Digest {
   const steps = flatten(state.top);
@@ -53,8 +60,6 @@ export function digestOf(state: RunState): Digest {
     durationMs: state.elapsed,
     steps: steps.filter(({ children }) => !children).length,
     usage: state.usage,
-    byAgent: [...state.byAgent],
-    byModel: [...state.byModel],
-    batches,
+    details: JSON.stringify({ byAgent: [...state.byAgent], byModel: [...state.byModel], batches } satisfies Details),
   };
 }

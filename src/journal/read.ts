@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { messageOf, UserError } from '../errors.ts';
 import { type Entry, JOURNAL_VERSION } from './events.ts';
 
-export const journalFile = (dir: string): string => join(dir, 'journal.jsonl');
+export const journalFile = (dir: string): string => `${dir}/journal.jsonl`;
 export const blobFile = (dir: string, hash: string): string => join(dir, 'blobs', hash);
 
 /**

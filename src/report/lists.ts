@@ -1,4 +1,4 @@
-import type { Digest } from '../journal/digest.ts';
+import { type Digest, detailsOf } from '../journal/digest.ts';
 import { addTo, addUnder, emptyTally, type Tally } from '../journal/tally.ts';
 import { countsText } from './steps.ts';
 import { table } from './table.ts';
@@ -19,7 +19,18 @@ const NONE = 'No runs yet. To start one: pancode run code-review "TASK"\n';
 
 export function runsData(runs: Digest[]): object[] {
   return runs.map(({ id, team, status, reason, task, scripted, start, durationMs, steps, usage }) => {
-    return { id, team, status, reason, task, scripted, startedAt: new Date(start), durationMs, steps, usage };
+    return {
+      id,
+      team,
+      status,
+      reason,
+      task,
+      scripted,
+      startedAt: new Date(start).toISOString(),
+      durationMs,
+      steps,
+      usage,
+    };
   });
 }
 
@@ -42,7 +53,9 @@ export function runsText(runs: Digest[], limit = PAGE): string {
 }
 
 export const batchesData = (runs: Digest[]) =>
-  runs.flatMap(({ id, team, scripted, batches }) => batches.map((batch) => ({ run: id, team, scripted, ...batch })));
+  runs.flatMap((run) =>
+    detailsOf(run).batches.map((batch) => ({ run: run.id, team: run.team, scripted: run.scripted, ...batch })),
+  );
 
 export function batchesText(batches: ReturnType<typeof batchesData>, limit: number): string {
   if (!batches.length) return 'No batches or fan-outs.\n';
@@ -80,8 +93,8 @@ export const costData = (runs: Digest[], steps?: Map<string, Tally>) => ({
   usage: totalOf(runs),
   runs: runs.map(({ id, team, status, scripted, usage }) => ({ id, team, status, scripted, usage })),
   steps: steps && dearestFirst(steps).map(([path, usage]) => ({ path, usage })),
-  agents: merged(runs.map((run) => run.byAgent)).map(([agent, usage]) => ({ agent, usage })),
-  models: merged(runs.map((run) => run.byModel)).map(([model, usage]) => ({ model, usage })),
+  agents: merged(runs.map((run) => detailsOf(run).byAgent)).map(([agent, usage]) => ({ agent, usage })),
+  models: merged(runs.map((run) => detailsOf(run).byModel)).map(([model, usage]) => ({ model, usage })),
 });
 
 export function costText({ usage, runs, steps = [], agents, models }: ReturnType<typeof costData>): string {
