@@ -14,7 +14,8 @@ function ordered(nodes: Node[]): Node[] {
   return order;
 }
 
-function dependentsOf(nodes: Node[]): Map<string, Node[]> {
+/** The siblings that need each step, by its id. */
+export function dependentsOf(nodes: Node[]): Map<string, Node[]> {
   const dependents = new Map(nodes.map(({ id }): [string, Node[]] => [id, []]));
   for (const node of nodes) for (const id of node.needs) dependents.get(id)?.push(node);
   return dependents;

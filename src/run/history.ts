@@ -2,9 +2,9 @@ import { both, NOTHING } from '../admission/ledger.ts';
 import { amountOf } from '../admission/purse.ts';
 import type { Amount } from '../agents/types.ts';
 import type { Entry } from '../journal/events.ts';
+import type { EntryOf } from '../journal/state.ts';
 import type { Change } from '../workspace/types.ts';
 
-type Of<T extends Entry['type']> = Extract<Entry, { type: T }>;
 type Keyed = 'step.end' | 'result' | 'decision';
 
 /** Whether `path` is `outer`, or a part, an item, a round or an attempt of it. */
@@ -16,10 +16,10 @@ export class History {
   /** The list of each `each`, by key and path. This session adds to them. */
   readonly lists = new Map<string, unknown[]>();
   readonly #keyed = new Map<string, Entry[]>();
-  readonly #usage: Of<'usage'>[] = [];
+  readonly #usage: EntryOf<'usage'>[] = [];
   readonly #landings = new Map<string, number>();
   readonly #paused = new Map<string, string | undefined>();
-  readonly #origins = new Map<string, Of<'origin'>>();
+  readonly #origins = new Map<string, EntryOf<'origin'>>();
   readonly #order = new Map<string, number>();
 
   constructor(private readonly entries: Entry[]) {
@@ -40,8 +40,8 @@ export class History {
     }
   }
 
-  all<T extends Keyed>(type: T, path: string, key: string): Of<T>[] {
-    return (this.#keyed.size ? (this.#keyed.get(`${type} ${key} ${path}`) ?? []) : []) as Of<T>[];
+  all<T extends Keyed>(type: T, path: string, key: string): EntryOf<T>[] {
+    return (this.#keyed.size ? (this.#keyed.get(`${type} ${key} ${path}`) ?? []) : []) as EntryOf<T>[];
   }
 
   /** Whether the step, or one around it, landed in the user's checkout after line `seq`. */

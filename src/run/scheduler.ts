@@ -1,4 +1,5 @@
 import type { StepInfo } from '../journal/events.ts';
+import { dependentsOf } from '../plan/graph.ts';
 import type { Node } from '../plan/types.ts';
 import { extend, join } from './keys.ts';
 import { endedBy, passes, seen, together, worst } from './outcome.ts';
@@ -65,7 +66,7 @@ export async function runGraph(nodes: Node[], outer: Context): Promise<{ outcome
   }
 
   await new Promise<void>((resolve, reject) => {
-    const dependents = new Map<string, Node[]>(nodes.map((node) => [node.id, []]));
+    const dependents = dependentsOf(nodes);
     const unmet = new Map(nodes.map((node) => [node, node.needs.length]));
     const begin = (node: Node): unknown =>
       start(node).then((result) => {
@@ -76,7 +77,6 @@ export async function runGraph(nodes: Node[], outer: Context): Promise<{ outcome
         }
         if (ended.size === nodes.length) resolve();
       }, reject);
-    for (const node of nodes) for (const id of node.needs) dependents.get(id)?.push(node);
     for (const node of nodes) if (node.needs.length === 0) begin(node);
     if (nodes.length === 0) resolve();
   });

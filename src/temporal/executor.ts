@@ -5,6 +5,7 @@ import { protectedViolation } from '../admission/scope.ts';
 import type { Amount, Answer, Hold } from '../agents/types.ts';
 import { messageOf, UserError } from '../errors.ts';
 import type { Entry } from '../journal/events.ts';
+import { mapStrings } from '../journal/writer.ts';
 import { agentsOf } from '../plan/walk.ts';
 import type { Flags } from '../run/index.ts';
 import type { Executor, Job, OpenRemote, Site } from '../run/jobs/types.ts';
@@ -35,7 +36,7 @@ const spends = (job: Job): boolean => job.kind === 'agent' && job.agent.runtime 
 function portable(job: Job, mask: Site['mask']): Job {
   const names = (env: object) => Object.fromEntries(Object.keys(env).map((name) => [name, 'set']));
   const bare = job.kind === 'agent' ? { ...job, agent: { ...job.agent, env: names(job.agent.env) } } : job;
-  return JSON.parse(JSON.stringify(bare, (_, value) => (typeof value === 'string' ? mask(value) : value)));
+  return mapStrings(bare, mask);
 }
 
 export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protectedPaths }, run, checkout) => {

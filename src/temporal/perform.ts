@@ -7,6 +7,7 @@ import { chooseRuntime } from '../agents/choose.ts';
 import type { Answer } from '../agents/types.ts';
 import { messageOf } from '../errors.ts';
 import { Secrets } from '../journal/secrets.ts';
+import { mapStrings } from '../journal/writer.ts';
 import { hasSandbox } from '../process/sandbox.ts';
 import { fillDeferred } from '../run/jobs/deferred.ts';
 import { localExecutor } from '../run/jobs/local.ts';
@@ -99,6 +100,5 @@ export async function perform(order: Order, bench: Bench, worker: string, signal
     const reason = `${messageOf(error)}; its work is in ${worktree?.root} on worker ${worker}`;
     answer = { ...answer, status: 'failed', reason };
   }
-  const masked = JSON.stringify(answer, (_, value) => (typeof value === 'string' ? mask(value) : value));
-  return { ...log, answer: JSON.parse(masked), change, interrupted };
+  return { ...log, answer: mapStrings(answer, mask), change, interrupted };
 }

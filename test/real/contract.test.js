@@ -3,8 +3,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'vitest';
 import { hasSandbox, REPO, until } from '../support/project.js';
+import { processesOf } from '../support/teams.js';
 import { BIN } from './clis.js';
-import { costAt, processesOf, RUNTIMES, realProject, replies } from './support.js';
+import { costAt, RUNTIMES, realProject, replies } from './support.js';
 
 const LEVELS = [
   ['with bubblewrap', {}],

@@ -1,4 +1,3 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { delimiter, dirname, join } from 'node:path';
 import { modelServer } from '../support/model-server.js';
@@ -53,13 +52,3 @@ export function replies(...list) {
 
 export const costAt = (price, { input, cached, output }) =>
   ((input - cached) * price.input + cached * price.cached + output * price.output) / 1e6;
-
-/** The ids of the processes that were started for a project, known by its HOME. */
-export const processesOf = ({ home }) =>
-  readdirSync('/proc').filter((pid) => {
-    try {
-      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/environ`, 'latin1').includes(`HOME=${home}\0`);
-    } catch {
-      return false;
-    }
-  });

@@ -32,7 +32,7 @@ export const waitFor = (name) => `until [ -e "$TMPDIR/${name}" ]; do sleep 0.02;
 export function processesOf(p) {
   return readdirSync('/proc').filter((pid) => {
     try {
-      return readFileSync(`/proc/${pid}/environ`, 'latin1').includes(`HOME=${p.home}\0`);
+      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/environ`, 'latin1').includes(`HOME=${p.home}\0`);
     } catch {
       return false;
     }
