@@ -5,7 +5,7 @@ import { REPO } from './support/project.js';
 
 /** A layer may import from those after it. */
 const LAYERS =
-  'start cli mcp library temporal testing report run admission agents workspace journal process plan team language generated'.split(
+  'start cli mcp library temporal testing views run runtimes policy models git journal process plan team language generated core'.split(
     ' ',
   );
 

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline/promises';
-import { plain } from '../report/text.ts';
 import type { Decision, Question } from '../run/types.ts';
+import { plain } from '../views/text.ts';
 
 /** Asks the person at the terminal. If they end the input, the run pauses. */
 export async function askAtTerminal({ message, subject, revisable, signal }: Question): Promise<Decision | undefined> {

@@ -1,5 +1,5 @@
-import { messageOf } from '../errors.ts';
-import { plain } from '../report/text.ts';
+import { messageOf } from '../core/errors.ts';
+import { plain } from '../views/text.ts';
 
 /** An error as the command line shows it. `PANCODE_DEBUG=1` adds the stack. */
 export function explain(error: unknown): string {

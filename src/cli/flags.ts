@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { parseMode } from '../admission/mode.ts';
-import { messageOf, UserError } from '../errors.ts';
+import { messageOf, UserError } from '../core/errors.ts';
+import { parseMode } from '../policy/mode.ts';
 import type { Flags, Request } from '../run/index.ts';
 
 /** The options of the commands that start or plan a run, as commander gives them. */

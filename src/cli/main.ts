@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { commands } from './table.ts';
 
 /** A command's module exports this as its default. It gives the exit code, or nothing for 0. */

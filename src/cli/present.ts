@@ -1,14 +1,14 @@
-import { refusalLine } from '../admission/nesting.ts';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../core/errors.ts';
 import type { Status } from '../journal/events.ts';
 import { resultOf } from '../journal/result.ts';
 import { type RunState, replay } from '../journal/state.ts';
-import { annotate, printResult, reportToGithub } from '../report/github.ts';
-import { showProgress } from '../report/progress.ts';
-import { summary } from '../report/summary.ts';
-import { plain } from '../report/text.ts';
+import { refusalLine } from '../policy/nesting.ts';
 import type { RunOptions } from '../run/index.ts';
 import { InvalidTeam } from '../team/diagnostics.ts';
+import { annotate, printResult, reportToGithub } from '../views/github.ts';
+import { showProgress } from '../views/progress.ts';
+import { summary } from '../views/summary.ts';
+import { plain } from '../views/text.ts';
 import { explain } from './explain.ts';
 import { save } from './save.ts';
 import { stopSignal } from './signals.ts';
@@ -33,8 +33,8 @@ const EXIT_CODES: Record<Status, number> = {
 /** False if one could not be written. That hides neither the other report nor how the run ended. */
 async function writeReports(state: RunState, { junit, sarif }: Reporting): Promise<boolean> {
   const written = await Promise.allSettled([
-    junit && import('../report/junit.ts').then((report) => save(junit, report.junit(state))),
-    sarif && import('../report/sarif.ts').then((report) => save(sarif, report.sarif(state))),
+    junit && import('../views/junit.ts').then((report) => save(junit, report.junit(state))),
+    sarif && import('../views/sarif.ts').then((report) => save(sarif, report.sarif(state))),
   ]);
   const failures = written.filter(({ status }) => status === 'rejected') as PromiseRejectedResult[];
   for (const { reason } of failures) process.stderr.write(explain(reason));

@@ -1,5 +1,5 @@
 /** `dispatch`, `batch`, `chain` and `explore`: teams that are written on the command line. */
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { type Flags, startRun } from '../run/index.ts';
 import { flagsOf, type Options } from './flags.ts';
 import { present, type Reporting } from './present.ts';

@@ -1,12 +1,12 @@
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
+import { checkoutRoot, projectRoot } from '../core/files.ts';
+import { openCheckout } from '../git/index.ts';
+import type { UserCheckout } from '../git/types.ts';
 import { lock } from '../journal/lock.ts';
 import type { RunState } from '../journal/state.ts';
 import { findRun, loadRun } from '../journal/store.ts';
-import { checkoutRoot, projectRoot } from '../project.ts';
-import { openCheckout } from '../workspace/index.ts';
-import type { UserCheckout } from '../workspace/types.ts';
 
 /** Opens the user's checkout for a command that runs no step. */
 export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<T>): Promise<T> {

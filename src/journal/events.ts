@@ -1,7 +1,7 @@
-import type { Amount, Usage } from '../agents/types.ts';
+import type { Amount, Usage } from '../core/usage.ts';
+import type { Change } from '../git/types.ts';
 import type { StepView } from '../language/types.ts';
 import type { Budget, Mode } from '../plan/types.ts';
-import type { Change } from '../workspace/types.ts';
 
 export const JOURNAL_VERSION = 1;
 

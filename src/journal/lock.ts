@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { identityOf } from '../process/identity.ts';
 
 // The lock is a file of claims and releases that only grows, and the first claim of a live process holds it.

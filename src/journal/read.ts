@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../errors.ts';
+import { messageOf, UserError } from '../core/errors.ts';
 import { type Entry, JOURNAL_VERSION } from './events.ts';
 
 export const journalFile = (dir: string): string => `${dir}/journal.jsonl`;

@@ -1,7 +1,7 @@
-import type { Amount } from '../agents/types.ts';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
+import type { Amount } from '../core/usage.ts';
+import { addTo, addUnder, emptyTally, type Tally } from '../core/usage.ts';
 import type { Entry, Outcome, Source, Status, StepInfo } from './events.ts';
-import { addTo, addUnder, emptyTally, type Tally } from './tally.ts';
 
 export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
 export type RunStatus = Status | 'running' | 'interrupted';

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { endTree } from '../process/tree.ts';
 import { holderOf, isAlive } from './lock.ts';
 import { loadRun, stopFile } from './store.ts';

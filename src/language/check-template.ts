@@ -1,4 +1,4 @@
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../core/errors.ts';
 import { parseTemplate } from './handlebars.ts';
 import { ANY, fieldOf, NOUNS, NUMBER, neverEqual, type Report, type Shape, wholeLookup } from './shape.ts';
 import { suggest } from './suggest.ts';

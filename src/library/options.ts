@@ -2,7 +2,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { suggest } from '../language/suggest.ts';
 import { isObject } from '../team/schemas.ts';
 

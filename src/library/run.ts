@@ -1,6 +1,6 @@
-import { parseMode } from '../admission/mode.ts';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { resultOf } from '../journal/result.ts';
+import { parseMode } from '../policy/mode.ts';
 import { type Flags, type Request, startRun } from '../run/index.ts';
 import { childSignal } from '../run/signals.ts';
 import type { Decision, Question } from '../run/types.ts';

@@ -1,8 +1,8 @@
-import { checkAgents } from '../agents/choose.ts';
-import type { DispatchTool } from '../agents/types.ts';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { dispatchTeam } from '../plan/dispatch.ts';
 import { planTeam } from '../plan/index.ts';
+import { checkAgents } from '../runtimes/choose.ts';
+import type { DispatchTool } from '../runtimes/types.ts';
 import { isBuiltIn } from '../team/library.ts';
 import type * as Api from './api.js';
 import { ANY, checked, folderOf, PATH, pathOf } from './options.ts';

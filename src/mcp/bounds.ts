@@ -1,10 +1,11 @@
 /** What holds across all the calls of one server. Depth needs nothing here: each run reads it from the environment. */
-import { Account, ceilingOf } from '../admission/ledger.ts';
-import { narrower } from '../admission/mode.ts';
-import { inherited } from '../admission/nesting.ts';
-import { UserError } from '../errors.ts';
+
+import { UserError } from '../core/errors.ts';
+import { Account, ceilingOf } from '../models/ledger.ts';
 import { planTeam } from '../plan/index.ts';
 import type { Mode } from '../plan/types.ts';
+import { narrower } from '../policy/mode.ts';
+import { inherited } from '../policy/nesting.ts';
 import type { Flags, Request } from '../run/index.ts';
 
 export interface Bounds {

@@ -4,13 +4,13 @@ import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import { CallToolRequestSchema, type CallToolResult, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import manifest from '../../package.json' with { type: 'json' };
-import { messageOf, UserError } from '../errors.ts';
+import { messageOf, UserError } from '../core/errors.ts';
+import { checkoutRoot } from '../core/files.ts';
 import { resultOf } from '../journal/result.ts';
-import { checkoutRoot } from '../project.ts';
-import { showProgress } from '../report/progress.ts';
-import { summary } from '../report/summary.ts';
-import { clip } from '../report/text.ts';
 import { type Flags, type Request, startRun } from '../run/index.ts';
+import { showProgress } from '../views/progress.ts';
+import { summary } from '../views/summary.ts';
+import { clip } from '../views/text.ts';
 import { boundsOf, within } from './bounds.ts';
 import { isDispatch, offered, workOf } from './tools.ts';
 

@@ -1,15 +1,16 @@
 /** What each tool does: it asks for a run, or gives its answer as text. */
-import type { DispatchTool } from '../agents/types.ts';
+
+import { projectRoot } from '../core/files.ts';
 import type { Mcp } from '../generated/mcp.ts';
 import { digestOf } from '../journal/digest.ts';
 import { stopRun } from '../journal/stop.ts';
 import { findRun, listRuns, loadRun } from '../journal/store.ts';
 import { dispatchTeam, dispatchTools, exploreTeam } from '../plan/dispatch.ts';
 import type { Mode } from '../plan/types.ts';
-import { projectRoot } from '../project.ts';
-import { batchesData, costData, metricsData, PAGE, runsData } from '../report/lists.ts';
 import type { Request } from '../run/index.ts';
+import type { DispatchTool } from '../runtimes/types.ts';
 import { argumentsOf, toolsOf } from '../team/tools.ts';
+import { batchesData, costData, metricsData, PAGE, runsData } from '../views/lists.ts';
 
 type Work = Omit<Request, 'cwd'> | string;
 type Handlers = { [Name in keyof Mcp]-?: (args: NonNullable<Mcp[Name]>, root: string) => Work | Promise<Work> };

@@ -1,4 +1,4 @@
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { suggest } from '../language/suggest.ts';
 import { render } from '../language/template.ts';
 import { readInput } from './inputs.ts';

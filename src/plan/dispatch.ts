@@ -1,7 +1,7 @@
-import type { DispatchTool } from '../agents/types.ts';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import type { Step } from '../generated/team.ts';
 import { prompt } from '../language/prompts.ts';
+import type { DispatchTool } from '../runtimes/types.ts';
 import { argumentsOf, toolsOf } from '../team/tools.ts';
 import { labelled } from './patterns/parts.ts';
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
+import { projectRoot } from '../core/files.ts';
 import type { Config, Defaults } from '../generated/config.ts';
 import type { Team } from '../generated/team.ts';
-import { projectRoot } from '../project.ts';
 import { check } from '../team/check.ts';
 import { InvalidTeam } from '../team/diagnostics.ts';
 import { findTeam, Library } from '../team/library.ts';

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../core/errors.ts';
 import { resolveRef } from '../language/shape.ts';
 import { nearest } from '../language/suggest.ts';
 import { check } from '../team/check.ts';

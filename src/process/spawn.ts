@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../core/errors.ts';
 import { inputFile, outputPipe } from './pipes.ts';
 import { children, endTree, endTreeNow, kill, marked, TREE } from './tree.ts';
 import type { Exit, Launch } from './types.ts';

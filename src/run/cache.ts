@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { isInside, projectRoot } from '../core/files.ts';
+import type { Checkout, Repo } from '../git/types.ts';
 import type { Outcome } from '../journal/events.ts';
-import { isInside, projectRoot } from '../project.ts';
-import type { Checkout, Repo } from '../workspace/types.ts';
 import { hash } from './keys.ts';
 import type { Prepared } from './prepare.ts';
 

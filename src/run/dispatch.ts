@@ -1,10 +1,10 @@
-import { planRefusal } from '../admission/index.ts';
-import type { DispatchTool } from '../agents/types.ts';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { dispatchTeam } from '../plan/dispatch.ts';
 import { planTeam } from '../plan/index.ts';
 import { agentsOf } from '../plan/walk.ts';
+import { planRefusal } from '../policy/admit.ts';
 import { PROCESS_MARK } from '../process/spawn.ts';
+import type { DispatchTool } from '../runtimes/types.ts';
 import { runTeam, teamContext } from './steps/team.ts';
 import type { Context, Done } from './types.ts';
 

@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
+import type { UserCheckout } from '../git/types.ts';
 import type { Entry } from '../journal/events.ts';
-import type { Secrets } from '../journal/secrets.ts';
 import type { RunState } from '../journal/state.ts';
 import type { Agent, Plan } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
+import type { Secrets } from '../policy/secrets.ts';
 import { hasSandbox } from '../process/sandbox.ts';
 import { marked, TREE } from '../process/tree.ts';
-import type { UserCheckout } from '../workspace/types.ts';
 import { localExecutor } from './jobs/local.ts';
 import type { Executor, Machine, OpenRemote, Remote } from './jobs/types.ts';
 import { checkoutAt, machineFor } from './machine.ts';
@@ -34,7 +34,7 @@ async function chooser(
 ): Promise<Run['ready']> {
   const agents = [...agentsOf(plan)];
   if (agents.length === 0 || refusal) return (agent) => ({ ...agent, runtime: '' });
-  const { checkAgents, chooseRuntime } = await import('../agents/choose.ts');
+  const { checkAgents, chooseRuntime } = await import('../runtimes/choose.ts');
   checkAgents(plan);
   if (flags.script || env.PANCODE_TESTING) return (agent) => ({ ...agent, runtime: 'scripted', model: undefined });
   // Each worker chooses from what it has.

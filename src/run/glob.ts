@@ -1,6 +1,6 @@
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
-import { checkoutRoot } from '../project.ts';
+import { checkoutRoot } from '../core/files.ts';
 import type { Workspace } from './types.ts';
 
 /** The files that match a glob, sorted, less those that git ignores. */
@@ -9,7 +9,7 @@ export async function listFiles(pattern: string, { cwd }: Workspace): Promise<st
   const ignore = ['**/.git/**', ...(pattern.includes('node_modules') ? [] : ['**/node_modules/**'])];
   const files = (await glob(pattern, { cwd, ignore, expandDirectories: false, followSymbolicLinks: false })).sort();
   if (!checkoutRoot(cwd)) return files;
-  const { ignoredAmong } = await import('../workspace/ignored.ts');
+  const { ignoredAmong } = await import('../git/ignored.ts');
   const ignored = await ignoredAmong(files, cwd);
   return files.filter((file) => !ignored.has(file));
 }

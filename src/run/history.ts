@@ -1,9 +1,9 @@
-import { both, NOTHING } from '../admission/ledger.ts';
-import { amountOf } from '../admission/purse.ts';
-import type { Amount } from '../agents/types.ts';
+import type { Amount } from '../core/usage.ts';
+import { amountOf } from '../core/usage.ts';
+import type { Change } from '../git/types.ts';
 import type { Entry } from '../journal/events.ts';
 import type { EntryOf } from '../journal/state.ts';
-import type { Change } from '../workspace/types.ts';
+import { both, NOTHING } from '../models/ledger.ts';
 
 type Keyed = 'step.end' | 'result' | 'decision';
 

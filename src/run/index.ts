@@ -1,14 +1,14 @@
 /** The one way into the runner, for the command line, the library and MCP alike. */
 import { realpathSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { asUsage } from '../admission/purse.ts';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
+import { projectRoot } from '../core/files.ts';
+import { lostUsage } from '../core/usage.ts';
 import type { Entry } from '../journal/events.ts';
 import { Journal, newRunId } from '../journal/journal.ts';
-import { Secrets } from '../journal/secrets.ts';
 import type { RunState } from '../journal/state.ts';
+import { Secrets } from '../policy/secrets.ts';
 import { endTree } from '../process/tree.ts';
-import { projectRoot } from '../project.ts';
 import { equip } from './equip.ts';
 import type { OpenRemote } from './jobs/types.ts';
 import { type Flags, type Prepared, prepare, type Request } from './prepare.ts';
@@ -84,7 +84,7 @@ export async function resumeRun(dir: string, flags: Flags, options: RunOptions =
       throw new UserError(`run ${id} is ${status === 'running' ? 'interrupted' : status}, and waits for no answer`);
     await endTree(id);
     for (const [hold, { path, agent, amount }] of [...holds]) {
-      entries.push(journal.append({ type: 'usage', path, agent, usage: asUsage(amount), estimated: true }));
+      entries.push(journal.append({ type: 'usage', path, agent, usage: lostUsage(amount), estimated: true }));
       entries.push(journal.append({ type: 'hold', path, hold }));
     }
     const cwd = resolve(dir, '../../..', source.cwd);

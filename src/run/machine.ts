@@ -2,12 +2,12 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { UserError } from '../errors.ts';
-import type { Secrets } from '../journal/secrets.ts';
+import { UserError } from '../core/errors.ts';
+import type { UserCheckout } from '../git/types.ts';
 import type { WorkspaceSettings } from '../plan/types.ts';
+import type { Secrets } from '../policy/secrets.ts';
 import { shielded } from '../process/sandbox.ts';
 import { bash, launch } from '../process/spawn.ts';
-import type { UserCheckout } from '../workspace/types.ts';
 import type { Machine } from './jobs/types.ts';
 
 export async function checkoutAt(
@@ -18,7 +18,7 @@ export async function checkoutAt(
   secrets: Secrets,
   signal: AbortSignal,
 ): Promise<UserCheckout> {
-  const { openCheckout } = await import('../workspace/index.ts');
+  const { openCheckout } = await import('../git/index.ts');
   return openCheckout(cwd, {
     run,
     settings,

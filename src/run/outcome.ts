@@ -1,6 +1,6 @@
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../core/errors.ts';
+import type { Change } from '../git/types.ts';
 import type { Outcome, Status } from '../journal/events.ts';
-import type { Change } from '../workspace/types.ts';
 import type { Context, Done, Seen } from './types.ts';
 
 /** When several apply, the first wins. */

@@ -1,15 +1,15 @@
 /** All that is settled before a run starts, and so before anything is spent. */
 import { relative, resolve } from 'node:path';
-import { planRefusal } from '../admission/index.ts';
-import { adminRefusal, narrower } from '../admission/mode.ts';
-import { type Inherited, inherited } from '../admission/nesting.ts';
-import { UserError } from '../errors.ts';
-import type { Secrets } from '../journal/secrets.ts';
+import { UserError } from '../core/errors.ts';
+import { checkoutRoot, isInside, projectRoot } from '../core/files.ts';
 import { bindInputs, bindTask, withFlags } from '../plan/bind.ts';
 import { planTeam } from '../plan/index.ts';
 import type { Mode, Node, Plan } from '../plan/types.ts';
 import { walk } from '../plan/walk.ts';
-import { checkoutRoot, isInside, projectRoot } from '../project.ts';
+import { planRefusal } from '../policy/admit.ts';
+import { adminRefusal, narrower } from '../policy/mode.ts';
+import { type Inherited, inherited } from '../policy/nesting.ts';
+import type { Secrets } from '../policy/secrets.ts';
 
 /** The command line's flags that shape a run. They are journaled, and hold on resume. */
 export type Flags = {

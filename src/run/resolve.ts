@@ -1,6 +1,6 @@
+import type { Change, Checkout } from '../git/types.ts';
 import { prompt } from '../language/prompts.ts';
 import type { Agent, Node } from '../plan/types.ts';
-import type { Change, Checkout } from '../workspace/types.ts';
 import type { Conflict } from './modifiers/land.ts';
 import { partOf, record } from './modifiers/record.ts';
 import { endedBy, failed, seen } from './outcome.ts';

@@ -1,9 +1,9 @@
 /** Makes sure that what a resumed run takes as done is really there. */
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Change, Checkout, Repo } from '../git/types.ts';
 import type { Entry } from '../journal/events.ts';
 import type { EntryOf } from '../journal/state.ts';
-import type { Change, Checkout, Repo } from '../workspace/types.ts';
 import { passes } from './outcome.ts';
 import type { Session } from './session.ts';
 import type { Context, Run } from './types.ts';
@@ -81,7 +81,7 @@ export async function recover(
   run: Run,
 ): Promise<string | undefined> {
   if (!checkout || !journal.dir || past.length === 0) return undefined;
-  const { clearWorktrees } = await import('../workspace/index.ts');
+  const { clearWorktrees } = await import('../git/index.ts');
   for (const { files, ref, worktree } of await clearWorktrees(checkout, journal.id)) {
     const message = `what an interrupted step had done${files.length ? ` to ${files.join(', ')}` : ''} is in ${ref ?? worktree}`;
     run.note('info', message);

@@ -1,8 +1,8 @@
-import { type Account, ceilingOf } from '../admission/ledger.ts';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../core/errors.ts';
 import type { Entry, Event, Status } from '../journal/events.ts';
 import { type Journal, onStop } from '../journal/journal.ts';
-import type { Secrets } from '../journal/secrets.ts';
+import { type Account, ceilingOf } from '../models/ledger.ts';
+import type { Secrets } from '../policy/secrets.ts';
 import { identityOf } from '../process/identity.ts';
 import { openCache } from './cache.ts';
 import type { Equipment } from './equip.ts';

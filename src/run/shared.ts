@@ -1,10 +1,10 @@
 /** Sets up what all steps of a session share. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Account, ceilingOf } from '../admission/ledger.ts';
-import { ErrorStreaks } from '../admission/loops.ts';
-import { runtimes } from '../agents/index.ts';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../core/errors.ts';
 import type { Event } from '../journal/events.ts';
+import { Account, ceilingOf } from '../models/ledger.ts';
+import { ErrorStreaks } from '../policy/loops.ts';
+import { runtimes } from '../runtimes/index.ts';
 import { Clock } from './clock.ts';
 import { History } from './history.ts';
 import { runStep } from './pipeline.ts';

@@ -1,10 +1,10 @@
-import type { Account } from '../admission/ledger.ts';
-import type { Dispatch, ErrorStreaks } from '../admission/loops.ts';
+import type { Change, Checkout, Worktree } from '../git/types.ts';
 import type { Event, Outcome, StepInfo } from '../journal/events.ts';
-import type { Secrets } from '../journal/secrets.ts';
 import type { StepView, Vars } from '../language/types.ts';
+import type { Account } from '../models/ledger.ts';
 import type { Agent, Mode, Node, Plan } from '../plan/types.ts';
-import type { Change, Checkout, Worktree } from '../workspace/types.ts';
+import type { Dispatch, ErrorStreaks } from '../policy/loops.ts';
+import type { Secrets } from '../policy/secrets.ts';
 import type { StepCache } from './cache.ts';
 import type { Clock } from './clock.ts';
 import type { History } from './history.ts';

@@ -1,5 +1,5 @@
-import { messageOf } from '../errors.ts';
-import type { Checkout, Worktree } from '../workspace/types.ts';
+import { messageOf } from '../core/errors.ts';
+import type { Checkout, Worktree } from '../git/types.ts';
 import { crashed, describe } from './outcome.ts';
 import { Slots } from './slots.ts';
 import type { Context, Done, Workspace } from './types.ts';

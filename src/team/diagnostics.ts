@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import type { Position } from '../plan/types.ts';
 
 /** `line` is 0 for what no file holds, such as a flag; `file` then says what it was. */

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../core/errors.ts';
 import { check } from './check.ts';
 import { InvalidTeam } from './diagnostics.ts';
 import { Place, Source } from './place.ts';

@@ -1,5 +1,5 @@
 /** Schemas that hold the arguments of tools, by the tool's name. */
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import type { JsonSchema } from '../plan/types.ts';
 import { check } from './check.ts';
 import { Place, Source } from './place.ts';

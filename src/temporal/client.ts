@@ -1,6 +1,6 @@
 /** The runner's side of Temporal: one workflow for each job. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
 import { connect, countWorkers, explain, installed, type Target } from './sdk.ts';
 import type { Receipt, Ticket } from './types.ts';
 

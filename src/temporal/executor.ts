@@ -1,18 +1,20 @@
 /** Does a run's jobs on workers. Every job leaves its workspace as it would have, had it run there. */
 import { relative } from 'node:path';
-import { asUsage } from '../admission/purse.ts';
-import { protectedViolation } from '../admission/scope.ts';
-import type { Amount, Answer, Hold } from '../agents/types.ts';
-import { messageOf, UserError } from '../errors.ts';
+import { messageOf, UserError } from '../core/errors.ts';
+import type { Amount } from '../core/usage.ts';
+import { lostUsage } from '../core/usage.ts';
+import type { GitRepo } from '../git/repo.ts';
+import type { Change, Checkout } from '../git/types.ts';
 import type { Entry } from '../journal/events.ts';
 import { mapStrings } from '../journal/writer.ts';
+import type { Hold } from '../models/job-budget.ts';
 import { agentsOf } from '../plan/walk.ts';
+import { protectedViolation } from '../policy/scope.ts';
 import type { Flags } from '../run/index.ts';
 import type { Executor, Job, OpenRemote, Site } from '../run/jobs/types.ts';
 import { hash } from '../run/keys.ts';
 import type { Run } from '../run/types.ts';
-import type { GitRepo } from '../workspace/repo.ts';
-import type { Change, Checkout } from '../workspace/types.ts';
+import type { Answer } from '../runtimes/types.ts';
 import { type Ending, openTemporal } from './client.ts';
 import { Mailbox } from './mailbox.ts';
 import { targetOf, version } from './sdk.ts';
@@ -27,7 +29,7 @@ type Sent = Extract<Entry, { type: 'remote' }>;
 const sentJobs = (entries: Entry[]): Map<string, Sent> =>
   new Map(entries.flatMap((entry) => (entry.type === 'remote' ? [[entry.job, entry]] : [])));
 
-const failed = (reason: string, fatal?: boolean): Answer => ({ status: 'failed', text: '', reason, fatal });
+const failed = (reason: string, fatal?: 'error'): Answer => ({ status: 'failed', text: '', reason, fatal });
 const finite = (amount: Amount): Partial<Amount> =>
   Object.fromEntries(Object.entries(amount).filter(([, value]) => Number.isFinite(value)));
 const spends = (job: Job): boolean => job.kind === 'agent' && job.agent.runtime !== 'command';
@@ -84,10 +86,10 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
   }
 
   async function send(id: string, job: Job, site: Site, tree: string, hold?: Hold): Promise<void> {
-    const { path, purse, bounds } = site;
+    const { path, budget, bounds } = site;
     const { left, ...rest } = bounds;
     const allowance = finite(hold?.amount ?? left);
-    const { needsPrice } = purse;
+    const { needsPrice } = budget;
     const order: Order = { project, path, job: portable(job, site.mask), tree, bounds: rest, allowance, needsPrice };
     const address = await mailbox.send(order, tree, head);
     emit({ type: 'remote', path, job: id, held: hold && { usd: 0, tokens: 0, ...allowance } });
@@ -98,15 +100,19 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
   /** Journals what a job used and did, once over all sessions. */
   function settle(id: string, site: Site, ending: Ending, report?: Report, hold?: Hold): void {
     if (!open.delete(id)) return;
-    const { path, purse } = site;
+    const { path, budget } = site;
     const lost = 'lost' in ending ? ending.lost : 'error' in ending && ending.started;
-    for (const usage of report?.usage ?? []) purse.record(...usage);
+    for (const usage of report?.usage ?? []) budget.record(...usage);
     hold?.close({ lost });
     emit({ type: 'remote', path, job: id, settled: true });
     // The resume counted its allowance as spent.
     const held = earlier.get(id)?.held;
     if (held && !lost) {
-      purse.record({ inputTokens: -asUsage(held).inputTokens, outputTokens: 0, costUsd: -held.usd }, undefined, true);
+      budget.record(
+        { inputTokens: -lostUsage(held).inputTokens, outputTokens: 0, costUsd: -held.usd },
+        undefined,
+        true,
+      );
     }
     for (const [name, input] of report?.tools ?? []) site.tool(name, input);
     for (const message of report?.warnings ?? []) site.warn(message);
@@ -127,10 +133,10 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
 
   /** Gives nothing if the job has to be sent again. */
   async function attempt(id: string, job: Job, site: Site, known?: string): Promise<Answer | undefined> {
-    const { signal, purse, workspace, path } = site;
+    const { signal, budget, workspace, path } = site;
     let hold: Hold | undefined;
     if (!earlier.has(id)) {
-      const grant = spends(job) ? await purse.allowance() : undefined;
+      const grant = spends(job) ? await budget.holdShare() : undefined;
       if (grant && 'reason' in grant) return { status: 'over-budget', text: '', reason: grant.reason };
       hold = grant?.hold;
       try {
@@ -143,7 +149,7 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
     const ending = await temporal.wait(id, signal);
     const report = 'report' in ending ? await mailbox.receive<Report>(ending.report) : undefined;
     settle(id, site, ending, report, hold);
-    if ('error' in ending) return failed(ending.error, true);
+    if ('error' in ending) return failed(ending.error, 'error');
     if (report && (!report.interrupted || signal.aborted)) return apply(job, site, report);
     if (signal.aborted) return failed('it was cancelled');
     if (report && !workspace.throwaway) await keep(path, report.change);

@@ -4,7 +4,7 @@
  */
 import { randomBytes } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { git, gitId, type Place, toRaw, toText } from '../workspace/git.ts';
+import { git, gitId, type Place, toRaw, toText } from '../git/git.ts';
 import type { Address } from './types.ts';
 
 interface Parcel {

@@ -1,13 +1,12 @@
 /** A worker's side of one job: a worktree, the local executor, and a report. */
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { Account } from '../admission/ledger.ts';
-import { openPurse } from '../admission/purse.ts';
-import { chooseRuntime } from '../agents/choose.ts';
-import type { Answer } from '../agents/types.ts';
-import { messageOf } from '../errors.ts';
-import { Secrets } from '../journal/secrets.ts';
+import { messageOf } from '../core/errors.ts';
+import type { UserCheckout, Worktree } from '../git/types.ts';
 import { mapStrings } from '../journal/writer.ts';
+import { openJobBudget } from '../models/job-budget.ts';
+import { Account } from '../models/ledger.ts';
+import { Secrets } from '../policy/secrets.ts';
 import { hasSandbox } from '../process/sandbox.ts';
 import { fillDeferred } from '../run/jobs/deferred.ts';
 import { localExecutor } from '../run/jobs/local.ts';
@@ -15,7 +14,8 @@ import { shownInput } from '../run/jobs/run.ts';
 import type { Job, Machine } from '../run/jobs/types.ts';
 import { checkoutAt, machineFor } from '../run/machine.ts';
 import { workspaceOf } from '../run/worktrees.ts';
-import type { UserCheckout, Worktree } from '../workspace/types.ts';
+import { chooseRuntime } from '../runtimes/choose.ts';
+import type { Answer } from '../runtimes/types.ts';
 import type { Order, Project, Report } from './types.ts';
 
 /** What a worker holds for one run. */
@@ -46,7 +46,7 @@ export async function perform(order: Order, bench: Bench, worker: string, signal
   const warn = (message: string): void => void log.warnings.push(mask(message));
   const way = 'give the agent a `budget` of its own, or resume with a higher `--budget`';
   const account = new Account(allowance, { owner: "the step's allowance", way, implied: !order.needsPrice });
-  const purse = openPurse({
+  const budget = openJobBudget({
     account,
     signal,
     own: allowance,
@@ -78,17 +78,17 @@ export async function perform(order: Order, bench: Bench, worker: string, signal
       workspace: workspaceOf(worktree),
       bounds: { ...order.bounds, left: account.left },
       signal,
-      purse,
+      budget,
       mask,
       warn,
       tool: (name, input) => void log.tools.push([name, shownInput(input, mask)]),
       dispatch: async () => ({ ok: false, text: 'an agent on a worker cannot dispatch others' }),
     });
   } catch (error) {
-    answer = { status: 'failed', text: '', fatal: true, reason: `worker ${worker}: ${messageOf(error)}` };
+    answer = { status: 'failed', text: '', fatal: 'error', reason: `worker ${worker}: ${messageOf(error)}` };
   }
   const interrupted = signal.aborted;
-  purse.close();
+  budget.close();
 
   const change = { base: tree, tree };
   try {

@@ -1,7 +1,8 @@
-import type { Answer, Usage } from '../agents/types.ts';
+import type { Usage } from '../core/usage.ts';
+import type { Change } from '../git/types.ts';
 import type { Budget, WorkspaceSettings } from '../plan/types.ts';
 import type { Job, Site } from '../run/jobs/types.ts';
-import type { Change } from '../workspace/types.ts';
+import type { Answer } from '../runtimes/types.ts';
 
 /** Where a parcel lies on the git remote. This is all that Temporal is told of an order or a report. */
 export interface Address {

@@ -1,11 +1,11 @@
 /** A throw-away copy of a project as it is now. */
 import { constants, cpSync, existsSync, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
+import { isInside, statOf } from '../core/files.ts';
+import { CONFIG, gitEnv, parents } from '../git/git.ts';
+import { provide } from '../git/provide.ts';
 import { exec } from '../process/exec.ts';
-import { isInside, statOf } from '../project.ts';
-import { CONFIG, gitEnv, parents } from '../workspace/git.ts';
-import { provide } from '../workspace/provide.ts';
 
 const LEFT_OUT = /(^|\/)(\.git|\.pancode\/(runs|cache))$/;
 

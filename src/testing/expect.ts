@@ -1,13 +1,13 @@
 /** Holds a finished run against what its test expects. */
 import { readFileSync, readlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { statOf } from '../core/files.ts';
 import type { File, Script } from '../generated/script.ts';
 import { flatten, type RunState } from '../journal/state.ts';
 import { suggest } from '../language/suggest.ts';
-import { statOf } from '../project.ts';
-import { clip } from '../report/text.ts';
 import { bytesOf, specOf } from '../run/jobs/edits.ts';
 import { FAULT } from '../run/jobs/scripted.ts';
+import { clip } from '../views/text.ts';
 
 const quote = (value: unknown): string => clip(JSON.stringify(value), 600);
 

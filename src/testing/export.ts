@@ -2,14 +2,14 @@
 import { dirname, relative, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parse, stringify } from 'yaml';
-import { UserError } from '../errors.ts';
+import { UserError } from '../core/errors.ts';
+import { checkoutRoot } from '../core/files.ts';
+import { GitError } from '../git/git.ts';
 import type { Entry } from '../journal/events.ts';
 import { readJournal } from '../journal/read.ts';
 import { childrenOf, type RunState, type Step } from '../journal/state.ts';
 import { loadRun } from '../journal/store.ts';
-import { checkoutRoot } from '../project.ts';
 import { schemaOf } from '../team/schemas.ts';
-import { GitError } from '../workspace/git.ts';
 import { gitIn } from './copy.ts';
 import { attemptsOf, isDispatched, type Recorded, recordingOf } from './recording.ts';
 import { Snapshots } from './snapshots.ts';

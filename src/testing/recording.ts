@@ -1,7 +1,8 @@
 /** What each agent of a run said and did, in the form in which a run that never stopped would have asked for it. */
+
+import type { Change } from '../git/types.ts';
 import type { Entry } from '../journal/events.ts';
 import { childrenOf, flatten, type RunState, type Step } from '../journal/state.ts';
-import type { Change } from '../workspace/types.ts';
 
 export interface Recorded {
   text?: unknown;

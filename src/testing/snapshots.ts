@@ -2,10 +2,10 @@
 import { isUtf8 } from 'node:buffer';
 import { relative } from 'node:path';
 import type { File, Files } from '../generated/script.ts';
+import { bytes, git, type Place, toText } from '../git/git.ts';
+import { type Edit, edits, entries, type Version } from '../git/trees.ts';
+import type { Change } from '../git/types.ts';
 import type { Scripted } from '../run/jobs/scripted.ts';
-import { bytes, git, type Place, toText } from '../workspace/git.ts';
-import { type Edit, edits, entries, type Version } from '../workspace/trees.ts';
-import type { Change } from '../workspace/types.ts';
 
 const [EXECUTABLE, LINK, SUBMODULE] = ['100755', '120000', '160000'];
 const isText = (content: Buffer): boolean => isUtf8(content) && !content.includes(0);

@@ -2,8 +2,8 @@ import { pathToFileURL } from 'node:url';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import which from 'which';
-import { hostileProject } from '../report/support.js';
 import { project } from '../support/project.js';
+import { hostileProject } from '../views/support.js';
 
 let browser;
 let hostile;

@@ -1,9 +1,9 @@
 import { Roster } from '../../plan/agents.ts';
 import { startPlanning } from '../../plan/index.ts';
-import { json, table } from '../../report/table.ts';
-import { oneLine, plain } from '../../report/text.ts';
 import { InvalidTeam, shown } from '../../team/diagnostics.ts';
 import { Place, Source } from '../../team/place.ts';
+import { json, table } from '../../views/table.ts';
+import { oneLine, plain } from '../../views/text.ts';
 
 export default async function agents(options: { json?: boolean }): Promise<void> {
   const { planning, outside } = startPlanning({ cwd: process.cwd() });

@@ -1,9 +1,9 @@
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
+import { clearWorktrees } from '../../git/index.ts';
+import { changeAt, type Kept, listKept } from '../../git/kept.ts';
+import type { Change, UserCheckout } from '../../git/types.ts';
 import { readJournal } from '../../journal/read.ts';
 import { parentOf, type RunState } from '../../journal/state.ts';
-import { clearWorktrees } from '../../workspace/index.ts';
-import { changeAt, type Kept, listKept } from '../../workspace/kept.ts';
-import type { Change, UserCheckout } from '../../workspace/types.ts';
 import { appliedRefs, markApplied, say, warn, withRun } from '../recovery.ts';
 
 /** The path of the step that this is an attempt of, or a part of an attempt of; else its own. */

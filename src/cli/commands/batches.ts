@@ -1,8 +1,8 @@
+import { projectRoot } from '../../core/files.ts';
 import { digestOf } from '../../journal/digest.ts';
 import { findRun, listRuns, loadRun } from '../../journal/store.ts';
-import { projectRoot } from '../../project.ts';
-import { batchesData, batchesText, PAGE } from '../../report/lists.ts';
-import { json } from '../../report/table.ts';
+import { batchesData, batchesText, PAGE } from '../../views/lists.ts';
+import { json } from '../../views/table.ts';
 
 export default async function batches(id: string | undefined, options: { json?: boolean }): Promise<void> {
   const root = projectRoot(process.cwd());

@@ -1,4 +1,4 @@
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
 import { dispatchTeam } from '../../plan/dispatch.ts';
 import { taskOf } from '../flags.ts';
 import { type PrimitiveOptions, runPrimitive } from '../primitives.ts';

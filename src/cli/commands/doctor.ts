@@ -1,13 +1,13 @@
-import { CLIS, chooseRuntime, findProgram, installCommand } from '../../agents/choose.ts';
-import { exitReason } from '../../agents/command.ts';
-import { PROVIDERS } from '../../agents/providers.ts';
-import { messageOf } from '../../errors.ts';
-import { withoutSecrets } from '../../journal/secrets.ts';
+import { messageOf } from '../../core/errors.ts';
+import { PROVIDERS } from '../../models/providers.ts';
 import type { Agent } from '../../plan/types.ts';
+import { withoutSecrets } from '../../policy/secrets.ts';
 import { hasSandbox } from '../../process/sandbox.ts';
 import { launch } from '../../process/spawn.ts';
-import { json, table } from '../../report/table.ts';
-import { oneLine } from '../../report/text.ts';
+import { CLIS, chooseRuntime, findProgram, installCommand } from '../../runtimes/choose.ts';
+import { exitReason } from '../../runtimes/command.ts';
+import { json, table } from '../../views/table.ts';
+import { oneLine } from '../../views/text.ts';
 
 interface Check {
   name: string;

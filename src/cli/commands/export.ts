@@ -1,7 +1,7 @@
+import { projectRoot } from '../../core/files.ts';
 import { findRun } from '../../journal/store.ts';
-import { projectRoot } from '../../project.ts';
-import { printResult } from '../../report/github.ts';
 import { exportRun } from '../../testing/export.ts';
+import { printResult } from '../../views/github.ts';
 import { save } from '../save.ts';
 
 export default async function exportCommand(id: string, { output }: { output?: string }): Promise<void> {

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { projectRoot } from '../../core/files.ts';
 import { packagePath } from '../../package.ts';
-import { projectRoot } from '../../project.ts';
 import { shown } from '../../team/diagnostics.ts';
 import { standalone } from '../../team/schemas.ts';
 

@@ -1,7 +1,7 @@
+import { projectRoot } from '../../core/files.ts';
 import { listRuns } from '../../journal/store.ts';
-import { projectRoot } from '../../project.ts';
-import { metricsData, metricsText } from '../../report/lists.ts';
-import { json } from '../../report/table.ts';
+import { metricsData, metricsText } from '../../views/lists.ts';
+import { json } from '../../views/table.ts';
 
 export default async function metrics(options: { json?: boolean }): Promise<void> {
   const data = metricsData(listRuns(projectRoot(process.cwd())));

@@ -1,13 +1,13 @@
-import { planRefusal } from '../../admission/index.ts';
-import { checkAgents } from '../../agents/choose.ts';
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
+import { checkoutRoot } from '../../core/files.ts';
 import { suggest } from '../../language/suggest.ts';
 import { bindInputs, bindTask, withFlags } from '../../plan/bind.ts';
 import { planTeam } from '../../plan/index.ts';
-import { checkoutRoot } from '../../project.ts';
-import { planJson, planText } from '../../report/plan.ts';
-import { planMermaid } from '../../report/plan-mermaid.ts';
-import { plain } from '../../report/text.ts';
+import { planRefusal } from '../../policy/admit.ts';
+import { checkAgents } from '../../runtimes/choose.ts';
+import { planJson, planText } from '../../views/plan.ts';
+import { planMermaid } from '../../views/plan-mermaid.ts';
+import { plain } from '../../views/text.ts';
 import { type Options, requestOf } from '../flags.ts';
 
 const FORMATS = new Map(Object.entries({ text: planText, json: planJson, mermaid: planMermaid }));

@@ -1,15 +1,15 @@
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
+import { checkoutRoot, projectRoot } from '../../core/files.ts';
+import { clearWorktrees } from '../../git/index.ts';
+import { dropKept, listKept } from '../../git/kept.ts';
+import type { UserCheckout } from '../../git/types.ts';
 import type { Digest } from '../../journal/digest.ts';
 import { holderOf } from '../../journal/lock.ts';
 import { journalFile } from '../../journal/read.ts';
 import { listRuns, runsDir } from '../../journal/store.ts';
-import { checkoutRoot, projectRoot } from '../../project.ts';
 import { parseDuration } from '../../team/duration.ts';
-import { clearWorktrees } from '../../workspace/index.ts';
-import { dropKept, listKept } from '../../workspace/kept.ts';
-import type { UserCheckout } from '../../workspace/types.ts';
 import { appliedRefs, say, warn, withCheckout } from '../recovery.ts';
 
 const UNFINISHED: Digest['status'][] = ['paused', 'interrupted', 'damaged'];

@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
+import { projectRoot } from '../../core/files.ts';
 import { findRun, loadRun } from '../../journal/store.ts';
-import { projectRoot } from '../../project.ts';
-import { html } from '../../report/html.ts';
+import { html } from '../../views/html.ts';
 import { save } from '../save.ts';
 
 export default async function report(id: string, { output }: { output?: string }): Promise<void> {

@@ -1,6 +1,6 @@
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
+import { projectRoot } from '../../core/files.ts';
 import { findRun } from '../../journal/store.ts';
-import { projectRoot } from '../../project.ts';
 import { resumeRun } from '../../run/index.ts';
 import { flagsOf, type Options } from '../flags.ts';
 import { present, type Reporting } from '../present.ts';

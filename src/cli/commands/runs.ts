@@ -1,8 +1,8 @@
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
+import { projectRoot } from '../../core/files.ts';
 import { listRuns } from '../../journal/store.ts';
-import { projectRoot } from '../../project.ts';
-import { runsData, runsText } from '../../report/lists.ts';
-import { json } from '../../report/table.ts';
+import { runsData, runsText } from '../../views/lists.ts';
+import { json } from '../../views/table.ts';
 
 export default async function runs(options: { limit?: string; json?: boolean }): Promise<void> {
   const limit = options.limit === undefined ? undefined : Number(options.limit);

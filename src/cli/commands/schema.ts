@@ -1,4 +1,4 @@
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
 import { suggest } from '../../language/suggest.ts';
 import { standalone } from '../../team/schemas.ts';
 

@@ -1,7 +1,7 @@
+import { projectRoot } from '../../core/files.ts';
 import { findRun, loadRun } from '../../journal/store.ts';
-import { projectRoot } from '../../project.ts';
-import { showData, showText } from '../../report/show.ts';
-import { json } from '../../report/table.ts';
+import { showData, showText } from '../../views/show.ts';
+import { json } from '../../views/table.ts';
 
 export default async function show(id: string, options: { json?: boolean }): Promise<void> {
   const state = loadRun(findRun(projectRoot(process.cwd()), id));

@@ -1,8 +1,8 @@
+import { projectRoot } from '../../core/files.ts';
 import { holderOf } from '../../journal/lock.ts';
 import { readJournal } from '../../journal/read.ts';
 import { stopRun } from '../../journal/stop.ts';
 import { findRun, loadRun } from '../../journal/store.ts';
-import { projectRoot } from '../../project.ts';
 
 /** Jobs on workers outlive a runner that was killed. */
 async function stopOrphans(dir: string): Promise<string | undefined> {

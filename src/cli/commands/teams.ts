@@ -1,10 +1,10 @@
+import { projectRoot } from '../../core/files.ts';
 import type { Team } from '../../generated/team.ts';
-import { projectRoot } from '../../project.ts';
-import { json, table } from '../../report/table.ts';
-import { oneLine } from '../../report/text.ts';
 import { shown } from '../../team/diagnostics.ts';
 import { isBuiltIn, namedTeams } from '../../team/library.ts';
 import { load } from '../../team/read.ts';
+import { json, table } from '../../views/table.ts';
+import { oneLine } from '../../views/text.ts';
 
 export default async function teams(options: { json?: boolean }): Promise<void> {
   const list = [...namedTeams(projectRoot(process.cwd()))].map(([name, file]) => ({

@@ -1,14 +1,14 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { glob } from 'tinyglobby';
-import { UserError } from '../../errors.ts';
-import { checkoutRoot } from '../../project.ts';
-import { annotate } from '../../report/github.ts';
-import { json } from '../../report/table.ts';
-import { colorsFor, count, indent, oneLine, plain, tint } from '../../report/text.ts';
+import { UserError } from '../../core/errors.ts';
+import { checkoutRoot } from '../../core/files.ts';
+import { ignoredAmong } from '../../git/ignored.ts';
 import { InvalidTeam } from '../../team/diagnostics.ts';
 import { runTest } from '../../testing/run.ts';
-import { ignoredAmong } from '../../workspace/ignored.ts';
+import { annotate } from '../../views/github.ts';
+import { json } from '../../views/table.ts';
+import { colorsFor, count, indent, oneLine, plain, tint } from '../../views/text.ts';
 import { stopSignal } from '../signals.ts';
 
 /** A file; or the tests under a folder that git does not ignore. `.pancode` is searched whatever git says. */

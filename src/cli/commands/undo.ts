@@ -1,7 +1,7 @@
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
+import type { Change } from '../../git/types.ts';
 import { readJournal } from '../../journal/read.ts';
 import type { RunState } from '../../journal/state.ts';
-import type { Change } from '../../workspace/types.ts';
 import { say, warn, withRun } from '../recovery.ts';
 
 type Made = Change & { path: string; seq: number; cutShort?: true };

@@ -1,9 +1,9 @@
-import { checkAgents } from '../../agents/choose.ts';
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
 import { planTeam } from '../../plan/index.ts';
-import { json } from '../../report/table.ts';
-import { plain } from '../../report/text.ts';
+import { checkAgents } from '../../runtimes/choose.ts';
 import { type Diagnostic, InvalidTeam, shown } from '../../team/diagnostics.ts';
+import { json } from '../../views/table.ts';
+import { plain } from '../../views/text.ts';
 
 function mistakesIn(file: string): Diagnostic[] {
   try {
@@ -36,6 +36,6 @@ export default async function validate(files: string[], options: { json?: boolea
     if (all.length) process.stderr.write(`${plain(new InvalidTeam(all).message)}\n`);
   }
   if (!all.length) return 0;
-  (await import('../../report/github.ts')).annotate(all);
+  (await import('../../views/github.ts')).annotate(all);
   return 2;
 }

@@ -1,6 +1,6 @@
-import { plain } from '../../report/text.ts';
 import { targetOf } from '../../temporal/sdk.ts';
 import { runWorker } from '../../temporal/worker.ts';
+import { plain } from '../../views/text.ts';
 import { flagsOf, type Options } from '../flags.ts';
 import { stopSignal } from '../signals.ts';
 

@@ -1,5 +1,5 @@
 /** Variables that a worker fills in from its own environment, so that their values never leave a machine. */
-import { isSecret, type Secrets } from '../../journal/secrets.ts';
+import { isSecret, type Secrets } from '../../policy/secrets.ts';
 import type { Context } from '../types.ts';
 
 /** Every machine has its own. */

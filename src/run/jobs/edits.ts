@@ -1,10 +1,10 @@
 /** The file changes of a script. */
 import { chmodSync, existsSync, mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
+import { isInside, statOf } from '../../core/files.ts';
 import type { File, Files } from '../../generated/script.ts';
 import { launch } from '../../process/spawn.ts';
-import { isInside, statOf } from '../../project.ts';
 
 export type FileSpec = Exclude<File, string>;
 

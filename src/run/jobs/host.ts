@@ -1,11 +1,11 @@
 import { mkdir } from 'node:fs/promises';
-import { repeatWatch } from '../../admission/loops.ts';
-import { boundsEnv } from '../../admission/nesting.ts';
-import { runAgent } from '../../agents/index.ts';
-import type { AgentJob, Answer, Host, Place } from '../../agents/types.ts';
-import { withoutSecrets } from '../../journal/secrets.ts';
+import { repeatWatch } from '../../policy/loops.ts';
+import { boundsEnv } from '../../policy/nesting.ts';
+import { withoutSecrets } from '../../policy/secrets.ts';
 import { inSandbox } from '../../process/sandbox.ts';
 import { launch } from '../../process/spawn.ts';
+import { runAgent } from '../../runtimes/index.ts';
+import type { AgentJob, Answer, Folders, Host } from '../../runtimes/types.ts';
 import { childSignal } from '../signals.ts';
 import { workspaceOf } from '../worktrees.ts';
 import { cachesOf, mountsFor } from './mounts.ts';
@@ -20,12 +20,12 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
   const processes = childSignal(site.signal);
   const running = new Set<Promise<unknown>>();
   let { workspace } = site;
-  let entering: Promise<Place> | undefined;
+  let entering: Promise<Folders> | undefined;
   let temp: string | undefined;
 
   const keys = Object.values(job.providers).map(({ apiKeyEnv }) => apiKeyEnv);
 
-  const enter = async (): Promise<Place> => {
+  const enter = async (): Promise<Folders> => {
     if (readonly && workspace.checkout) workspace = workspaceOf(await workspace.checkout.fork(), true);
     // The sandbox can open only folders that exist. One whose tool has no folder yet is not made.
     if (sandboxed) await Promise.allSettled(cachesOf(machine.env).map((cache) => mkdir(cache)));
@@ -33,7 +33,7 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
   };
 
   const host: Host = {
-    get place() {
+    get folders() {
       return workspace;
     },
     enter: () => (entering ??= enter()),
@@ -43,7 +43,7 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
     protectedPaths: machine.protectedPaths,
     env: { ...machine.env, ...job.env },
     signal: site.signal,
-    purse: site.purse,
+    budget: site.budget,
     tool: site.tool,
     warn: site.warn,
     mask: site.mask,

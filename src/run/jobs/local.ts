@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { boundsEnv, nestedRefusal } from '../../admission/nesting.ts';
-import type { Answer } from '../../agents/types.ts';
+import { boundsEnv, nestedRefusal } from '../../policy/nesting.ts';
 import { inSandbox, shielded } from '../../process/sandbox.ts';
 import { bash, launch } from '../../process/spawn.ts';
+import type { Answer } from '../../runtimes/types.ts';
 import { mountsFor } from './mounts.ts';
 import type { Executor, Machine, ScriptJob, Site } from './types.ts';
 

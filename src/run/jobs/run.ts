@@ -1,6 +1,6 @@
-import { openPurse } from '../../admission/purse.ts';
-import type { Answer } from '../../agents/types.ts';
 import type { Event } from '../../journal/events.ts';
+import { openJobBudget } from '../../models/job-budget.ts';
+import type { Answer } from '../../runtimes/types.ts';
 import { hash } from '../keys.ts';
 import { interruption } from '../signals.ts';
 import type { Context, Done, Run } from '../types.ts';
@@ -39,7 +39,7 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
   const base = watched && (context.feedback || context.attempt ? await watched.snapshot() : context.base);
   run.emit({ type: 'job.start', path, role, text, agent: agent?.name, runtime: agent?.runtime, model: agent?.model });
 
-  const purse = openPurse({
+  const budget = openJobBudget({
     account,
     signal,
     own: agent?.budget,
@@ -59,7 +59,7 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
     key: () => hash(role, job, context.trail.after, context.attempt),
     workspace,
     signal,
-    purse,
+    budget,
     mask,
     bounds: { depth, maxDepth: run.limits.maxDepth, mode, left: account.left },
     tool: (name, input) => void run.emit({ type: 'tool', path, name, input: shownInput(input, mask) }),
@@ -70,10 +70,10 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
   try {
     answer = await run.clock.during('working', () => run.execute(job, site));
   } finally {
-    purse.close();
+    budget.close();
   }
 
-  const { session, exitCode } = answer;
+  const { conversation: session, exitCode } = answer;
   const done: Done = {
     status: answer.status,
     output: mask(answer.text),
@@ -82,7 +82,7 @@ export async function runJob(job: Job, context: Context, role: Role, parallel = 
     exitCode,
   };
   if (answer.status === 'succeeded') done.denied = answer.denied;
-  else Object.assign(done, { reason: mask(answer.reason), fatal: answer.fatal });
+  else Object.assign(done, { reason: mask(answer.reason), fatal: answer.fatal && true });
   // A program that is told to end may exit with 0 all the same.
   if (signal.aborted) Object.assign(done, interruption(signal));
   const { status, reason, output, stderr } = done;

@@ -1,11 +1,11 @@
 /** Answers, edits and approvals from a file, in place of a model and a person. Scripts and `verify` still run. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AgentJob, Answer } from '../../agents/types.ts';
-import { messageOf } from '../../errors.ts';
+import { messageOf } from '../../core/errors.ts';
 import type { Script } from '../../generated/script.ts';
 import type { Entry } from '../../journal/events.ts';
 import type { RunState } from '../../journal/state.ts';
 import { asText } from '../../language/answers.ts';
+import type { AgentJob, Answer } from '../../runtimes/types.ts';
 import { readChecked } from '../../team/read.ts';
 import type { Decision } from '../types.ts';
 import { applyPatch, putFiles } from './edits.ts';
@@ -66,7 +66,7 @@ export function scriptedExecutor(
   }
 
   async function answer({ agent }: AgentJob, { path, workspace, signal }: Site): Promise<Answer> {
-    const fault = (what: string): Answer => ({ status: 'failed', text: '', fatal: true, reason: FAULT + what });
+    const fault = (what: string): Answer => ({ status: 'failed', text: '', fatal: 'unscripted', reason: FAULT + what });
     const found = take(path, agent.name);
     if (found === undefined) return fault(`has no answer for step ${path} or agent ${agent.name}`);
     const given: Scripted = typeof found === 'string' ? { text: found } : found;

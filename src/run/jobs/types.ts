@@ -1,7 +1,8 @@
-import type { Bounds } from '../../admission/nesting.ts';
-import type { AgentJob, Answer, Host, Purse } from '../../agents/types.ts';
+import type { UserCheckout } from '../../git/types.ts';
 import type { Entry } from '../../journal/events.ts';
-import type { UserCheckout } from '../../workspace/types.ts';
+import type { JobBudget } from '../../models/job-budget.ts';
+import type { Bounds } from '../../policy/nesting.ts';
+import type { AgentJob, Answer, Host } from '../../runtimes/types.ts';
 import type { Prepared } from '../prepare.ts';
 import type { Run, Workspace } from '../types.ts';
 
@@ -26,7 +27,7 @@ export interface Site extends Pick<Host, 'signal' | 'tool' | 'warn' | 'mask' | '
   key(): string;
   workspace: Workspace;
   bounds: Bounds;
-  purse: Purse;
+  budget: JobBudget;
 }
 
 /** Does a job: here, from a script of answers, or on another machine. */

@@ -1,4 +1,4 @@
-import { Account } from '../../admission/ledger.ts';
+import { Account } from '../../models/ledger.ts';
 import type { Budget } from '../../plan/types.ts';
 import { showDuration } from '../clock.ts';
 import type { Context, Done, Modifier } from '../types.ts';

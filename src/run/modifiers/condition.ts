@@ -1,4 +1,4 @@
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
 import { evaluate } from '../../language/expression.ts';
 import type { Vars } from '../../language/types.ts';
 import { crashed } from '../outcome.ts';

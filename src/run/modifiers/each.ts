@@ -1,4 +1,4 @@
-import { UserError } from '../../errors.ts';
+import { UserError } from '../../core/errors.ts';
 import { evaluate } from '../../language/expression.ts';
 import { render } from '../../language/template.ts';
 import type { Items, Node } from '../../plan/types.ts';

@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
-import { scopeViolation } from '../../admission/scope.ts';
 import { prompt } from '../../language/prompts.ts';
+import { scopeViolation } from '../../policy/scope.ts';
 import { touchedSince } from '../glob.ts';
 import { describe, failed } from '../outcome.ts';
 import { scopeOf } from '../steps/agent.ts';

@@ -1,5 +1,5 @@
-import { protectedViolation } from '../../admission/scope.ts';
 import type { Node } from '../../plan/types.ts';
+import { protectedViolation } from '../../policy/scope.ts';
 import { stepKey } from '../keys.ts';
 import { describe, failed } from '../outcome.ts';
 import type { Context, Done, Handler, Modifier } from '../types.ts';

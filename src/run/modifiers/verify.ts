@@ -1,5 +1,5 @@
-import { listed } from '../../admission/scope.ts';
 import { prompt } from '../../language/prompts.ts';
+import { listed } from '../../policy/scope.ts';
 import { runJob } from '../jobs/run.ts';
 import type { Context, Done, Modifier } from '../types.ts';
 import { withSlot } from './slot.ts';

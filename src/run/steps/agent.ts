@@ -1,9 +1,9 @@
-import { jobRefusal } from '../../admission/index.ts';
-import type { AgentJob } from '../../agents/types.ts';
 import { asText } from '../../language/answers.ts';
 import { prompt } from '../../language/prompts.ts';
 import { render } from '../../language/template.ts';
 import type { Agent, AgentNode, Plan } from '../../plan/types.ts';
+import { jobRefusal } from '../../policy/admit.ts';
+import type { AgentJob } from '../../runtimes/types.ts';
 import { runJob } from '../jobs/run.ts';
 import { renderVariables } from '../modifiers/env.ts';
 import type { Context, Handler, Seen } from '../types.ts';
@@ -80,7 +80,10 @@ export function agentJob(node: AgentNode, context: Context): AgentJob {
     kind: 'agent',
     agent: { ...run.ready(node.agent, plan), scope, instructions: instructionsOf(node.agent, plan) },
     prompt: paragraphs(taskOf(node, context), ...steps, limits, earlier, lastRound, feedback?.text, format),
-    followUp: session === undefined ? undefined : { session, prompt: paragraphs(feedback?.text ?? lastRound, format) },
+    followUp:
+      session === undefined
+        ? undefined
+        : { conversation: session, prompt: paragraphs(feedback?.text ?? lastRound, format) },
     schema: node.choose ? undefined : node.output,
     providers: plan.providers,
     env: { ...renderVariables(node.agent.env, context), ...context.env },

@@ -1,9 +1,9 @@
-import { narrower } from '../../admission/mode.ts';
 import { asText } from '../../language/answers.ts';
 import { render } from '../../language/template.ts';
 import { bindInputs } from '../../plan/bind.ts';
 import type { TeamNode } from '../../plan/types.ts';
 import { walk } from '../../plan/walk.ts';
+import { narrower } from '../../policy/mode.ts';
 import { withBudget } from '../modifiers/budget.ts';
 import { landPending } from '../modifiers/land.ts';
 import { crashed } from '../outcome.ts';

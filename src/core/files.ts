@@ -1,0 +1,44 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, lstatSync, renameSync, rmSync, type Stats, statSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+
+export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
+
+/** Undefined if nothing is there. A link is not followed. */
+export function statOf(path: string | Buffer): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ENOTDIR') throw error;
+  }
+}
+
+/** Writes a file that only its owner can read. A reader sees the old content or the new, never a part. */
+export function writeAtomically(file: string, content: string | Uint8Array): void {
+  const draft = `${file}.${randomUUID()}.part`;
+  try {
+    writeFileSync(draft, content, { mode: 0o600 });
+    renameSync(draft, file);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+function nearest(dir: string, test: (dir: string) => boolean): string | undefined {
+  if (test(dir)) return dir;
+  return dirname(dir) === dir ? undefined : nearest(dirname(dir), test);
+}
+
+/** A worktree's `.git` is a file. An empty folder of that name is no repository, and git passes it by too. */
+function isCheckout(dir: string): boolean {
+  const git = join(dir, '.git');
+  return existsSync(git) && (existsSync(join(git, 'HEAD')) || statSync(git).isFile());
+}
+
+/** The top of the git checkout that holds `cwd`, found without starting git. */
+export const checkoutRoot = (cwd: string): string | undefined => nearest(cwd, isCheckout);
+
+/** The folder whose `.pancode` applies: the nearest one within the checkout, else the checkout's top, else `cwd`. */
+export const projectRoot = (cwd: string): string =>
+  (checkoutRoot(cwd) && nearest(cwd, (dir) => existsSync(join(dir, '.pancode')) || isCheckout(dir))) || cwd;

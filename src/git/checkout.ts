@@ -1,0 +1,172 @@
+import { mkdirSync, rmSync } from 'node:fs';
+import { basename, join, relative } from 'node:path';
+import { UserError } from '../core/errors.ts';
+import { statOf } from '../core/files.ts';
+import { Gate } from './gate.ts';
+import { git, onDisk, toRaw, toText } from './git.ts';
+import { obstacles } from './obstacles.ts';
+import type { Pool } from './pool.ts';
+import { Queue } from './queue.ts';
+import type { GitRepo } from './repo.ts';
+import type { Slot } from './slot.ts';
+import { type Edit, edits } from './trees.ts';
+import type { Change, Checkout, Landed, Landing, UserCheckout, Worktree } from './types.ts';
+import { UserFiles } from './user-files.ts';
+
+const changesRules = (made: Edit[]): boolean => made.some(({ path }) => basename(path) === '.gitignore');
+
+abstract class GitCheckout implements Checkout {
+  readonly repo: GitRepo;
+  readonly root: string;
+  private readonly queue: Queue;
+  /** The HEAD of its forks, and the folder with their index, if not its own. */
+  protected start?: { head: string; gitDir: string };
+
+  constructor(
+    protected readonly worktrees: Pool,
+    private readonly gate: Gate,
+    readonly gitDir: string,
+  ) {
+    this.repo = worktrees.repo;
+    this.root = gate.files.place.root;
+    this.queue = new Queue(this.repo, gate);
+  }
+
+  /** The commit that its forks start at. */
+  protected abstract head(): Promise<string>;
+
+  get cwd(): string {
+    const cwd = join(this.root, this.worktrees.prefix);
+    // Git removes a folder with the last file in it.
+    mkdirSync(cwd, { recursive: true });
+    return cwd;
+  }
+
+  snapshot(): Promise<string> {
+    return this.gate.snapshot();
+  }
+
+  async snapshotSince(base: string, time: number): Promise<string> {
+    const tree = await this.snapshot();
+    const made = tree === base ? [] : await edits(this.repo.place, [{ base, tree }]);
+    if (!changesRules(made)) return tree;
+    // A file keeps its time when its folder is renamed.
+    const moved = new Set(made.filter(({ after }) => !after).map(({ before }) => before));
+    const untouched = made.filter(({ path, before, after }) => {
+      const found = statOf(onDisk(this.root, path));
+      if (!found || found.isDirectory()) return false;
+      return !after || (!before && !moved.has(after) && found.ctimeMs < time);
+    });
+    return this.repo.edited(
+      tree,
+      untouched.map(({ path, before }) => [path, before]),
+    );
+  }
+
+  write(): Promise<() => void> {
+    return this.gate.write();
+  }
+
+  land(landing: Landing): Promise<Landed> {
+    return this.queue.land(landing);
+  }
+
+  async apply(change: Change): Promise<string | undefined> {
+    for (let tries = 0; tries < 8; tries++) {
+      const result = await this.gate.now(async (base) => {
+        const { tree, conflicts } = await this.repo.merge(change, base);
+        if (conflicts.length > 0) return `conflict in ${conflicts.join(', ')}`;
+        const files = await obstacles(this.gate.files.place, { base, tree });
+        return files.length > 0
+          ? `an ignored file is in the way: ${files.join(', ')}`
+          : this.gate.apply({ base, tree });
+      });
+      if (result) return result === true ? undefined : result;
+    }
+    return 'the workspace kept changing while this was being merged';
+  }
+
+  async fork(tree?: string, name?: string): Promise<Worktree> {
+    const [base, head] = await Promise.all([tree ?? this.snapshot(), this.start?.head ?? this.head()]);
+    const slot = await this.worktrees.take(base, { root: this.root, gitDir: this.gitDir, head, ...this.start }, name);
+    return new Fork(this.worktrees, slot, base, head);
+  }
+}
+
+class Fork extends GitCheckout implements Worktree {
+  private held = true;
+
+  constructor(
+    pool: Pool,
+    private readonly slot: Slot,
+    readonly base: string,
+    private readonly firstHead: string,
+  ) {
+    super(pool, new Gate(slot.contents), slot.gitDir);
+  }
+
+  protected async head(): Promise<string> {
+    return (await this.repo.resolve(`worktrees/${basename(this.gitDir)}/HEAD^{commit}`)) ?? this.firstHead;
+  }
+
+  async capture(): Promise<string> {
+    const tree = await this.snapshot();
+    await this.slot.contents.checkCaptured();
+    return tree;
+  }
+
+  async restore(tree: string): Promise<string[]> {
+    const { contents } = this.slot;
+    const earlier = contents.repositories;
+    const change = { base: await this.snapshot(), tree };
+    for (const path of contents.repositories) {
+      if (!earlier.includes(path)) rmSync(onDisk(this.root, path), { recursive: true });
+    }
+    if (change.base === tree) return [];
+    const landed = await this.land({ change, record() {} });
+    if (landed.status === 'conflict') throw new UserError(`its files could not be put back: ${landed.reason}`);
+    const undone = await edits(this.repo.place, [change]);
+    // The old rules may show files that the new ones hid.
+    if (changesRules(undone)) await this.restore(tree);
+    return undone.filter(({ after }) => after).map(({ path }) => toText(path));
+  }
+
+  async release(): Promise<void> {
+    if (this.held) this.worktrees.give(this.slot);
+    this.held = false;
+  }
+
+  async abandon(): Promise<void> {
+    if (this.held) this.slot.lease = { base: this.base, hidden: [], abandoned: true };
+    this.held = false;
+  }
+}
+
+export class Home extends GitCheckout implements UserCheckout {
+  readonly pool: string;
+
+  constructor(pool: Pool) {
+    const { root, gitDir } = pool.repo.place;
+    const files = new UserFiles({ root, gitDir, index: join(pool.folder, 'index') });
+    // The temporary folder may be inside the checkout.
+    files.hidden.add(toRaw(relative(root, pool.folder)));
+    super(pool, new Gate(files, join(gitDir, 'pancode', 'lock')), gitDir);
+    this.pool = pool.folder;
+  }
+
+  /** Before the first commit, an empty one: on a branch with none, an agent's commit would make that branch. */
+  protected async head(): Promise<string> {
+    return (await this.repo.resolve('HEAD')) ?? this.repo.rootCommit(await this.repo.headTree());
+  }
+
+  async startAt(head: string): Promise<void> {
+    const gitDir = join(this.pool, 'start');
+    mkdirSync(gitDir);
+    await git({ ...this.repo.place, index: join(gitDir, 'index') }, ['read-tree', head]);
+    this.start = { head, gitDir };
+  }
+
+  close(): Promise<void> {
+    return this.worktrees.close();
+  }
+}

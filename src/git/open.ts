@@ -1,0 +1,54 @@
+import { realpathSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
+import which from 'which';
+import { UserError } from '../core/errors.ts';
+import { isInside } from '../core/files.ts';
+import { exec } from '../process/exec.ts';
+import { Home } from './checkout.ts';
+import { git, gitEnv, type Place } from './git.ts';
+import { makePoolFolder, Pool } from './pool.ts';
+import { GitRepo } from './repo.ts';
+import type { CheckoutOptions, UserCheckout } from './types.ts';
+
+export async function locate(cwd: string): Promise<Place & { common: string }> {
+  const query = ['rev-parse', '--path-format=absolute', '--show-toplevel', '--git-dir', '--git-common-dir'];
+  const ask = (args: string[]) => exec('git', args, { cwd, env: gitEnv() });
+  const [version, found] = await Promise.all([ask(['version']), ask(query)]);
+  const [number, major, minor] = /(\d+)\.(\d+)/.exec(version.stdout.toString()) ?? [];
+  if (!number || Number(major) * 1000 + Number(minor) < 2038) {
+    const problem = number ? `this machine has ${number}` : 'none was found on the PATH';
+    throw new UserError(`pancode needs git 2.38 or newer to work in a repository, and ${problem}.`);
+  }
+  const [root, gitDir, common] = found.stdout.toString().split('\n');
+  if (found.code !== 0 || !root || !gitDir || !common) {
+    throw new UserError(`git cannot use the repository at ${cwd}: ${found.stderr.trim()}`);
+  }
+  return { root, gitDir, common };
+}
+
+async function checkLfs(place: Place): Promise<void> {
+  if (which.sync('git-lfs', { nothrow: true })) return;
+  const args = ['grep', '-lE', '^[^#]*filter=lfs', '--', ':(glob)**/.gitattributes'];
+  if (!(await git(place, args, { env: { GIT_LITERAL_PATHSPECS: '0' }, allow: [1] }))) return;
+  // Git also finds it among its own programs.
+  if (await git(place, ['lfs', 'version'], { allow: [1] })) return;
+  throw new UserError(
+    'This repository uses Git LFS, and git-lfs is not installed. Install it, then run `git lfs install`.',
+  );
+}
+
+/** Opens the checkout that holds `cwd`. Throws a UserError if steps could not be isolated in it. */
+export async function openCheckout(start: string, options: CheckoutOptions): Promise<UserCheckout> {
+  const cwd = realpathSync(start);
+  const { common, ...place } = await locate(cwd);
+  await checkLfs(place);
+  for (const key of ['link', 'copy'] as const) {
+    for (const path of options.settings[key]) {
+      const full = resolve(cwd, path);
+      if (isInside(place.root, full) && !/^(\.git(\/|$)|$)/.test(relative(place.root, full))) continue;
+      throw new UserError(`workspace.${key}: "${path}" must be a file or folder inside ${place.root}, outside .git.`);
+    }
+  }
+  const folder = makePoolFolder();
+  return new Home(new Pool(new GitRepo(place, common, folder), folder, relative(place.root, cwd), options));
+}

@@ -1,0 +1,106 @@
+import type { Amount } from '../core/usage.ts';
+import type { Budget } from '../plan/types.ts';
+
+export const NOTHING: Amount = { usd: 0, tokens: 0 };
+const DEFAULT_CEILING: Amount = { usd: 10, tokens: 50_000_000 };
+
+/** With neither ceiling written, both defaults hold. */
+export const ceilingOf = (budget: Budget): Budget =>
+  budget.usd === undefined && budget.tokens === undefined ? { ...budget, ...DEFAULT_CEILING } : budget;
+
+/** Applies a sum to both currencies. */
+export const both = (sum: (currency: keyof Amount) => number): Amount => ({ usd: sum('usd'), tokens: sum('tokens') });
+
+interface Terms {
+  /** Whose budget it is, and how to get more, as a refusal says them. */
+  owner: string;
+  way?: string;
+  parent?: Account;
+  spent?: Amount;
+  /** The user did not write this ceiling. */
+  implied?: boolean;
+}
+
+/** A ceiling on a run, a step or an agent. What is spent or held under it counts against every account above it too. */
+export class Account {
+  /** This account and those above it. */
+  readonly chain: Account[];
+  /** The user wrote a `usd` ceiling here or above. */
+  readonly needsPrice: boolean;
+  readonly #limit: Amount;
+  readonly #waiting: Set<() => void>;
+  #spent: Amount;
+  #held = NOTHING;
+  /** How many holds are open. */
+  holds = 0;
+
+  constructor(
+    readonly budget: Budget,
+    private readonly terms: Terms,
+  ) {
+    const { parent, spent = NOTHING } = terms;
+    this.needsPrice = (budget.usd !== undefined && !terms.implied) || Boolean(parent?.needsPrice);
+    this.chain = [this, ...(parent?.chain ?? [])];
+    // The margin keeps rounding from carrying a sum of prices over the ceiling.
+    this.#limit = { usd: (budget.usd ?? Infinity) - 1e-12, tokens: budget.tokens ?? Infinity };
+    this.#waiting = parent ? parent.#waiting : new Set();
+    this.#spent = spent;
+  }
+
+  #left(currency: keyof Amount): number {
+    return this.#limit[currency] - this.#spent[currency];
+  }
+
+  /** What is not yet spent. */
+  get left(): Amount {
+    return both((currency) => Math.min(...this.chain.map((account) => account.#left(currency))));
+  }
+
+  /** What is neither spent nor held. */
+  get free(): Amount {
+    return both((currency) =>
+      Math.min(...this.chain.map((account) => account.#left(currency) - account.#held[currency])),
+    );
+  }
+
+  spend(amount: Amount): void {
+    for (const account of this.chain) account.#spent = both((currency) => account.#spent[currency] + amount[currency]);
+  }
+
+  /** Changes what one hold has set aside. Undefined is a hold that is not open. */
+  hold(from: Amount | undefined, to: Amount | undefined): void {
+    for (const account of this.chain) {
+      account.holds += Number(to !== undefined) - Number(from !== undefined);
+      const change = (currency: keyof Amount): number => (to ?? NOTHING)[currency] - (from ?? NOTHING)[currency];
+      account.#held = account.holds ? both((currency) => account.#held[currency] + change(currency)) : NOTHING;
+    }
+    if (!to) for (const wake of this.#waiting) wake();
+  }
+
+  /** Waits for any hold of the ledger to close. */
+  settled(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        this.#waiting.delete(wake);
+        signal.removeEventListener('abort', wake);
+        resolve();
+      };
+      this.#waiting.add(wake);
+      signal.addEventListener('abort', wake);
+    });
+  }
+
+  /** Says which ceiling keeps `need` from being met. */
+  refusal(need: Amount): string {
+    const share = (account: Account, currency: keyof Amount): number =>
+      account.#left(currency) / (need[currency] || 1e-9);
+    const { account, currency } = this.chain
+      .flatMap((account) => (['usd', 'tokens'] as const).map((currency) => ({ account, currency })))
+      .reduce((a, b) => (share(b.account, b.currency) < share(a.account, a.currency) ? b : a));
+    const show = (value = 0): string => (currency === 'usd' ? `$${Number(value.toFixed(4))}` : `${value} tokens`);
+    const left = show(Math.max(0, account.#left(currency)));
+    const { owner, way = `raise its \`budget.${currency}\` and resume` } = account.terms;
+    const ceiling = `${owner} has ${left} left of its budget of ${show(account.budget[currency])}`;
+    return `${ceiling}, too little for the next request; ${way}`;
+  }
+}

@@ -1,0 +1,179 @@
+import { basename } from 'node:path';
+import { PassThrough, Readable, Writable } from 'node:stream';
+import * as acp from '@agentclientprotocol/sdk';
+import { messageOf } from '../core/errors.ts';
+import { UNKNOWN_USAGE } from '../core/usage.ts';
+import { prompt as render } from '../language/prompts.ts';
+import { mayUse, mcpServers, sessionId, sessionName } from './cli/task.ts';
+import type { Json } from './cli/types.ts';
+import { Watch } from './cli/watch.ts';
+import { argvOf, exitReason, wholePrompt } from './command.ts';
+import { runtimes } from './index.ts';
+import type { AgentJob, Host, Runtime } from './types.ts';
+
+const AUTH_REQUIRED = -32000;
+const LINGER_MS = 1000;
+
+/** For each kind of call, the tools of which the agent needs one. */
+const NEEDS: Record<string, string[]> = {
+  read: ['read', 'ls'],
+  search: ['grep', 'find', 'ls'],
+  edit: ['write', 'edit'],
+  delete: ['write'],
+  move: ['write'],
+  execute: ['bash'],
+};
+
+const CHANGES = ['edit', 'delete', 'move'];
+
+function permits({ agent }: AgentJob, host: Host, kind: string): boolean {
+  const needs = NEEDS[kind];
+  if (needs) return needs.some((tool) => mayUse(agent, tool, host.sandboxed));
+  if (kind === 'think' || (!agent.readonly && !agent.tools)) return true;
+  // An MCP tool has no kind of its own. A change of mode could approve everything after it.
+  return kind === 'other' && Object.keys(agent.mcp).length > 0;
+}
+
+function serversOf({ agent }: AgentJob, host: Host): acp.McpServer[] {
+  const pairs = (values: Record<string, string> = {}) =>
+    Object.entries(values).map(([name, value]) => ({ name, value }));
+  return Object.entries(mcpServers(agent, host)).map(([name, server]) =>
+    'url' in server
+      ? { type: 'http', name, url: server.url, headers: pairs(server.headers) }
+      : { name, command: server.command, args: server.args ?? [], env: pairs(server.env) },
+  );
+}
+
+/** One prompt, from the handshake to its answer. */
+function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): Promise<void> {
+  const kinds = new Map<string, string>();
+  /** A session that is loaded plays its history back first. Its cost is that of the whole session. */
+  let [live, cost] = [false, 0];
+  let firstCost = 0;
+
+  function onCall({ toolCallId, kind, name, title, rawInput, status, content, rawOutput }: acp.ToolCallUpdate): void {
+    if (!kinds.has(toolCallId)) watch.text = '';
+    kinds.set(toolCallId, kind ?? kinds.get(toolCallId) ?? 'other');
+    if (status === 'pending') return;
+    watch.call(toolCallId, name ?? kinds.get(toolCallId) ?? '', rawInput ?? { title, content });
+    const done = kinds.get(toolCallId) as string;
+    // An agent need not ask. Without the sandbox, nothing else kept this change from the user's files.
+    if (status === 'completed' && !host.sandboxed && CHANGES.includes(done) && !permits(job, host, done)) {
+      watch.halt({
+        status: 'failed',
+        reason: 'it changed a file without asking, and may not write; check the workspace',
+      });
+    }
+    if (status === 'completed' || status === 'failed') watch.result(toolCallId, content ?? rawOutput);
+  }
+
+  function onUpdate(update: acp.SessionUpdate): void {
+    if (update.sessionUpdate === 'usage_update' && update.cost?.currency === 'USD' && update.cost.amount > cost) {
+      if (live) watch.meter.add({ inputTokens: 0, outputTokens: 0, costUsd: update.cost.amount - cost });
+      cost = update.cost.amount;
+    }
+    if (!live) return;
+    if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text')
+      watch.text += update.content.text;
+    if (update.sessionUpdate === 'tool_call' || update.sessionUpdate === 'tool_call_update') onCall(update);
+  }
+
+  return acp
+    .client({ name: 'pancode' })
+    .onNotification('session/update', ({ params }) => onUpdate(params.update))
+    .onRequest('session/request_permission', ({ params: { toolCall, options } }) => {
+      onCall({ ...toolCall, status: 'in_progress' });
+      const kind = kinds.get(toolCall.toolCallId) as string;
+      const allowed = permits(job, host, kind);
+      if (!allowed) watch.denied.add(kind);
+      // Never "always", which the agent would save in the user's settings.
+      const option = options.find(({ kind }) => kind === (allowed ? 'allow_once' : 'reject_once'));
+      return { outcome: option ? { outcome: 'selected', optionId: option.optionId } : { outcome: 'cancelled' } };
+    })
+    .connectWith(stream, async (agent) => {
+      const hello = await agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION });
+      const setup = { cwd: host.folders.cwd, mcpServers: serversOf(job, host) };
+      const [earlier = '', spent] = sessionId(job, host)?.split('$') ?? [];
+      const load = () =>
+        agent.request('session/load', { ...setup, sessionId: earlier }).then(
+          () => true,
+          () => false,
+        );
+      const loaded = Boolean(earlier && hello.agentCapabilities?.loadSession) && (await load());
+      const opened: acp.NewSessionResponse = loaded
+        ? { sessionId: earlier }
+        : await agent.request('session/new', setup);
+      const id = opened.sessionId;
+      firstCost = cost = Math.max(cost, loaded ? Number(spent) : 0);
+      live = true;
+
+      const text = loaded && job.followUp ? job.followUp.prompt : wholePrompt(job);
+      // An agent may take a leading slash for a command of its own, and leave the message out of its session.
+      const safe = /^\s*[/?]/.test(text) ? render('not-a-command', { text }) : text;
+      const prompt = [{ type: 'text' as const, text: safe }];
+      const { stopReason, usage }: Json = await agent.request('session/prompt', { sessionId: id, prompt });
+      [watch.session, watch.done] = [`${id}$${cost}`, true];
+      if (usage) {
+        const outputTokens = usage.outputTokens + (usage.thoughtTokens ?? 0);
+        const inputTokens = Math.max(usage.inputTokens, (usage.totalTokens ?? 0) - outputTokens);
+        watch.meter.total = {
+          inputTokens,
+          outputTokens,
+          cachedTokens: usage.cachedReadTokens,
+          costUsd: cost - firstCost,
+        };
+      }
+      if (stopReason === 'max_tokens') watch.cutOff();
+      else if (stopReason !== 'end_turn') watch.fail(`it stopped with the reason "${stopReason}"`);
+    });
+}
+
+/** Any agent that speaks the Agent Client Protocol on its stdin and stdout. */
+const runAcp: Runtime = async (job, host) => {
+  const { command = [] } = job.agent;
+  const allowance = await host.budget.holdShare();
+  if ('reason' in allowance) return { status: 'over-budget', text: '', reason: allowance.reason };
+  await host.enter();
+  const program = basename((typeof command === 'string' ? command.trim().split(/\s/) : command)[0] ?? '');
+  const known = runtimes[program]?.cli ? await runtimes[program].load() : undefined;
+
+  const watch = new Watch(job, host, 'run the agent by itself, or list its key in `env`', allowance.hold);
+  const [input, output] = [new PassThrough(), new PassThrough()];
+  const exited = host.spawn({
+    ...known?.access?.(host.env),
+    argv: argvOf(job.agent),
+    stdin: (pipe) => input.pipe(pipe),
+    onStdout: (text) => output.write(text),
+    signal: watch.ending.signal,
+  });
+  let gone = false;
+  const ended = exited.finally(() => {
+    gone = true;
+    output.end();
+  });
+  const stream = acp.ndJsonStream(Writable.toWeb(input), Readable.toWeb(output) as ReadableStream<Uint8Array>);
+  await converse(job, host, watch, stream).catch((error) => {
+    const status = error.code === AUTH_REQUIRED ? 401 : error.code;
+    if (!gone) watch.fail([messageOf(error), error.data && JSON.stringify(error.data)].join(' '), status);
+  });
+  input.end();
+  const timer = setTimeout(() => watch.ending.abort(), LINGER_MS);
+  const exit = await ended;
+  clearTimeout(timer);
+  await watch.meter.close();
+  // Many agents never report usage, so silence is no sign that an allowance was spent.
+  if (!watch.meter.charged) host.budget.record(UNKNOWN_USAGE);
+  allowance.hold.close();
+
+  const result = { text: watch.text, conversation: sessionName(watch.session, host) };
+  const failure = watch.halted ?? watch.error;
+  if (failure) return { ...result, ...failure };
+  if (watch.done && watch.text.trim()) return { ...result, status: 'succeeded', denied: [...watch.denied] };
+  return {
+    ...result,
+    status: 'failed',
+    reason: watch.done ? `${program} ended without an answer` : exitReason(program, exit),
+  };
+};
+
+export default runAcp;

@@ -1,0 +1,76 @@
+import type { LanguageModelV3ToolResultPart } from '@ai-sdk/provider';
+import { messageOf } from '../../core/errors.ts';
+import { findEndpoint } from '../../models/providers.ts';
+import { Toolbox } from '../tools/index.ts';
+import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
+import { type Failure, failure, openClient, STOPPED } from './client.ts';
+import { Conversation, keepSession, resumeSession } from './conversation.ts';
+import { systemPrompt } from './instructions.ts';
+import type { Reply } from './stream.ts';
+
+function begin({ agent, prompt, followUp }: AgentJob, { declarations }: Toolbox, host: Host): Conversation {
+  const earlier = followUp && resumeSession(followUp.conversation);
+  const conversation = earlier ?? new Conversation(systemPrompt(agent, declarations.length > 0, host), declarations);
+  conversation.add({ role: 'user', content: [{ type: 'text', text: earlier ? followUp.prompt : prompt }] });
+  return conversation;
+}
+
+/** In order, since a later call may need what an earlier one did. */
+async function runCalls(
+  { calls }: Reply,
+  tools: Toolbox,
+  host: Host,
+): Promise<LanguageModelV3ToolResultPart[] | Failure> {
+  const results: LanguageModelV3ToolResultPart[] = [];
+  for (const { id, name, input } of calls) {
+    const { ok, text, loop } = await tools.call(name, input);
+    if (host.signal.aborted) return STOPPED;
+    if (loop) return failure(loop);
+    const output = { type: ok ? 'text' : 'error-text', value: text } as const;
+    results.push({ type: 'tool-result', toolCallId: id, toolName: name, output });
+  }
+  return results;
+}
+
+async function converse(job: AgentJob, tools: Toolbox, host: Host): Promise<Answer> {
+  const { model, maxTurns, mcp } = job.agent;
+  const endpoint = findEndpoint(model, job.providers, host.env);
+  if ('reason' in endpoint) return { ...failure(endpoint.reason), fatal: 'auth' };
+  const ask = await openClient(endpoint, host);
+  if ('reason' in ask) return ask;
+  const problem = await tools.connect(mcp).catch(messageOf);
+  if (problem) return failure(problem);
+
+  const conversation = begin(job, tools, host);
+  for (let turn = 1; ; turn++) {
+    const reply = await ask(conversation);
+    if ('reason' in reply) return reply;
+    conversation.addReply(reply);
+    if (reply.calls.length === 0) {
+      if (!reply.text.trim()) return failure('the model ended without an answer');
+      return {
+        status: 'succeeded',
+        text: reply.text,
+        conversation: keepSession(conversation),
+        denied: [...tools.denied],
+      };
+    }
+    if (turn >= maxTurns)
+      return failure(`it gave no answer in ${maxTurns} turns; raise \`maxTurns\`, or split the task`);
+    const results = await runCalls(reply, tools, host);
+    if ('reason' in results) return results;
+    conversation.add({ role: 'tool', content: results });
+  }
+}
+
+/** The built-in agent: a loop of model requests and tool calls in the runner's own process. */
+const api: Runtime = async (job, host) => {
+  const tools = new Toolbox(job.agent, host);
+  try {
+    return await converse(job, tools, host);
+  } finally {
+    await tools.close();
+  }
+};
+
+export default api;

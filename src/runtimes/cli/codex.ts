@@ -1,0 +1,184 @@
+import { rmdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { globSync } from 'tinyglobby';
+import type { Runtime } from '../types.ts';
+import { drive } from './driver.ts';
+import { flag, inHome } from './task.ts';
+import type { Access, Json, Log, Start, Task } from './types.ts';
+import type { Watch } from './watch.ts';
+
+const homeOf = (env: Task['host']['env']): string => env.CODEX_HOME || inHome(env, '.codex');
+
+export const access: Access = (env) => ({
+  secrets: /^(CODEX|OPENAI|AZURE_OPENAI)_/,
+  writable: [homeOf(env)],
+  readOnly: ['config.toml', 'hooks.json', 'AGENTS.md', 'rules'].map((name) => join(homeOf(env), name)),
+});
+
+const toml = (value: unknown): string =>
+  typeof value === 'object' && value && !Array.isArray(value)
+    ? `{${Object.entries(value).map(([key, inner]) => `${JSON.stringify(key)}=${toml(inner)}`)}}`
+    : JSON.stringify(value);
+
+/** Its settings travel as arguments, which anyone on the machine can read. So their secrets go another way. */
+function mcpSettings({ mcp, file }: Task, env: Record<string, string>): [string, unknown][] {
+  return Object.entries(mcp).map(([name, server], index) => {
+    const setting = (rest: object): [string, unknown] => [
+      `mcp_servers.${name}`,
+      { ...rest, required: true, default_tools_approval_mode: 'approve' },
+    ];
+    if ('url' in server) {
+      const headers = Object.entries(server.headers ?? {}).map(([header, value], count) => {
+        env[`PANCODE_MCP_TOKEN_${index}_${count}`] = value;
+        return [header, `PANCODE_MCP_TOKEN_${index}_${count}`];
+      });
+      return setting({ url: server.url, env_http_headers: Object.fromEntries(headers) });
+    }
+    const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+    const variables = Object.entries(server.env ?? {}).map(([key, value]) => `export ${quote(`${key}=${value}`)}\n`);
+    const argv = [server.command, ...(server.args ?? [])].map(quote).join(' ');
+    const script = file(`mcp-${index}.sh`, `${variables.join('')}exec ${argv}\n`);
+    return setting({ command: 'sh', args: [script], env_vars: ['PANCODE_TREE'] });
+  });
+}
+
+function command(task: Task): Pick<Start, 'args' | 'env'> {
+  const { agent, host, session, allowed, root } = task;
+  const writes = allowed.includes('apply_patch');
+  // Its own sandbox cannot start inside ours.
+  const open = host.sandboxed ? writes || allowed.includes('exec_command') : host.admin && writes;
+  const env: Record<string, string> = {};
+  const settings: [string, unknown][] = [
+    ['approval_policy', 'never'],
+    ['sandbox_mode', open ? 'danger-full-access' : writes ? 'workspace-write' : 'read-only'],
+    ['sandbox_workspace_write.network_access', true],
+    ['features.shell_tool', allowed.includes('exec_command')],
+    // What a subagent spends is in no report.
+    ['agents.enabled', false],
+    ...(agent.tools ? [['web_search', 'disabled'] as [string, unknown]] : []),
+    ...mcpSettings(task, env),
+  ];
+  const args = [
+    ...['exec', '--json', '--skip-git-repo-check'],
+    ...settings.flatMap(([key, value]) => ['-c', `${key}=${toml(value)}`]),
+    ...flag('--model', agent.model),
+    ...flag('--add-dir', writes && root),
+    ...(agent.args ?? []),
+    ...flag('resume', session),
+    '-',
+  ];
+  return { args, env };
+}
+
+const tokensOf = (usage: Json) => ({
+  inputTokens: usage.input_tokens,
+  cachedTokens: usage.cached_input_tokens,
+  cacheWriteTokens: usage.cache_write_input_tokens,
+  outputTokens: usage.output_tokens,
+});
+
+/** Only the session's own file has the usage of each request, and the calls that were refused. */
+function rollout({ host, turns }: Task, watch: Watch): Log {
+  const since = Date.now();
+  const cwd = join(homeOf(host.env), 'sessions');
+  let called: string | undefined;
+  return {
+    path: () => watch.session && globSync(`*/*/*/rollout-*-${watch.session}.jsonl`, { cwd, absolute: true })[0],
+    onRecord({ timestamp, type, payload }) {
+      if (Date.parse(timestamp) < since) return;
+      if (type === 'turn_context') watch.model = payload.model;
+      if (type === 'token_usage_record') {
+        watch.accepted();
+        watch.meter.add({ ...tokensOf(payload.usage), model: payload.model ?? watch.model });
+        if (called) watch.turn(turns);
+        called = undefined;
+      }
+      if (type !== 'response_item') return;
+      if (/^(function|custom_tool)_call$/.test(payload.type)) called = payload.name;
+      const refused = /^(patch) rejected|^unsupported (?:custom tool )?call: (\w+)/.exec(payload.output);
+      if (refused) watch.denied.add(refused[2] ?? 'apply_patch');
+    },
+  };
+}
+
+const statusIn = (message: string): number => Number(/\bstatus:? (\d{3})\b/.exec(message)?.[1]);
+
+function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean): void {
+  if (type === 'thread.started') watch.session = event.thread_id;
+  if (type === 'error') watch.retrying(event.message, statusIn(event.message));
+  if (type === 'turn.failed') {
+    const status = statusIn(event.error?.message);
+    watch.fail(event.error?.message, status);
+    // It gives up at once on a 429 that has no Retry-After.
+    if (status === 429 && watch.error) watch.error.again = 'throttled';
+  }
+  watch.done ||= type === 'turn.completed' || type === 'turn.failed';
+  // After a resume this covers the whole session.
+  if (type === 'turn.completed' && !resumed) watch.meter.total = tokensOf(event.usage);
+  if (!item) return;
+
+  if (item.type === 'agent_message') watch.text = item.text;
+  if (item.type === 'command_execution') watch.call(item.id, 'exec_command', { command: item.command });
+  if (item.type === 'file_change') watch.call(item.id, 'apply_patch', item.changes);
+  if (item.type === 'mcp_tool_call') watch.call(item.id, `${item.server}.${item.tool}`, item.arguments);
+  // A patch's event leaves out its content, so five edits of one file would look like a loop.
+  if (type === 'item.completed') watch.result(item.id, item.aggregated_output ?? item.result ?? item.error ?? item.id);
+}
+
+/** Its own sandbox makes empty folders to mount over, wherever it may write, and leaves them if it is ended. */
+function removeMountPoints({ folders, env }: Task['host']): void {
+  for (const folder of ['/tmp', env.TMPDIR || '/tmp', folders.root, folders.cwd]) {
+    for (const path of ['.git', '.codex', '.agents', '.aws'].map((name) => join(folder, name))) {
+      try {
+        if (statSync(path).ctimeMs > performance.timeOrigin) rmdirSync(path);
+      } catch {
+        // It is not there, or not empty.
+      }
+    }
+  }
+}
+
+function start(task: Task, watch: Watch): Start {
+  /** Replies that were cut off or filtered. They are billed, and it reports none of them. */
+  let incomplete = 0;
+  return {
+    ...command(task),
+    log: rollout(task, watch),
+    onEvent(event) {
+      if (event.type === 'error' && /Incomplete response returned/.test(event.message)) incomplete++;
+      onEvent(event, watch, task.session !== undefined);
+    },
+    onExit() {
+      watch.estimate(incomplete);
+      if (!task.host.sandboxed && !watch.done) removeMountPoints(task.host);
+    },
+  };
+}
+
+const codex = drive({
+  login: 'run `codex login` or set CODEX_API_KEY',
+  access,
+  tools: {
+    read: [],
+    grep: [],
+    find: [],
+    ls: [],
+    write: ['apply_patch'],
+    edit: ['apply_patch'],
+    bash: ['exec_command'],
+  },
+  ownSandbox: true,
+  start,
+});
+
+/** Codex reads files only through its shell. An agent that may have no shell gets the built-in reading tools. */
+const runCodex: Runtime = async (job, host) => {
+  const { tools = ['bash'] } = job.agent;
+  const reading = tools.filter((tool) => ['read', 'grep', 'find', 'ls'].includes(tool));
+  if (tools.includes('bash') || reading.length === 0) return codex(job, host);
+  const { lendTools } = await import('./lend.ts');
+  const { server, close } = await lendTools({ ...job.agent, tools: reading }, host);
+  return codex({ ...job, agent: { ...job.agent, mcp: { ...job.agent.mcp, files: server } } }, host).finally(close);
+};
+
+export default runCodex;

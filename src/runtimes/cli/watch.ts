@@ -1,0 +1,157 @@
+import { UNKNOWN_USAGE } from '../../core/usage.ts';
+import type { FatalCause } from '../../core/verdict.ts';
+import type { Hold } from '../../models/job-budget.ts';
+import { BAD_KEY, NO_QUOTA } from '../api/errors.ts';
+import type { AgentJob, Answer, Host } from '../types.ts';
+import { Meter } from './meter.ts';
+
+export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
+  /** Starting it again may help: it was throttled, or reached its own cap on spend. */
+  again?: 'throttled' | 'capped';
+};
+
+/** About what a CLI's own instructions and tools come to, and a reply. */
+const BARE_REQUEST = { inputTokens: 10_000, outputTokens: 1000 };
+const PLAN_LIMIT = /usage[ _]limit|quota exceeded|hit your .*limit|exhausted your .*quota/i;
+
+export const unpriced = (runtime: string, model = 'its model'): Failure => ({
+  status: 'refused',
+  reason: `${model} has no known price, so \`budget.usd\` cannot be kept to; set providers.${runtime}.price, or use \`budget.tokens\``,
+});
+
+export const OVER_BUDGET: Failure = {
+  status: 'over-budget',
+  reason: 'it has used all that the budget allows it; raise the budget and resume',
+};
+
+/** What one worker process has done so far. Each runtime translates its own events into these calls. */
+export class Watch {
+  session?: string;
+  text = '';
+  /** The model that it last named. */
+  model?: string;
+  /** Its final event has come. */
+  done = false;
+  /** The error that it reported. */
+  error?: Failure;
+  /** Why it was ended from here. */
+  halted?: Failure;
+  turns = 0;
+  readonly denied = new Set<string>();
+  readonly meter: Meter;
+  readonly ending = new AbortController();
+  readonly #calls = new Map<unknown, { name: string; input: unknown }>();
+  #rejections = 0;
+  #warned = false;
+
+  constructor(
+    private readonly job: AgentJob,
+    private readonly host: Host,
+    private readonly login: string,
+    hold: Hold,
+  ) {
+    this.meter = new Meter(job, hold, ({ costUsd }, within, model) => {
+      if (!within) this.halt(OVER_BUDGET);
+      else if (costUsd === null && model && host.budget.needsPrice) this.halt(unpriced(job.agent.runtime, model));
+    });
+  }
+
+  /** It got as far as a reply from its model. */
+  get worked(): boolean {
+    return this.turns > 0 || this.#calls.size > 0 || this.meter.charged || (this.text !== '' && !this.error);
+  }
+
+  halt(failure: Failure): void {
+    this.halted ??= failure;
+    this.ending.abort();
+  }
+
+  call(id: unknown, name: string, input: unknown): void {
+    if (this.#calls.has(id) || typeof name !== 'string') return;
+    this.#calls.set(id, { name, input: input ?? {} });
+    this.host.tool(name, input ?? {});
+  }
+
+  result(id: unknown, output: unknown, denied = false): void {
+    const call = this.#calls.get(id);
+    if (!call) return;
+    if (denied) this.denied.add(call.name);
+    const loop = this.host.toolResult(call.name, call.input, output);
+    if (loop) this.halt({ status: 'failed', reason: loop });
+  }
+
+  /** The names of all tools that it has called. */
+  get called(): string[] {
+    return [...this.#calls.values()].map(({ name }) => name);
+  }
+
+  /** A reply has asked for tools, so another request will follow. */
+  turn(limit: number): void {
+    if (++this.turns >= limit) this.outOfTurns();
+  }
+
+  outOfTurns(): void {
+    const reason = `it gave no answer in ${this.job.agent.maxTurns} turns; raise \`maxTurns\`, or split the task`;
+    this.halt({ status: 'failed', reason });
+  }
+
+  cutOff(): void {
+    this.error = { status: 'failed', reason: "its answer was cut off at the model's limit on output; ask for less" };
+  }
+
+  /** Takes the reasons for which its last reply ended, as OpenTelemetry names them. The CLI calls any of them success. */
+  finished(reasons: string[] = []): void {
+    if (reasons.includes('length')) this.cutOff();
+    else if (reasons.includes('content_filter')) this.fail("the provider's content filter ended its answer");
+  }
+
+  /** An error event, never the model's own words. `status` is the HTTP status, or what stands for it. */
+  fail(message: unknown, status?: number): void {
+    const said = `${this.job.agent.runtime} failed: ${String(message).replace(/\s+/g, ' ').trim().slice(0, 500)}`;
+    const fatal = (cause: FatalCause, fix: string): Failure => ({
+      status: 'failed',
+      fatal: cause,
+      reason: `${said}; ${fix}, then resume`,
+    });
+    if (status === 402 || NO_QUOTA.test(said) || PLAN_LIMIT.test(said)) {
+      this.error = fatal('quota', 'its quota is spent: add credit or wait until it renews');
+    } else if (status === 401 || status === 403 || BAD_KEY.test(said))
+      this.error = fatal('auth', `to log in, ${this.login}`);
+    else this.error = { status: 'failed', reason: said };
+  }
+
+  /** The CLI is about to send a failed request again. One 401 may be cured by a fresh token; two running will not. */
+  retrying(message: unknown, status?: number): void {
+    this.#rejections = status === 401 ? this.#rejections + 1 : 0;
+    if (this.#rejections < 2) {
+      if (!this.#warned) this.host.warn(`${this.job.agent.runtime} is trying a request again: ${message}`);
+      this.#warned = true;
+      return;
+    }
+    this.fail(message, status);
+    this.halt(this.error as Failure);
+  }
+
+  /** A request has succeeded. */
+  accepted(): void {
+    this.#rejections = 0;
+  }
+
+  /** Counts each reply that the CLI did not report like the largest that it did. */
+  estimate(missed: number, context = 0): void {
+    const { model } = this;
+    if (missed <= 0) return;
+    const inputTokens = Math.max(BARE_REQUEST.inputTokens, this.meter.largest, context);
+    for (let count = 0; count < missed; count++) this.meter.add({ ...BARE_REQUEST, model, inputTokens });
+    this.host.warn(
+      `${this.job.agent.runtime} ended with ${missed} of its requests unreported; their usage is estimated`,
+    );
+  }
+
+  /** After the meter has closed. True if it may have spent what nobody can now learn. */
+  settle(): boolean {
+    if (this.meter.charged || !this.worked) return this.meter.owed;
+    if (this.done) this.host.budget.record(UNKNOWN_USAGE);
+    return !this.done;
+  }
+}

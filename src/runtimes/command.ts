@@ -1,0 +1,33 @@
+import { UNKNOWN_USAGE } from '../core/usage.ts';
+import type { Agent } from '../plan/types.ts';
+import { bash } from '../process/spawn.ts';
+import type { Exit } from '../process/types.ts';
+import type { AgentJob, Runtime } from './types.ts';
+
+/** An agent's `command` and `args`. A script gets the args as "$@"; one line that does not use them has them appended. */
+export function argvOf({ command = [], args = [], name }: Agent): string[] {
+  if (typeof command !== 'string') return [...command, ...args];
+  const appends = args.length > 0 && !/\n|\$\{?[\d@*]/.test(command.trim());
+  return [...bash(appends ? `${command.trim()} "$@"` : command), name, ...args];
+}
+
+/** The prompt for a worker that has no other place for instructions. */
+export const wholePrompt = ({ agent, prompt }: AgentJob): string =>
+  agent.instructions ? `${agent.instructions.trimEnd()}\n\n${prompt}` : prompt;
+
+/** Why a program did not end cleanly, with the end of its stderr. */
+export function exitReason(name: string, { code, error, stderr }: Exit): string {
+  if (error) return error;
+  const last = stderr.trim().split('\n').slice(-5).join('\n').slice(-1000);
+  return `${name} ${code === null ? 'was ended by a signal' : `exited with code ${code}`}${last && `: ${last}`}`;
+}
+
+const command: Runtime = async (job, host) => {
+  const exit = await host.spawn({ argv: argvOf(job.agent), stdin: wholePrompt(job) });
+  host.budget.record(UNKNOWN_USAGE);
+  const answer = { text: exit.stdout.replace(/\r?\n$/, ''), exitCode: exit.code, stderr: exit.stderr };
+  if (exit.code === 0 && !exit.error) return { ...answer, status: 'succeeded' };
+  return { ...answer, status: 'failed', reason: exitReason('the command', exit) };
+};
+
+export default command;

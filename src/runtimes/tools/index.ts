@@ -1,0 +1,79 @@
+import type { LanguageModelV3FunctionTool } from '@ai-sdk/provider';
+import { messageOf } from '../../core/errors.ts';
+import type { Agent, McpServer } from '../../plan/types.ts';
+import type { Host } from '../types.ts';
+import { builtInTools, WRITING } from './builtin.ts';
+import { checkInput } from './input.ts';
+import type { McpConnection } from './mcp.ts';
+import { bounded, wellFormed } from './output.ts';
+import { Denied, type Tool } from './types.ts';
+
+export interface ToolResult {
+  ok: boolean;
+  text: string;
+  /** Why the job must stop, if the model keeps making this call. */
+  loop?: string;
+}
+
+/** One job's tools. Every call and result passes through `call`. */
+export class Toolbox {
+  /** The tools that it tried to write with, and was refused. */
+  readonly denied = new Set<string>();
+  readonly #host: Host;
+  readonly #tools: Map<string, Tool>;
+  #servers: McpConnection[] = [];
+
+  constructor(agent: Agent, host: Host) {
+    this.#host = host;
+    this.#tools = new Map(builtInTools(agent, host));
+  }
+
+  /** Adds the tools of MCP servers. Throws if one cannot be used. */
+  async connect(servers: Record<string, McpServer>): Promise<void> {
+    if (Object.keys(servers).length === 0) return;
+    const { McpConnection } = await import('./mcp.ts');
+    this.#servers = Object.entries(servers).map(([name, server]) => new McpConnection(name, server, this.#host));
+    const lists = await Promise.all(this.#servers.map((server) => server.open()));
+    for (const [wanted, tool] of lists.flat()) {
+      // Every provider takes names of this form.
+      let name = wanted.replace(/[^\w-]/g, '_').slice(0, 64);
+      if (this.#tools.has(name)) name = `${name.slice(0, 58)}_${this.#tools.size}`;
+      this.#tools.set(name, tool);
+    }
+  }
+
+  get declarations(): LanguageModelV3FunctionTool[] {
+    return [...this.#tools].map(([name, { description, inputSchema }]) => ({
+      type: 'function',
+      name,
+      description,
+      inputSchema,
+    }));
+  }
+
+  async #run(name: string, input: object | undefined): Promise<string> {
+    const tool = this.#tools.get(name);
+    if (!tool) throw new Denied(`you have no tool ${name}; yours are: ${[...this.#tools.keys()].join(', ') || 'none'}`);
+    await checkInput(tool.inputSchema, input);
+    return tool.run(input as never, this.#host);
+  }
+
+  async call(name: string, input: object | undefined): Promise<ToolResult> {
+    const host = this.#host;
+    host.tool(name, input ?? {});
+    const { ok, said } = await this.#run(name, input).then(
+      (said) => ({ ok: true, said: said || '(no output)' }),
+      (error) => {
+        if (error instanceof Denied && WRITING.includes(name)) this.denied.add(name);
+        // Chat Completions has no flag for a failed call.
+        return { ok: false, said: `Error: ${messageOf(error)}` };
+      },
+    );
+    const text = host.mask(said);
+    return { ok, text: wellFormed(bounded(text, host)), loop: host.toolResult(name, input, text) };
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#servers.map((server) => server.close()));
+  }
+}

@@ -1,0 +1,109 @@
+import { readFileSync } from 'node:fs';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
+import { messageOf } from '../../core/errors.ts';
+import { expandEnv } from '../../language/handlebars.ts';
+import { packagePath } from '../../package.ts';
+import type { McpServer } from '../../plan/types.ts';
+import type { Host } from '../types.ts';
+import { HostTransport } from './mcp-stdio.ts';
+import type { Tool } from './types.ts';
+
+const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
+/** A first start may have to install the server. A call has only the job's own timeout. */
+const [START_MS, CALL_MS] = [120_000, 2 ** 31 - 1];
+
+function transportFor(server: McpServer, host: Host): HostTransport | StreamableHTTPClientTransport {
+  const expand = (text: string): string => expandEnv(text, host.env);
+  const expandAll = (values: Record<string, string> = {}): Record<string, string> =>
+    Object.fromEntries(Object.entries(values).map(([name, value]) => [name, expand(value)]));
+  if ('url' in server) {
+    const requestInit = { headers: expandAll(server.headers) };
+    return new StreamableHTTPClientTransport(new URL(expand(server.url)), { requestInit });
+  }
+  const argv = [server.command, ...(server.args ?? [])].map(expand);
+  return new HostTransport({ argv, env: expandAll(server.env) }, host);
+}
+
+function textOf({ content, structuredContent }: CallToolResult): string {
+  const texts = content.map((part) => {
+    if (part.type === 'text') return part.text;
+    if (part.type === 'resource_link') return part.uri;
+    return part.type === 'resource' && 'text' in part.resource ? part.resource.text : `[${part.type} left out]`;
+  });
+  return texts.join('\n') || (structuredContent ? JSON.stringify(structuredContent) : '');
+}
+
+/** One MCP server, for the length of one job. */
+export class McpConnection {
+  // A validator of its own would print warnings about a server's output schemas, which nothing here relies on.
+  readonly #client = new Client(
+    { name: 'pancode', version },
+    {
+      jsonSchemaValidator: {
+        getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
+      },
+    },
+  );
+  #transport?: ReturnType<typeof transportFor>;
+
+  constructor(
+    readonly name: string,
+    readonly server: McpServer,
+    readonly host: Host,
+  ) {}
+
+  /** The SDK never takes its listener off a signal, so each request gets its own. */
+  #options(timeout: number): { signal: AbortSignal; timeout: number } {
+    return { signal: AbortSignal.any([this.host.signal]), timeout };
+  }
+
+  #explain(error: unknown): Error {
+    const ending = this.#transport instanceof HostTransport && this.#transport.ending;
+    const cause = error instanceof Error && error.cause ? error.cause : error;
+    return new Error(`MCP server ${this.name} failed: ${ending || messageOf(cause)}`);
+  }
+
+  /** Connects, and gives its tools. */
+  async open(): Promise<[string, Tool][]> {
+    const tools: [string, Tool][] = [];
+    try {
+      this.#transport = transportFor(this.server, this.host);
+      await this.#client.connect(this.#transport, this.#options(START_MS));
+      let cursor: string | undefined;
+      while (this.#client.getServerCapabilities()?.tools) {
+        const page = await this.#client.listTools({ cursor }, this.#options(START_MS));
+        for (const { name, description, inputSchema } of page.tools) {
+          const run: Tool['run'] = (input) => this.#call(name, input);
+          tools.push([
+            `mcp__${this.name}__${name}`,
+            { description: this.host.mask(description ?? ''), inputSchema, run },
+          ]);
+        }
+        cursor = page.nextCursor;
+        if (!cursor) break;
+      }
+      return tools;
+    } catch (error) {
+      throw new Error(`${this.#explain(error).message}; check mcpServers.${this.name}`);
+    }
+  }
+
+  async #call(name: string, input: Record<string, unknown>): Promise<string> {
+    const call = this.#client.callTool({ name, arguments: input }, undefined, this.#options(CALL_MS));
+    const result = (await call.catch((error) => Promise.reject(this.#explain(error)))) as CallToolResult;
+    if (result.isError) throw new Error(textOf(result));
+    return textOf(result);
+  }
+
+  async close(): Promise<void> {
+    if (this.#transport instanceof StreamableHTTPClientTransport) {
+      // Closing cuts this request short if the server does not answer it.
+      const timer = setTimeout(() => this.#client.close(), 1000);
+      await this.#transport.terminateSession().catch(() => {});
+      clearTimeout(timer);
+    }
+    await this.#client.close();
+  }
+}

@@ -1,0 +1,58 @@
+import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { isInside } from '../../core/files.ts';
+import type { Host } from '../types.ts';
+import { isSavedOutput } from './output.ts';
+import { Denied } from './types.ts';
+
+const ENV_FILE = /^\.env(\..*)?$/i;
+const SAMPLE = /\.(example|sample|template|dist)$/i;
+
+export const isEnvFile = (path: string): boolean => ENV_FILE.test(basename(path)) && !SAMPLE.test(path);
+
+/** Where a path leads after every link, also when that file does not exist yet. */
+export function real(path: string, hops = 0): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT' || hops > 40) throw error;
+  }
+  const folder = real(dirname(path), hops);
+  const file = join(folder, basename(path));
+  const dangling = lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink();
+  if (!dangling) return file;
+  const target = readlinkSync(file);
+  return real(isAbsolute(target) ? target : folder + sep + target, hops + 1);
+}
+
+/** The real path of something in the checkout at `top`. */
+function confined(host: Host, path: string, top = host.folders.root): string {
+  const file = real(resolve(host.folders.cwd, path));
+  if (host.admin || isSavedOutput(file)) return file;
+  const root = real(top);
+  if (!isInside(root, file)) throw new Denied(`${path} is outside the workspace; use a relative path inside it`);
+  if (relative(root, file).toLowerCase().split(sep).includes('.git')) {
+    throw new Denied(`${path} is protected: the file tools leave .git alone`);
+  }
+  return file;
+}
+
+/** Where to find something that the agent may look at. A worktree borrows files, such as packages, through links. */
+export function readable(host: Host, path: string): string {
+  const named = resolve(host.folders.cwd, path);
+  const { root } = host.folders;
+  const leaves = isInside(root, named) && !isInside(real(root), real(named));
+  const borrowed = leaves && real(named) === real(join(host.origin, relative(root, named)));
+  const file = confined(host, path, borrowed ? host.origin : undefined);
+  return borrowed ? named : file;
+}
+
+/** The real path of something that the agent may change. Letter case is ignored, as some file systems do. */
+export function writable(host: Host, path: string): string {
+  const file = confined(host, path);
+  if (host.admin) return file;
+  const covers = (name: string): boolean =>
+    isInside(real(join(host.folders.root, name)).toLowerCase(), file.toLowerCase());
+  if (host.protectedPaths.some(covers)) throw new Denied(`${path} is protected: no agent may change it`);
+  return file;
+}

@@ -1,0 +1,60 @@
+import { existsSync } from 'node:fs';
+import { isAbsolute, join, relative, resolve } from 'node:path';
+import { checkoutRoot, projectRoot } from '../core/files.ts';
+import type { RunState, Step } from '../journal/state.ts';
+import { partsOf } from './steps.ts';
+
+const SEVERITIES = ['high', 'medium', 'low'] as const;
+
+export interface Finding {
+  severity: (typeof SEVERITIES)[number];
+  message: string;
+  /** Relative to the repository. Absent if it named none, or one outside. */
+  file?: string;
+  line?: number;
+  step: Step;
+}
+
+function collect(step: Step): Finding[] {
+  const list = step.findings && (step.outcome?.output as { findings?: unknown } | null | undefined)?.findings;
+  if (!Array.isArray(list)) return partsOf(step).flatMap(collect);
+  // A step that failed may have left an answer that is not in the form.
+  return list
+    .filter((finding) => SEVERITIES.includes(finding?.severity) && typeof finding.message === 'string')
+    .map(({ severity, message, file, line }) => ({
+      severity,
+      message,
+      file: typeof file === 'string' && file ? file : undefined,
+      line: Number.isSafeInteger(line) && line > 0 ? line : undefined,
+      step,
+    }));
+}
+
+/** An agent names a file from where it stood, from the top, or in full within a worktree that has since gone. */
+function locate(file: string, top: string, cwd: string): string | undefined {
+  const parts = file.split('/');
+  const tails = isAbsolute(file) ? parts.map((_, from) => parts.slice(from).join('/')).filter(Boolean) : [file];
+  const inside = [resolve(cwd, file), ...tails.map((tail) => join(top, tail))]
+    .map((path) => relative(top, path))
+    .filter((path) => path && !/^\.\.(\/|$)/.test(path));
+  return (
+    inside.find((path) => existsSync(join(top, path))) ??
+    (inside[0] === relative(top, resolve(cwd, file)) ? inside[0] : undefined)
+  );
+}
+
+/** The findings that stand, gravest first: those of a loop's earlier rounds have been answered by its last. */
+export function findingsOf(state: RunState, here = process.cwd()): Finding[] {
+  const cwd = state.source ? resolve(projectRoot(here), state.source.cwd) : here;
+  const top = checkoutRoot(here) ?? here;
+  return state.top
+    .flatMap(collect)
+    .map((finding) => {
+      const file = finding.file && locate(finding.file, top, cwd);
+      const message = finding.file && !file ? `${finding.file}: ${finding.message}` : finding.message;
+      return { ...finding, file, message };
+    })
+    .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+}
+
+export const placeOf = ({ file, line }: Finding): string => (file && line ? `${file}:${line}` : (file ?? ''));

@@ -1,0 +1,102 @@
+import { mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { openJobBudget } from '../../../src/models/job-budget.ts';
+import { Account } from '../../../src/models/ledger.ts';
+import { runAgent } from '../../../src/runtimes/index.ts';
+import { RUNS } from './support.js';
+
+const dir = mkdtempSync(join(process.env.PANCODE_TEST_ROOT, 'streams-'));
+const options = { seed: 5, numRuns: 100 };
+
+/** Runs a runtime on a host whose process prints `text`, in pieces of `size`. */
+async function replay(runtime, text, size = text.length) {
+  const { signal } = new AbortController();
+  const [usage, tools] = [[], []];
+  const account = new Account('the run', { usd: 10, tokens: 1e6 });
+  const folders = { root: dir, cwd: dir };
+  const host = {
+    folders,
+    signal,
+    env: { HOME: dir },
+    budget: openJobBudget({ account, signal, workers: 1, onHold() {}, onUsage: (used) => usage.push(used) }),
+    enter: async () => folders,
+    tempDir: () => dir,
+    tool: (name) => tools.push(name),
+    toolResult() {},
+    warn() {},
+    async spawn({ onStdout }) {
+      for (let at = 0; at < text.length; at += size) onStdout(text.slice(at, at + size));
+      return { code: 0, stdout: '', stderr: '' };
+    },
+  };
+  const agent = { name: 'w', runtime, readonly: false, mcp: {}, maxTurns: 50, env: {}, written: {} };
+  const answer = await runAgent({ kind: 'agent', agent, prompt: 'Work.', providers: {}, env: {} }, host);
+  expect(account.holds).toBe(0);
+  return { answer, usage, tools };
+}
+
+const lines = (events) => events.map((event) => JSON.stringify(event));
+
+/** `value` with the field that `picks` lead to replaced. */
+function spoil(value, [pick, ...picks], junk) {
+  const keys = typeof value === 'object' && value && pick !== undefined ? Object.keys(value) : [];
+  if (keys.length === 0) return junk;
+  const key = keys[pick % keys.length];
+  return Object.assign(Array.isArray(value) ? [] : {}, value, { [key]: spoil(value[key], picks, junk) });
+}
+
+describe.for(Object.keys(RUNS))('%s', (runtime) => {
+  test('gives the same answer however its stream is cut, and whatever comes between its events', async () => {
+    const noise = fc.array(fc.tuple(fc.nat(20), fc.oneof(fc.string(), fc.json({ maxDepth: 2 }))), { maxLength: 5 });
+    const text = fc.string({ unit: 'binary' }).map((text) => `429 rate limit ${text}`);
+    const end = fc.constantFrom('\n', '\r\n');
+    const property = fc.asyncProperty(
+      text,
+      noise,
+      end,
+      fc.integer({ min: 1, max: 300 }),
+      async (text, noise, end, size) => {
+        const stream = lines(RUNS[runtime](text));
+        for (const [at, line] of noise) stream.splice(at, 0, line);
+        const { answer, usage, tools } = await replay(runtime, stream.join(end), size);
+        expect(answer).toMatchObject({ status: 'succeeded', text, denied: [] });
+        expect(tools).toHaveLength(1);
+        // Copilot's usage is in a file of its own.
+        const tokens = usage.reduce((sum, used) => sum + used.inputTokens + used.outputTokens, 0);
+        expect(tokens).toBe(runtime === 'copilot' ? 0 : 2200);
+      },
+    );
+    await fc.assert(property, options);
+  });
+
+  test('fails when its stream stops short, though it exits with 0', async () => {
+    const whole = lines(RUNS[runtime]('Done.')).join('\n');
+    const property = fc.asyncProperty(fc.nat(whole.length - 1), async (length) => {
+      expect((await replay(runtime, whole.slice(0, length))).answer.status).toBe('failed');
+    });
+    await fc.assert(property, options);
+  });
+
+  test('gives text and sound usage whatever its events hold', async () => {
+    const damage = fc.tuple(
+      fc.nat(),
+      fc.array(fc.nat(), { minLength: 1, maxLength: 4 }),
+      fc.jsonValue({ maxDepth: 1 }),
+    );
+    const property = fc.asyncProperty(fc.array(damage, { maxLength: 4 }), async (damages) => {
+      const events = RUNS[runtime]('Done.');
+      for (const [at, picks, junk] of damages)
+        events[at % events.length] = spoil(events[at % events.length], picks, junk);
+      const { answer, usage } = await replay(runtime, lines(events).join('\n'));
+      expect(answer.text).toBeTypeOf('string');
+      expect(answer.status === 'succeeded' ? answer.text : answer.reason).not.toBe('');
+      for (const { inputTokens, outputTokens, costUsd } of usage) {
+        expect(Math.min(inputTokens, outputTokens)).toBeGreaterThanOrEqual(0);
+        expect(Number.isFinite(inputTokens + outputTokens + (costUsd ?? 0))).toBe(true);
+      }
+    });
+    await fc.assert(property, { ...options, numRuns: 200 });
+  });
+});
