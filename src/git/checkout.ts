@@ -10,7 +10,7 @@ import { Queue } from './queue.ts';
 import type { GitRepo } from './repo.ts';
 import type { Slot } from './slot.ts';
 import { type Edit, edits } from './trees.ts';
-import type { Change, Checkout, Landed, Landing, UserCheckout, Worktree } from './types.ts';
+import type { Change, Checkout, ForkOptions, Landed, Landing, UserCheckout, Worktree } from './types.ts';
 import { UserFiles } from './user-files.ts';
 
 const changesRules = (made: Edit[]): boolean => made.some(({ path }) => basename(path) === '.gitignore');
@@ -86,9 +86,13 @@ abstract class GitCheckout implements Checkout {
     return 'the workspace kept changing while this was being merged';
   }
 
-  async fork(tree?: string, name?: string): Promise<Worktree> {
+  async fork({ tree, ...options }: ForkOptions = {}): Promise<Worktree> {
     const [base, head] = await Promise.all([tree ?? this.snapshot(), this.start?.head ?? this.head()]);
-    const slot = await this.worktrees.take(base, { root: this.root, gitDir: this.gitDir, head, ...this.start }, name);
+    const slot = await this.worktrees.take(
+      base,
+      { root: this.root, gitDir: this.gitDir, head, ...this.start },
+      options,
+    );
     return new Fork(this.worktrees, slot, base, head);
   }
 }
@@ -123,8 +127,8 @@ class Fork extends GitCheckout implements Worktree {
       if (!earlier.includes(path)) rmSync(onDisk(this.root, path), { recursive: true });
     }
     if (change.base === tree) return [];
-    const landed = await this.land({ change, record() {} });
-    if (landed.status === 'conflict') throw new UserError(`its files could not be put back: ${landed.reason}`);
+    const problem = await this.apply(change);
+    if (problem) throw new UserError(`its files could not be put back: ${problem}`);
     const undone = await edits(this.repo.place, [change]);
     // The old rules may show files that the new ones hid.
     if (changesRules(undone)) await this.restore(tree);

@@ -1,2 +1,3 @@
 export { clearWorktrees, type Leftover } from './leftovers.ts';
 export { openCheckout } from './open.ts';
+export { checkSettings } from './provide.ts';

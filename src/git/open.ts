@@ -1,12 +1,12 @@
 import { realpathSync } from 'node:fs';
-import { relative, resolve } from 'node:path';
+import { relative } from 'node:path';
 import which from 'which';
 import { UserError } from '../core/errors.ts';
-import { isInside } from '../core/files.ts';
 import { exec } from '../process/exec.ts';
 import { Home } from './checkout.ts';
 import { git, gitEnv, type Place } from './git.ts';
 import { makePoolFolder, Pool } from './pool.ts';
+import { checkSettings } from './provide.ts';
 import { GitRepo } from './repo.ts';
 import type { CheckoutOptions, UserCheckout } from './types.ts';
 
@@ -42,13 +42,7 @@ export async function openCheckout(start: string, options: CheckoutOptions): Pro
   const cwd = realpathSync(start);
   const { common, ...place } = await locate(cwd);
   await checkLfs(place);
-  for (const key of ['link', 'copy'] as const) {
-    for (const path of options.settings[key]) {
-      const full = resolve(cwd, path);
-      if (isInside(place.root, full) && !/^(\.git(\/|$)|$)/.test(relative(place.root, full))) continue;
-      throw new UserError(`workspace.${key}: "${path}" must be a file or folder inside ${place.root}, outside .git.`);
-    }
-  }
+  checkSettings(cwd, place.root, options.settings);
   const folder = makePoolFolder();
   return new Home(new Pool(new GitRepo(place, common, folder), folder, relative(place.root, cwd), options));
 }

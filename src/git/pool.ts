@@ -5,10 +5,10 @@ import { UserError } from '../core/errors.ts';
 import { chore } from '../process/exec.ts';
 import { git, toRaw } from './git.ts';
 import { isReadOnly, OWNER } from './lock.ts';
-import { provide } from './provide.ts';
+import { checkSettings, provide } from './provide.ts';
 import type { GitRepo } from './repo.ts';
 import { Slot } from './slot.ts';
-import type { CheckoutOptions } from './types.ts';
+import type { CheckoutOptions, ForkOptions } from './types.ts';
 
 /** A pool's note in the repository, by which it is found after its run has died. */
 export interface PoolRecord {
@@ -68,19 +68,26 @@ export class Pool {
   }
 
   /** A worktree that holds `tree`, with the HEAD, the index and the ignored extras of `parent`. */
-  async take(tree: string, parent: { root: string; gitDir: string; head: string }, name?: string): Promise<Slot> {
+  async take(
+    tree: string,
+    parent: { root: string; gitDir: string; head: string },
+    { name, settings: own }: ForkOptions,
+  ): Promise<Slot> {
+    const userRoot = this.repo.place.root;
+    if (own) checkSettings(join(userRoot, this.prefix), userRoot, own);
     const { slot, folders } = await this.filled(tree);
     const { contents, root } = slot;
-    const { settings, setup } = this.options;
+    const settings = own ?? this.options.settings;
     try {
       if (this.prefix && !folders.includes(this.prefix)) await this.checkPrefix();
       await slot.register(parent.head, parent.gitDir);
       const cwd = join(root, this.prefix);
       mkdirSync(cwd, { recursive: true });
-      const provided = await provide({ from: parent.root, to: root, prefix: this.prefix, folders }, settings);
+      const fallback = own && userRoot;
+      const provided = await provide({ from: parent.root, fallback, to: root, prefix: this.prefix, folders }, settings);
       contents.hidden = new Set(provided.map(toRaw));
       if (settings.setup) {
-        await setup(settings.setup, cwd);
+        await this.options.setup(settings.setup, cwd);
         const { changed, added } = await contents.differences();
         for (const path of [...added, ...contents.repositories]) contents.hidden.add(path.replace(/\/$/, ''));
         if (changed.length > 0) await contents.reset(tree);

@@ -56,6 +56,18 @@ export type Landed =
   /** `files` is empty when the merged tree failed `verify`. */
   | { status: 'conflict'; files: string[]; reason: string };
 
+export interface ForkOptions {
+  /** The files that the worktree starts with. The default is a snapshot taken now. */
+  tree?: string;
+  /** The name that its work is kept under if the run dies. */
+  name?: string;
+  /**
+   * These replace the run's `link`, `copy` and `setup` for this worktree alone, and not for its own forks. What they
+   * name comes from the user's checkout if the parent lacks it.
+   */
+  settings?: WorkspaceSettings;
+}
+
 /** A git checkout that steps work in: the user's, or a worktree. */
 export interface Checkout {
   readonly repo: Repo;
@@ -72,8 +84,7 @@ export interface Checkout {
   land(landing: Landing): Promise<Landed>;
   /** For a writer whose work was done elsewhere: merges it in now, beside other writers. Gives why it could not. */
   apply(change: Change): Promise<string | undefined>;
-  /** A worktree that holds `tree`; by default a snapshot taken now. If the run dies, its work is kept as `name`. */
-  fork(tree?: string, name?: string): Promise<Worktree>;
+  fork(options?: ForkOptions): Promise<Worktree>;
 }
 
 export interface Worktree extends Checkout {
@@ -83,7 +94,7 @@ export interface Worktree extends Checkout {
   readonly gitDir: string;
   /** A last snapshot. Throws a UserError if it would miss work, such as a change inside a submodule. */
   capture(): Promise<string>;
-  /** Puts its files back to the last snapshot. Gives those of that snapshot which had been changed. */
+  /** Puts its files back to `tree`, without waiting for writers. Gives those of `tree` that had been changed. */
   restore(tree: string): Promise<string[]>;
   /** Gives it back to the pool. */
   release(): Promise<void>;

@@ -16,7 +16,7 @@ export const workspaceOf = (worktree: Worktree, throwaway?: boolean): Workspace 
 });
 
 const fork = ({ workspace }: Context, tree?: string, name?: string): Promise<Worktree> =>
-  (workspace.checkout as Checkout).fork(tree, name);
+  (workspace.checkout as Checkout).fork({ tree, name });
 
 const nameOf = ({ info }: Context): string => info.path || '(run)';
 

@@ -71,7 +71,7 @@ export async function perform(order: Order, bench: Bench, worker: string, signal
   let answer: Answer;
   try {
     const job = ready(order.job);
-    worktree = await checkout.fork(tree);
+    worktree = await checkout.fork({ tree });
     answer = await localExecutor(machine)(job, {
       path,
       key: () => path,

@@ -150,7 +150,7 @@ test("another process's claim holds a landing back until that process is killed"
   const seen = [];
   const landing = land(checkout, changes[0], { record: () => seen.push(killed) });
   await checkout.repo.describe(changes[0]);
-  await (await checkout.fork(changes[0].tree)).release();
+  await (await checkout.fork({ tree: changes[0].tree })).release();
   killed = holder.kill('SIGKILL');
   await Promise.all([landing, once(holder, 'exit')]);
   expect(seen).toEqual([true]);

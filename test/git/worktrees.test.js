@@ -60,6 +60,42 @@ test('a run may start in an empty folder, but not isolate work in an ignored one
   await expect((await open(p, { cwd: 'scratch/deep' })).fork()).rejects.toThrow(/git ignores scratch\/deep/);
 });
 
+const settingsOf = (settings) => ({ link: [], copy: [], writable: [], ...settings });
+
+test("a worktree's own settings replace the run's, for it alone", async () => {
+  const p = project({ '.gitignore': '*.local\n' });
+  p.write({ 'run.local': '', 'own.local': '' });
+  const checkout = await open(p, { copy: ['run.local'], setup: 'touch run-setup.local' });
+  const own = await checkout.fork({ settings: settingsOf({ copy: ['own.local'], setup: 'touch own-setup.local' }) });
+  expect(sh(p, own, 'echo *.local')).toBe('own-setup.local own.local\n');
+  await own.release();
+  expect(sh(p, await checkout.fork(), 'echo *.local')).toBe('run-setup.local run.local\n');
+});
+
+test("what a worktree's own settings name comes from its parent, or else from the user's checkout", async () => {
+  const p = project({ '.gitignore': '*.local\n' });
+  p.write({ 'a.local': 'user\n', 'b.local': 'user\n', 'linked.local': 'user\n' });
+  const parent = await (await open(p)).fork();
+  sh(p, parent, 'echo parent > a.local');
+  const child = await parent.fork({ settings: settingsOf({ copy: ['?.local'], link: ['linked.local'] }) });
+  expect(sh(p, child, 'cat a.local b.local')).toBe('parent\nuser\n');
+  expect(sh(p, child, 'readlink linked.local')).toBe(`${p.path('linked.local')}\n`);
+});
+
+test.each(['../outside', '.git/config', '.'])("a worktree's own settings may not name %s", async (path) => {
+  const checkout = await open(project({ a: '' }));
+  await expect(checkout.fork({ settings: settingsOf({ link: [path] }) })).rejects.toThrow(/must be a file or folder/);
+});
+
+test('a worktree is restored while a writer holds it', async () => {
+  const p = project({ a: 'a\n' });
+  const worktree = await (await open(p)).fork();
+  await worktree.write();
+  sh(p, worktree, 'echo changed > a; touch new');
+  expect(await worktree.restore(worktree.base)).toEqual(['a']);
+  expect(await worktree.snapshot()).toBe(worktree.base);
+});
+
 test('a released worktree is used again', async () => {
   const checkout = await open(project({ a: '' }));
   const first = await checkout.fork();
