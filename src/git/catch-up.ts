@@ -4,7 +4,7 @@ import { edits, entries, type Version } from './trees.ts';
 import type { Change, Merge } from './types.ts';
 
 export async function catchUp(repo: GitRepo, changes: Change[], current: string): Promise<Merge> {
-  const [made, present] = await Promise.all([edits(repo.place, changes), entries(repo.place, current)]);
+  const [made, present] = await Promise.all([edits(repo.location, changes), entries(repo.location, current)]);
   const history = new Map<string, Version[]>();
   for (const { path, before, after } of made) history.set(path, [...(history.get(path) ?? []), before, after]);
 
@@ -22,7 +22,7 @@ export async function catchUp(repo: GitRepo, changes: Change[], current: string)
   const merged = await repo.merge({ base, tree }, current);
   const named = new Set(merged.conflicts.map(toRaw));
   // A path with no history has changed only if it was in the way: a file where a folder belongs, or the reverse.
-  const moved = await edits(repo.place, [{ base: current, tree: merged.tree }]);
+  const moved = await edits(repo.location, [{ base: current, tree: merged.tree }]);
   const undone = moved.filter(({ path }) => named.has(path) || !history.has(path));
   const displaced = undone.filter(({ before }) => before).map(({ path }) => toText(path));
   const restored = undone.map(({ path, before }): [string, Version] => [path, before]);

@@ -28,7 +28,7 @@ abstract class GitCheckout implements Checkout {
     readonly gitDir: string,
   ) {
     this.repo = worktrees.repo;
-    this.root = gate.files.place.root;
+    this.root = gate.files.location.root;
     this.queue = new Queue(this.repo, gate);
   }
 
@@ -48,7 +48,7 @@ abstract class GitCheckout implements Checkout {
 
   async snapshotSince(base: string, time: number): Promise<string> {
     const tree = await this.snapshot();
-    const made = tree === base ? [] : await edits(this.repo.place, [{ base, tree }]);
+    const made = tree === base ? [] : await edits(this.repo.location, [{ base, tree }]);
     if (!changesRules(made)) return tree;
     // A file keeps its time when its folder is renamed.
     const moved = new Set(made.filter(({ after }) => !after).map(({ before }) => before));
@@ -76,7 +76,7 @@ abstract class GitCheckout implements Checkout {
       const result = await this.gate.now(async (base) => {
         const { tree, conflicts } = await this.repo.merge(change, base);
         if (conflicts.length > 0) return `conflict in ${conflicts.join(', ')}`;
-        const files = await obstacles(this.gate.files.place, { base, tree });
+        const files = await obstacles(this.gate.files.location, { base, tree });
         return files.length > 0
           ? `an ignored file is in the way: ${files.join(', ')}`
           : this.gate.apply({ base, tree });
@@ -129,7 +129,7 @@ class Fork extends GitCheckout implements Worktree {
     if (change.base === tree) return [];
     const problem = await this.apply(change);
     if (problem) throw new UserError(`its files could not be put back: ${problem}`);
-    const undone = await edits(this.repo.place, [change]);
+    const undone = await edits(this.repo.location, [change]);
     // The old rules may show files that the new ones hid.
     if (changesRules(undone)) await this.restore(tree);
     return undone.filter(({ after }) => after).map(({ path }) => toText(path));
@@ -150,7 +150,7 @@ export class Home extends GitCheckout implements UserCheckout {
   readonly pool: string;
 
   constructor(pool: Pool) {
-    const { root, gitDir } = pool.repo.place;
+    const { root, gitDir } = pool.repo.location;
     const files = new UserFiles({ root, gitDir, index: join(pool.folder, 'index') });
     // The temporary folder may be inside the checkout.
     files.hidden.add(toRaw(relative(root, pool.folder)));
@@ -166,7 +166,7 @@ export class Home extends GitCheckout implements UserCheckout {
   async startAt(head: string): Promise<void> {
     const gitDir = join(this.pool, 'start');
     mkdirSync(gitDir);
-    await git({ ...this.repo.place, index: join(gitDir, 'index') }, ['read-tree', head]);
+    await git({ ...this.repo.location, index: join(gitDir, 'index') }, ['read-tree', head]);
     this.start = { head, gitDir };
   }
 

@@ -13,13 +13,17 @@ export class Contents extends Files {
 
   /** Finds the submodules of `tree`, and gives its folders. `source` is this folder in the user's checkout. */
   private async survey(tree: string, source: string): Promise<string[]> {
-    if (this.surveyed?.tree !== tree) this.surveyed = { tree, folders: await entries(this.place, '-d', tree) };
+    if (this.surveyed?.tree !== tree) this.surveyed = { tree, folders: await entries(this.location, '-d', tree) };
     const { folders } = this.surveyed;
     const links = [...folders].filter(([, version]) => version.startsWith('160000'));
     this.submodules = links.map(([raw, version]) => {
       const path = toText(raw);
-      const index = `${this.place.index}.${createHash('sha256').update(raw).digest('hex').slice(0, 12)}`;
-      const contents = new Contents({ root: join(this.place.root, path), gitDir: join(source, path, '.git'), index });
+      const index = `${this.location.index}.${createHash('sha256').update(raw).digest('hex').slice(0, 12)}`;
+      const contents = new Contents({
+        root: join(this.location.root, path),
+        gitDir: join(source, path, '.git'),
+        index,
+      });
       return { path, commit: version.slice(7), contents };
     });
     return [...folders.keys()];
@@ -27,18 +31,18 @@ export class Contents extends Files {
 
   /** Leaves nothing in the folder but `tree`, and gives its folders. */
   async fill(tree: string, source: string): Promise<string[]> {
-    const used = readdirSync(this.place.root).length > 0;
+    const used = readdirSync(this.location.root).length > 0;
     this.hidden.clear();
     await this.reset(tree);
-    const [folders] = await Promise.all([this.survey(tree, source), used && git(this.place, ['clean', '-ffdxq'])]);
+    const [folders] = await Promise.all([this.survey(tree, source), used && git(this.location, ['clean', '-ffdxq'])]);
     // Git does not clean away a repository that was made in a tracked folder.
     for (const folder of used ? folders : []) {
-      const repository = onDisk(this.place.root, `${folder}/.git`);
+      const repository = onDisk(this.location.root, `${folder}/.git`);
       if (existsSync(repository)) rmSync(repository, { recursive: true });
     }
     const all = folders.map(toText);
     for (const { path, commit, contents } of this.submodules) {
-      const { root, gitDir, index } = contents.place;
+      const { root, gitDir, index } = contents.location;
       const checkedOut = existsSync(gitDir);
       if (!checkedOut) for (const old of [root, index]) rmSync(old, { recursive: true, force: true });
       mkdirSync(root, { recursive: true });
@@ -60,7 +64,7 @@ export class Contents extends Files {
   }
 
   private async isChanged(): Promise<boolean> {
-    const { root, index } = this.place;
+    const { root, index } = this.location;
     if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory()) return true;
     if (!existsSync(index)) return readdirSync(root).length > 0;
     const { changed, added } = await this.differences();
@@ -70,7 +74,7 @@ export class Contents extends Files {
   /** Captures a worktree that another process filled with `base`. */
   async recover(base: string, hidden: string[], source: string): Promise<string> {
     this.hidden = new Set(hidden);
-    rmSync(`${this.place.index}.lock`, { force: true });
+    rmSync(`${this.location.index}.lock`, { force: true });
     await this.surveyAll(base, source);
     const tree = await this.snapshot();
     await this.checkCaptured();
@@ -80,7 +84,7 @@ export class Contents extends Files {
   private async surveyAll(tree: string, source: string): Promise<void> {
     await this.survey(tree, source);
     for (const { path, commit, contents } of this.submodules) {
-      if (existsSync(contents.place.index)) await contents.surveyAll(commit, join(source, path));
+      if (existsSync(contents.location.index)) await contents.surveyAll(commit, join(source, path));
     }
   }
 }

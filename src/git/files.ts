@@ -1,5 +1,6 @@
 import { copyFileSync, rmSync, statSync, utimesSync } from 'node:fs';
-import { GitError, git, gitId, type Place, parents, records, terminated } from './git.ts';
+import { UserError } from '../core/errors.ts';
+import { GitError, type GitLocation, git, gitId, parents, records, terminated, toRaw, tryGit } from './git.ts';
 import type { Change } from './types.ts';
 
 /** Keeps the time, by which git knows to look inside a file that changed in the second when the index was written. */
@@ -35,14 +36,14 @@ export class Files {
   /** An index that says which files are tracked, and so count even where an ignore rule matches them. */
   protected readonly seed: string;
 
-  constructor(readonly place: Required<Place>) {
-    this.seed = `${place.index}.seed`;
+  constructor(readonly location: Required<GitLocation>) {
+    this.seed = `${location.index}.seed`;
   }
 
   /** How the files differ from the index. Unlike `git add`, this starts no git in a nested repository. */
   async differences(): Promise<{ changed: string[]; added: string[]; deleted: boolean }> {
     const args = ['ls-files', '-z', '-t', '--unmerged', '--modified', '--deleted', '--others', '--exclude-standard'];
-    const lines = records(await git(this.place, args));
+    const lines = records(await git(this.location, args));
     const shown = (path: string) => !OWN.test(path) && ![path, ...parents(path)].some((at) => this.hidden.has(at));
     const others = lines.flatMap((line) => (line[0] === '?' ? [line.slice(2)] : [])).filter(shown);
     this.repositories = others.filter((path) => path.endsWith('/'));
@@ -57,7 +58,7 @@ export class Files {
     const state = stateOf(this.seed);
     const fresh = state !== this.seeded;
     if (fresh) {
-      copyIndex(this.seed, this.place.index);
+      copyIndex(this.seed, this.location.index);
       this.tree = undefined;
     }
     this.seeded = undefined;
@@ -68,10 +69,10 @@ export class Files {
       if (!fresh && paths.some((path) => /(^|\/)\.gitignore$/.test(path))) return await this.snapshot(tries);
       if (paths.length > 0) {
         const args = ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'];
-        await git(this.place, args, { input: terminated(paths), fatal: /^Ignoring path/m });
+        await git(this.location, args, { input: terminated(paths), fatal: /^Ignoring path/m });
         this.tree = undefined;
       }
-      this.tree ??= await gitId(this.place, ['write-tree']);
+      this.tree ??= await gitId(this.location, ['write-tree']);
       // A tracked file that is ignored too would not be seen to come back.
       if (!deleted) this.seeded = state;
       return this.tree;
@@ -87,14 +88,14 @@ export class Files {
     this.tree = undefined;
     try {
       const args = ['read-tree', '-m', '-u', '--no-sparse-checkout', base, tree];
-      await git(this.place, args, { fatal: /unable to unlink/ });
+      await git(this.location, args, { fatal: /unable to unlink/ });
       this.tree = tree;
       return true;
     } catch (error) {
       if (!(error instanceof GitError && REFUSED.test(error.message))) throw error;
       if (refreshed) return false;
       // Git also refuses a file whose time alone has changed.
-      await git(this.place, REFRESH);
+      await git(this.location, REFRESH);
       return this.apply({ base, tree }, true);
     }
   }
@@ -102,9 +103,23 @@ export class Files {
   /** Makes the tracked files those of `tree`, whatever they are now. Only for a worktree. */
   async reset(tree: string): Promise<void> {
     const config = ['lfs.skipDownloadErrors=true'];
-    await git(this.place, ['read-tree', '--reset', '-u', tree], { config, fatal: /unable to unlink/ });
-    copyIndex(this.place.index, this.seed);
+    await git(this.location, ['read-tree', '--reset', '-u', tree], { config, fatal: /unable to unlink/ });
+    copyIndex(this.location.index, this.seed);
     this.seeded = stateOf(this.seed);
     this.tree = tree;
+  }
+}
+
+/**
+ * Applies a patch to the files in `cwd`, which need not be in a repository. A file's part of the patch may be there
+ * already, since agents that write in place at once see each other's edits.
+ */
+export async function applyPatch(patch: string, cwd: string): Promise<void> {
+  const apply = (text: string, ...flags: string[]) =>
+    tryGit({ root: cwd }, ['apply', '--whitespace=nowarn', ...flags], { input: toRaw(text) });
+  if ((await apply(patch)).code === 0) return;
+  for (const part of patch.split(/(?<=\n)(?=diff --git )/)) {
+    const { code, stderr } = await apply(part);
+    if (code !== 0 && (await apply(part, '--reverse', '--check')).code !== 0) throw new UserError(stderr.trim());
   }
 }

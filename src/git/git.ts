@@ -1,9 +1,15 @@
-import { exec } from '../process/exec.ts';
+/**
+ * Every git command starts here, with settings and an environment that keep the user's hooks and a hook's variables
+ * out of it. File names need not be UTF-8, so input and output are raw: strings of one character for each byte.
+ */
+import { UserError } from '../core/errors.ts';
+import { type Executed, exec } from '../process/exec.ts';
 
-/** Where git is to work. It is told, and never looks: what it would find in a worktree, an agent could have written. */
-export interface Place {
+export interface GitLocation {
+  /** The folder that git runs in. With `gitDir`, it is the top of the checkout. */
   root: string;
-  gitDir: string;
+  /** Git looks for the repository if this is absent. In a worktree, an agent could have written what it finds. */
+  gitDir?: string;
   index?: string;
 }
 
@@ -11,13 +17,13 @@ interface Call {
   input?: string;
   config?: string[];
   env?: Record<string, string>;
-  /** Exit codes besides 0 that are answers, not failures. */
+  /** These exit codes are answers, as 0 is. */
   allow?: number[];
-  /** Warnings that are failures. */
+  /** A warning that matches this is a failure. */
   fatal?: RegExp;
 }
 
-export const CONFIG = [
+const CONFIG = [
   'core.hooksPath=/dev/null',
   'core.fsmonitor=false',
   'core.untrackedCache=false',
@@ -31,7 +37,7 @@ export const CONFIG = [
   'http.lowSpeedTime=120',
 ];
 
-/** The variables that say how git is installed and set up. The rest point at some repository, as they do in a hook. */
+/** These variables say how git is installed and set up. The rest point at some repository, as they do in a hook. */
 const HARMLESS = /^GIT_(CONFIG_|EXEC_PATH|SSH|SSL_|ASKPASS|LFS_|ATTR_NOSYSTEM|AUTHOR_[NE]|COMMITTER_[NE])/;
 
 export function gitEnv(): NodeJS.ProcessEnv {
@@ -39,33 +45,52 @@ export function gitEnv(): NodeJS.ProcessEnv {
   return { ...Object.fromEntries(kept), LANGUAGE: 'en', GIT_TERMINAL_PROMPT: '0', GIT_LITERAL_PATHSPECS: '1' };
 }
 
+function environmentAt({ root, gitDir, index }: GitLocation): NodeJS.ProcessEnv {
+  return {
+    ...gitEnv(),
+    ...(gitDir && { GIT_DIR: gitDir, GIT_WORK_TREE: root }),
+    ...(index && { GIT_INDEX_FILE: index }),
+  };
+}
+
 export class GitError extends Error {}
 
-/** Runs git. File names need not be UTF-8, so its input and output are raw: strings of one character for each byte. */
-export async function git(place: Place, args: string[], call: Call = {}): Promise<string> {
+/** Where git had to look for the repository, the fault lies in the user's folder, and they can put it right. */
+function failure({ root, gitDir }: GitLocation, command: string | undefined, reason: string): Error {
+  const message = `git ${command} failed in ${root}: ${reason}`;
+  return gitDir ? new GitError(message) : new UserError(message);
+}
+
+/** Runs git, and leaves it to the caller to judge how it ended. */
+export function tryGit(location: GitLocation, args: string[], call: Call = {}): Promise<Executed> {
   const config = [...CONFIG, ...(call.config ?? [])].flatMap((setting) => ['-c', setting]);
-  const { code, stdout, stderr } = await exec('git', [...config, ...args], {
-    cwd: place.root,
-    env: { ...gitEnv(), GIT_DIR: place.gitDir, GIT_WORK_TREE: place.root, GIT_INDEX_FILE: place.index, ...call.env },
+  return exec('git', [...config, ...args], {
+    cwd: location.root,
+    env: { ...environmentAt(location), ...call.env },
     input: call.input === undefined ? undefined : bytes(call.input),
   });
+}
+
+/** Runs git and gives its output. Throws if it fails. */
+export async function git(location: GitLocation, args: string[], call: Call = {}): Promise<string> {
+  const { code, stdout, stderr } = await tryGit(location, args, call);
   if (call.fatal?.test(stderr) || (code !== 0 && !call.allow?.includes(code ?? -1))) {
-    throw new GitError(`git ${args[0]} failed in ${place.root}: ${stderr.trim() || `exit ${code}`}`);
+    throw failure(location, args[0], stderr.trim() || `exit ${code}`);
   }
   return stdout.toString('latin1');
 }
 
-/** For a command that prints one object's name. */
+/** Runs a command that prints one object's name. */
 export const gitId = async (...call: Parameters<typeof git>): Promise<string> => (await git(...call)).trim();
 
 export const bytes = (raw: string): Buffer => Buffer.from(raw, 'latin1');
 export const toText = (raw: string): string => bytes(raw).toString();
 export const toRaw = (text: string): string => Buffer.from(text).toString('latin1');
-/** A raw path under `root`, as the file system takes it. */
+/** Gives a raw path under `root`, as the file system takes it. */
 export const onDisk = (root: string, raw: string): Buffer => bytes(`${toRaw(root)}/${raw}`);
 
 export const records = (output: string): string[] => output.split('\0').slice(0, -1);
 export const terminated = (lines: string[]): string => lines.map((line) => `${line}\0`).join('');
 
-/** `a` and `a/b`, for `a/b/c`. */
+/** Gives `a` and `a/b`, for `a/b/c`. */
 export const parents = (path: string): string[] => [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));

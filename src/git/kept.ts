@@ -1,6 +1,5 @@
 import { simpleGit } from 'simple-git';
 import { git, toRaw } from './git.ts';
-import type { GitRepo } from './repo.ts';
 import type { Change, Checkout } from './types.ts';
 
 /** Work under a ref that `Repo.keep` made. */
@@ -34,5 +33,5 @@ export async function changeAt(checkout: Checkout, ref: string): Promise<Change>
 
 export async function dropKept({ repo }: Checkout, kept: Kept[]): Promise<void> {
   const input = toRaw(kept.map(({ ref }) => `delete ${ref}\n`).join(''));
-  if (input) await git((repo as GitRepo).place, ['update-ref', '--stdin'], { input });
+  if (input) await git(repo.location, ['update-ref', '--stdin'], { input });
 }

@@ -2,9 +2,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { hasEnded } from './lock.ts';
 import { emptyPool, type PoolRecord, recordFile } from './pool.ts';
-import type { GitRepo } from './repo.ts';
 import { Slot } from './slot.ts';
-import type { UserCheckout } from './types.ts';
+import type { Repo, UserCheckout } from './types.ts';
 
 /** Work found in a worktree of a dead run: now under a ref, or still in the worktree if it could not be saved. */
 export interface Leftover {
@@ -32,14 +31,14 @@ function records(gitDir: string): PoolRecord[] {
 }
 
 /** The pool's folders, with those that only git still knows of. */
-function slots(repo: GitRepo, folder: string): Slot[] {
+function slots(repo: Repo, folder: string): Slot[] {
   const prefix = `${basename(folder)}-`;
   const known = list(join(repo.gitDir, 'worktrees')).filter((name) => name.startsWith(prefix));
   const names = new Set([...list(folder), ...known.map((name) => name.slice(prefix.length))]);
   return [...names].filter((name) => /^\d+$/.test(name)).map((name) => new Slot(repo, join(folder, name)));
 }
 
-async function save(repo: GitRepo, run: string, slot: Slot): Promise<Leftover | undefined> {
+async function save(repo: Repo, run: string, slot: Slot): Promise<Leftover | undefined> {
   const { lease, contents, root } = slot;
   if (!lease || !existsSync(root)) {
     slot.lease = undefined;
@@ -47,7 +46,7 @@ async function save(repo: GitRepo, run: string, slot: Slot): Promise<Leftover | 
   }
   if (lease.abandoned) return { run, files: [], worktree: root };
   try {
-    const change = { base: lease.base, tree: await contents.recover(lease.base, lease.hidden, repo.place.root) };
+    const change = { base: lease.base, tree: await contents.recover(lease.base, lease.hidden, repo.location.root) };
     if (change.tree === change.base) return;
     return {
       run,
@@ -65,7 +64,7 @@ async function save(repo: GitRepo, run: string, slot: Slot): Promise<Leftover | 
  * kept under a ref. One whose work cannot be saved stays, unless `force` is set.
  */
 export async function clearWorktrees(checkout: UserCheckout, run?: string, force = false): Promise<Leftover[]> {
-  const repo = checkout.repo as GitRepo;
+  const { repo } = checkout;
   const found: Leftover[] = [];
   for (const record of records(repo.gitDir)) {
     if (record.folder === checkout.pool || (run ? record.run !== run : !hasEnded(record.owner))) continue;

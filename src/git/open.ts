@@ -2,18 +2,16 @@ import { realpathSync } from 'node:fs';
 import { relative } from 'node:path';
 import which from 'which';
 import { UserError } from '../core/errors.ts';
-import { exec } from '../process/exec.ts';
 import { Home } from './checkout.ts';
-import { git, gitEnv, type Place } from './git.ts';
+import { type GitLocation, git, tryGit } from './git.ts';
 import { makePoolFolder, Pool } from './pool.ts';
 import { checkSettings } from './provide.ts';
 import { GitRepo } from './repo.ts';
-import type { CheckoutOptions, UserCheckout } from './types.ts';
+import type { CheckoutOptions, RepoLocation, UserCheckout } from './types.ts';
 
-export async function locate(cwd: string): Promise<Place & { common: string }> {
+export async function locate(cwd: string): Promise<RepoLocation & { common: string }> {
   const query = ['rev-parse', '--path-format=absolute', '--show-toplevel', '--git-dir', '--git-common-dir'];
-  const ask = (args: string[]) => exec('git', args, { cwd, env: gitEnv() });
-  const [version, found] = await Promise.all([ask(['version']), ask(query)]);
+  const [version, found] = await Promise.all([tryGit({ root: cwd }, ['version']), tryGit({ root: cwd }, query)]);
   const [number, major, minor] = /(\d+)\.(\d+)/.exec(version.stdout.toString()) ?? [];
   if (!number || Number(major) * 1000 + Number(minor) < 2038) {
     const problem = number ? `this machine has ${number}` : 'none was found on the PATH';
@@ -26,12 +24,12 @@ export async function locate(cwd: string): Promise<Place & { common: string }> {
   return { root, gitDir, common };
 }
 
-async function checkLfs(place: Place): Promise<void> {
+async function checkLfs(location: GitLocation): Promise<void> {
   if (which.sync('git-lfs', { nothrow: true })) return;
   const args = ['grep', '-lE', '^[^#]*filter=lfs', '--', ':(glob)**/.gitattributes'];
-  if (!(await git(place, args, { env: { GIT_LITERAL_PATHSPECS: '0' }, allow: [1] }))) return;
+  if (!(await git(location, args, { env: { GIT_LITERAL_PATHSPECS: '0' }, allow: [1] }))) return;
   // Git also finds it among its own programs.
-  if (await git(place, ['lfs', 'version'], { allow: [1] })) return;
+  if (await git(location, ['lfs', 'version'], { allow: [1] })) return;
   throw new UserError(
     'This repository uses Git LFS, and git-lfs is not installed. Install it, then run `git lfs install`.',
   );
@@ -40,9 +38,9 @@ async function checkLfs(place: Place): Promise<void> {
 /** Opens the checkout that holds `cwd`. Throws a UserError if steps could not be isolated in it. */
 export async function openCheckout(start: string, options: CheckoutOptions): Promise<UserCheckout> {
   const cwd = realpathSync(start);
-  const { common, ...place } = await locate(cwd);
-  await checkLfs(place);
-  checkSettings(cwd, place.root, options.settings);
+  const { common, ...location } = await locate(cwd);
+  await checkLfs(location);
+  checkSettings(cwd, location.root, options.settings);
   const folder = makePoolFolder();
-  return new Home(new Pool(new GitRepo(place, common, folder), folder, relative(place.root, cwd), options));
+  return new Home(new Pool(new GitRepo(location, common, folder), folder, relative(location.root, cwd), options));
 }

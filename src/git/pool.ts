@@ -8,7 +8,7 @@ import { isReadOnly, OWNER } from './lock.ts';
 import { checkSettings, provide } from './provide.ts';
 import type { GitRepo } from './repo.ts';
 import { Slot } from './slot.ts';
-import type { CheckoutOptions, ForkOptions } from './types.ts';
+import type { CheckoutOptions, ForkOptions, Repo } from './types.ts';
 
 /** A pool's note in the repository, by which it is found after its run has died. */
 export interface PoolRecord {
@@ -29,7 +29,7 @@ const REMOVE = 'for each; do { rm -rf "$each" || { chmod -R u+rwX "$each"; rm -r
  * Removes these worktrees but for the abandoned ones, and the pool itself if there are none. On some disks that takes
  * longer than the run did, so after a second it goes on in the background. Until it is done, `prune` can find the pool.
  */
-export async function emptyPool(repo: GitRepo, folder: string, slots: Slot[]): Promise<void> {
+export async function emptyPool(repo: Repo, folder: string, slots: Slot[]): Promise<void> {
   const going = slots.filter((slot) => !slot.lease?.abandoned);
   for (const slot of going) {
     slot.lease = undefined;
@@ -73,7 +73,7 @@ export class Pool {
     parent: { root: string; gitDir: string; head: string },
     { name, settings: own }: ForkOptions,
   ): Promise<Slot> {
-    const userRoot = this.repo.place.root;
+    const userRoot = this.repo.location.root;
     if (own) checkSettings(join(userRoot, this.prefix), userRoot, own);
     const { slot, folders } = await this.filled(tree);
     const { contents, root } = slot;
@@ -102,7 +102,7 @@ export class Pool {
 
   private async checkPrefix(): Promise<void> {
     const call = { allow: [1], env: { GIT_LITERAL_PATHSPECS: '0' } };
-    if (!(await git(this.repo.place, ['check-ignore', `./${this.prefix}`], call))) return;
+    if (!(await git(this.repo.location, ['check-ignore', `./${this.prefix}`], call))) return;
     throw new UserError(
       `git ignores ${this.prefix}, so work done there in a worktree could not land. Run \`git init\` in it.`,
     );
@@ -116,7 +116,7 @@ export class Pool {
         this.slots.push(slot);
         mkdirSync(slot.root);
       } else if (!lstatSync(slot.root).isDirectory()) throw new Error(`${slot.root} is no longer a folder`);
-      return { slot, folders: await slot.contents.fill(tree, this.repo.place.root) };
+      return { slot, folders: await slot.contents.fill(tree, this.repo.location.root) };
     } catch (error) {
       // Its last user left it beyond repair.
       if (used) return this.filled(tree);

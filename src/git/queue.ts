@@ -1,8 +1,7 @@
 import type { Gate } from './gate.ts';
 import { obstacles } from './obstacles.ts';
-import type { GitRepo } from './repo.ts';
 import { edits } from './trees.ts';
-import type { Change, Landed, Landing } from './types.ts';
+import type { Change, Landed, Landing, Repo } from './types.ts';
 
 /** How often a group is merged again because the checkout moved under it. */
 const ROUNDS = 8;
@@ -41,7 +40,7 @@ export class Queue {
   private draining = false;
 
   constructor(
-    private readonly repo: GitRepo,
+    private readonly repo: Repo,
     private readonly gate: Gate,
   ) {}
 
@@ -125,7 +124,7 @@ export class Queue {
     if (checks.length > 0 && !(await this.stillPasses(group, change))) return { status: 'verify', change, checks };
 
     const moves = change.tree !== current;
-    const files = moves ? await obstacles(this.gate.files.place, change) : [];
+    const files = moves ? await obstacles(this.gate.files.location, change) : [];
     if (files.length > 0) return conflict(files, `an ignored file is in the way: ${files.join(', ')}`);
     const made = steps.filter(({ base, tree }) => base !== tree);
     for (const { ticket, base, tree } of made) ticket.record({ base, tree });
@@ -165,7 +164,7 @@ export class Queue {
     const { passedOn, restless } = group;
     group.passedOn = undefined;
     if (!passedOn || passedOn === change.base) return Boolean(passedOn);
-    const paths = async (of: Change) => (await edits(this.repo.place, [of])).map(({ path }) => path);
+    const paths = async (of: Change) => (await edits(this.repo.location, [of])).map(({ path }) => path);
     const [moved, touched] = await Promise.all([paths({ base: passedOn, tree: change.base }), paths(change)]);
     const excused = moved.every((path) => restless.has(path) && !touched.includes(path));
     for (const path of moved) restless.add(path);

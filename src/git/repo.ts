@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { UserError } from '../core/errors.ts';
+import { writeAtomically } from '../core/files.ts';
 import { catchUp } from './catch-up.ts';
-import { bytes, GitError, git, gitId, type Place, records, toRaw, toText } from './git.ts';
+import { bytes, GitError, git, gitId, records, toRaw, toText } from './git.ts';
 import { edited, entries, type Version } from './trees.ts';
-import type { Change, Merge, Repo } from './types.ts';
+import type { Change, Merge, Repo, RepoLocation } from './types.ts';
 
 const as = (field: string, value: string) => ({ [`GIT_AUTHOR_${field}`]: value, [`GIT_COMMITTER_${field}`]: value });
 const PANCODE = { ...as('NAME', 'pancode'), ...as('EMAIL', 'pancode@localhost') };
@@ -24,25 +25,23 @@ export class GitRepo implements Repo {
   private branchParent?: string;
 
   constructor(
-    /** The user's checkout. */
-    readonly place: Place,
+    readonly location: RepoLocation,
     readonly gitDir: string,
     /** A private folder for temporary files. */
     private readonly scratch: string,
   ) {}
 
-  /** Undefined if there is no such object. */
   async resolve(name: string): Promise<string | undefined> {
-    return (await gitId(this.place, ['rev-parse', '--quiet', '--verify', name], { allow: [1] })) || undefined;
+    return (await gitId(this.location, ['rev-parse', '--quiet', '--verify', name], { allow: [1] })) || undefined;
   }
 
   async headTree(): Promise<string> {
-    return (await this.resolve('HEAD^{tree}')) ?? gitId(this.place, ['mktree'], { input: '' });
+    return (await this.resolve('HEAD^{tree}')) ?? gitId(this.location, ['mktree'], { input: '' });
   }
 
   private commit(tree: string, parent?: string, message = '', env: Record<string, string> = PANCODE): Promise<string> {
     const args = ['commit-tree', '--no-gpg-sign', ...(parent ? ['-p', parent] : []), tree];
-    return gitId(this.place, args, { input: toRaw(`${message}\n`), env, config: ['i18n.commitEncoding=UTF-8'] });
+    return gitId(this.location, args, { input: toRaw(`${message}\n`), env, config: ['i18n.commitEncoding=UTF-8'] });
   }
 
   /** A commit of `tree` with no parent. */
@@ -54,7 +53,7 @@ export class GitRepo implements Repo {
 
   async describe({ base, tree }: Change): Promise<{ diff: string; files: string[] }> {
     if (base === tree) return { diff: '', files: [] };
-    const output = toText(await git(this.place, [...DIFF, base, tree], { config: DIFF_CONFIG }));
+    const output = toText(await git(this.location, [...DIFF, base, tree], { config: DIFF_CONFIG }));
     const end = output.indexOf('\0\0');
     const listed = output.slice(0, end + 1).matchAll(/:[^\0]+ (?:R\d+\0([^\0]+)|\w)\0([^\0]+)\0/gy);
     const files = [...listed].flatMap(([, from, to = '']) => (from ? [from, to] : [to]));
@@ -66,7 +65,7 @@ export class GitRepo implements Repo {
     if (base === tree) return { tree: into, conflicts: [] };
     const root = await this.rootCommit(base);
     const sides = await Promise.all([this.commit(into, root), this.commit(tree, root)]);
-    const output = await git(this.place, ['merge-tree', '--write-tree', '-z', '--name-only', ...sides], {
+    const output = await git(this.location, ['merge-tree', '--write-tree', '-z', '--name-only', ...sides], {
       // Git is never to guess that a new file belongs in a folder that the other side moved.
       config: ['merge.directoryRenames=false', 'merge.renames=true', 'merge.default=text'],
       allow: [1],
@@ -80,12 +79,12 @@ export class GitRepo implements Repo {
   }
 
   edited(tree: string, files: [string, Version][]): Promise<string> {
-    return edited(this.place, this.scratch, tree, files);
+    return edited(this.location, this.scratch, tree, files);
   }
 
   async without(tree: string, paths: string[]): Promise<string> {
     if (paths.length === 0) return tree;
-    const found = [...(await entries(this.place, tree, '--', ...paths)).keys()];
+    const found = [...(await entries(this.location, tree, '--', ...paths)).keys()];
     const removed = found.map((path): [string, Version] => [path, undefined]);
     return this.edited(tree, removed);
   }
@@ -99,7 +98,7 @@ export class GitRepo implements Repo {
     const words = name.slice(0, 80).match(/\w+/g) ?? [];
     const unique = createHash('sha256').update(`${base} ${tree} ${name}`).digest('hex').slice(0, 8);
     const ref = `refs/pancode/${run}/${[...words, unique].join('-')}`;
-    await git(this.place, ['update-ref', ref, commit]);
+    await git(this.location, ['update-ref', ref, commit]);
     return ref;
   }
 
@@ -111,20 +110,20 @@ export class GitRepo implements Repo {
 
   async pack(changes: Change[], file: string): Promise<void> {
     const input = await this.beyondHead(changes);
-    const pack = await git(this.place, ['pack-objects', '--revs', '--stdout', '--quiet'], { input });
-    const partial = `${file}.${process.pid}-${Math.random()}`;
+    const pack = await git(this.location, ['pack-objects', '--revs', '--stdout', '--quiet'], { input });
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(partial, bytes(pack), { mode: 0o600 });
-    await rename(partial, file);
+    writeAtomically(file, bytes(pack));
   }
 
   async unpack(file: string): Promise<void> {
-    await git(this.place, ['unpack-objects', '-q'], { input: await readFile(file, 'latin1') });
+    await git(this.location, ['unpack-objects', '-q'], { input: await readFile(file, 'latin1') });
   }
 
   async has(changes: Change[]): Promise<boolean> {
     try {
-      await git(this.place, ['rev-list', '--objects', '--quiet', '--stdin'], { input: await this.beyondHead(changes) });
+      await git(this.location, ['rev-list', '--objects', '--quiet', '--stdin'], {
+        input: await this.beyondHead(changes),
+      });
       return true;
     } catch (error) {
       if (error instanceof GitError && /(bad|missing) (\w+ )?object/.test(error.message)) return false;
@@ -133,9 +132,9 @@ export class GitRepo implements Repo {
   }
 
   async checkBranch(name: string): Promise<void> {
-    const valid = await gitId(this.place, ['check-ref-format', '--branch', name], { allow: [128] });
+    const valid = await gitId(this.location, ['check-ref-format', '--branch', name], { allow: [128] });
     if (toText(valid) !== name || !name) throw new UserError(`"${name}" is not a name that git allows for a branch.`);
-    const listed = await git(this.place, ['for-each-ref', '--format=%(refname:lstrip=2)', 'refs/heads/']);
+    const listed = await git(this.location, ['for-each-ref', '--format=%(refname:lstrip=2)', 'refs/heads/']);
     const clashes = (other: string) => `${other}/`.startsWith(`${name}/`) || name.startsWith(`${other}/`);
     const taken = toText(listed).split('\n').find(clashes);
     if (taken) throw new UserError(`The branch "${taken}" exists already. Give --branch another name.`);
@@ -143,9 +142,9 @@ export class GitRepo implements Repo {
   }
 
   async commitBranch(name: string, tree: string, message: string): Promise<string> {
-    const known = await git(this.place, ['var', 'GIT_COMMITTER_IDENT'], { allow: [128] });
+    const known = await git(this.location, ['var', 'GIT_COMMITTER_IDENT'], { allow: [128] });
     const commit = await this.commit(tree, this.branchParent, message, known ? {} : PANCODE);
-    await git(this.place, ['update-ref', `refs/heads/${name}`, commit, '']);
+    await git(this.location, ['update-ref', `refs/heads/${name}`, commit, '']);
     return commit;
   }
 }

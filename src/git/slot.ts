@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { writeAtomically } from '../core/files.ts';
 import { Contents } from './contents.ts';
 import { copyIndex } from './files.ts';
 import { git } from './git.ts';
-import type { GitRepo } from './repo.ts';
+import type { Repo } from './types.ts';
 
 /** What is needed to save the work in a worktree after its run has died. */
 interface Lease {
@@ -19,11 +20,11 @@ export class Slot {
   readonly contents: Contents;
 
   constructor(
-    private readonly repo: GitRepo,
+    private readonly repo: Repo,
     readonly root: string,
   ) {
     this.gitDir = join(repo.gitDir, 'worktrees', `${basename(dirname(root))}-${basename(root)}`);
-    this.contents = new Contents({ root, gitDir: repo.place.gitDir, index: `${root}.index` });
+    this.contents = new Contents({ root, gitDir: repo.location.gitDir, index: `${root}.index` });
   }
 
   get lease(): Lease | undefined {
@@ -32,10 +33,8 @@ export class Slot {
   }
 
   set lease(lease: Lease | undefined) {
-    if (lease) {
-      writeFileSync(`${this.root}.new`, JSON.stringify(lease));
-      renameSync(`${this.root}.new`, `${this.root}.json`);
-    } else rmSync(`${this.root}.json`, { force: true });
+    if (lease) writeAtomically(`${this.root}.json`, JSON.stringify(lease));
+    else rmSync(`${this.root}.json`, { force: true });
   }
 
   /** Where its git folder is put together and taken apart, since other git commands fail on seeing half of one. */

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { git, gitId, type Place, records, terminated } from './git.ts';
+import { type GitLocation, git, gitId, records, terminated } from './git.ts';
 import type { Change } from './types.ts';
 
 /** A file's mode and object, as in `100644 e69de2…`; undefined where there is no file. */
@@ -14,10 +14,10 @@ export interface Edit {
 }
 
 /** The files that each change touches, in order. Paths here are raw. */
-export async function edits(place: Place, changes: Change[]): Promise<Edit[]> {
+export async function edits(location: GitLocation, changes: Change[]): Promise<Edit[]> {
   const input = changes.map(({ base, tree }) => `${base} ${tree}\n`).join('');
   const args = ['diff-tree', '--stdin', '-r', '-z', '--no-renames', '--ignore-submodules=none'];
-  const output = await git(place, args, { input, fatal: /^error:/m });
+  const output = await git(location, args, { input, fatal: /^error:/m });
   const version = (mode?: string, id?: string): Version => (mode === '000000' ? undefined : `${mode} ${id}`);
   return [...output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g)].map(([, from, to, old, id, path = '']) => ({
     path,
@@ -27,8 +27,8 @@ export async function edits(place: Place, changes: Change[]): Promise<Edit[]> {
 }
 
 /** The entries of a tree that `git ls-tree -r` gives with these arguments. */
-export async function entries(place: Place, ...args: string[]): Promise<Map<string, string>> {
-  const lines = records(await git(place, ['ls-tree', '-r', '-z', ...args]));
+export async function entries(location: GitLocation, ...args: string[]): Promise<Map<string, string>> {
+  const lines = records(await git(location, ['ls-tree', '-r', '-z', ...args]));
   return new Map(
     lines.map((line) => {
       const tab = line.indexOf('\t');
@@ -38,10 +38,15 @@ export async function entries(place: Place, ...args: string[]): Promise<Map<stri
 }
 
 /** `tree` with these files set or removed. A file replaces whatever is in its way. */
-export async function edited(place: Place, scratch: string, tree: string, files: [string, Version][]): Promise<string> {
+export async function edited(
+  location: GitLocation,
+  scratch: string,
+  tree: string,
+  files: [string, Version][],
+): Promise<string> {
   if (files.length === 0) return tree;
   const index = join(scratch, `${randomUUID()}.index`);
-  const at = { ...place, index };
+  const at = { ...location, index };
   const input = terminated(files.map(([path, version]) => `${version ?? `0 ${tree}`}\t${path}`));
   try {
     await git(at, ['read-tree', tree]);

@@ -1,5 +1,11 @@
 import type { WorkspaceSettings } from '../plan/types.ts';
 
+/** The top of a checkout, and its own git folder. */
+export interface RepoLocation {
+  root: string;
+  gitDir: string;
+}
+
 /** Edits, as the git trees before and after them. */
 export interface Change {
   base: string;
@@ -14,8 +20,12 @@ export interface Merge {
 
 /** A repository's objects and refs. Every method throws if git fails. Paths are relative to the top of the checkout. */
 export interface Repo {
+  /** Where the user's checkout is. */
+  readonly location: RepoLocation;
   /** The shared `.git` folder, absolute. */
   readonly gitDir: string;
+  /** Gives the object that a name such as `HEAD` stands for, or undefined if there is none. */
+  resolve(name: string): Promise<string | undefined>;
   /** The tree of the HEAD of the user's checkout; the empty tree before the first commit. */
   headTree(): Promise<string>;
   describe(change: Change): Promise<{ diff: string; files: string[] }>;

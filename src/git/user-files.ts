@@ -8,7 +8,7 @@ export class UserFiles extends Files {
   private adopted?: string;
 
   override async snapshot(tries?: number): Promise<string> {
-    const index = join(this.place.gitDir, 'index');
+    const index = join(this.location.gitDir, 'index');
     const state = stateOf(index);
     if (state !== this.adopted) {
       copyIndex(index, this.seed);
@@ -20,7 +20,7 @@ export class UserFiles extends Files {
 
   /** Spares each snapshot from reading files whose times alone have changed, and shows it edits that git overlooks. */
   private async prepareSeed(): Promise<void> {
-    const at = { ...this.place, index: this.seed };
+    const at = { ...this.location, index: this.seed };
     const [listed] = await Promise.all([git(at, ['ls-files', '-v', '-z']), git(at, REFRESH)]);
     const overlooked = records(listed)
       .filter((line) => line[0] === 'h' || (/^s/i.test(line) && existsSync(onDisk(at.root, line.slice(2)))))

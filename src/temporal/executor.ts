@@ -3,7 +3,6 @@ import { relative } from 'node:path';
 import { messageOf, UserError } from '../core/errors.ts';
 import type { Amount } from '../core/usage.ts';
 import { lostUsage } from '../core/usage.ts';
-import type { GitRepo } from '../git/repo.ts';
 import type { Change, Checkout } from '../git/types.ts';
 import type { Entry } from '../journal/events.ts';
 import { mapStrings } from '../journal/writer.ts';
@@ -47,8 +46,8 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
       throw new UserError(`agent ${agent.name} has the \`dispatch\` tool, which workers lack; run without --temporal`);
   }
   const target = targetOf(flags, cwd);
-  const repo = checkout.repo as GitRepo;
-  const mailbox = new Mailbox(repo.place, target.remote, run);
+  const { repo } = checkout;
+  const mailbox = new Mailbox(repo.location, target.remote, run);
   const head = await repo.resolve('HEAD');
   const project: Project = { head, prefix: relative(root, cwd), settings: plan.workspace, protectedPaths };
   const temporal = await openTemporal(target);

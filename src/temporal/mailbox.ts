@@ -4,7 +4,7 @@
  */
 import { randomBytes } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { git, gitId, type Place, toRaw, toText } from '../git/git.ts';
+import { type GitLocation, git, gitId, toRaw, toText } from '../git/git.ts';
 import type { Address } from './types.ts';
 
 interface Parcel {
@@ -40,7 +40,7 @@ export class Mailbox {
   #tip?: string;
 
   constructor(
-    private readonly place: Place,
+    private readonly location: GitLocation,
     private readonly remote: string,
     private readonly run: string,
   ) {
@@ -61,11 +61,11 @@ export class Mailbox {
       ...['deleteall', ...files, '', 'get-mark :1', ''],
     ];
     const args = ['fast-import', '--quiet', '--force', '--date-format=now'];
-    const commit = await gitId(this.place, args, { input: stream.join('\n') });
+    const commit = await gitId(this.location, args, { input: stream.join('\n') });
     // The first push asks what the remote has, or it might send the whole history again.
     const config = [`push.negotiate=${!this.#tip}`];
     this.#tip = commit;
-    await git(this.place, [...PUSH, '--', this.remote, `+${commit}:${this.#shared}${this.#name}`], { config });
+    await git(this.location, [...PUSH, '--', this.remote, `+${commit}:${this.#shared}${this.#name}`], { config });
     return commit;
   });
 
@@ -79,13 +79,13 @@ export class Mailbox {
   receive<T>({ ref, commit, name }: Address): Promise<T> {
     const sender = this.#senders.get(ref) ?? { turn: pLimit(1), fetched: false };
     this.#senders.set(ref, sender);
-    const read = (): Promise<string> => git(this.place, ['cat-file', 'blob', `${commit}:${name}.json`]);
+    const read = (): Promise<string> => git(this.location, ['cat-file', 'blob', `${commit}:${name}.json`]);
     return sender.turn(async () => {
       // The last fetch may have brought it too. One that failed may have brought half of it.
       let json = sender.fetched && (await read().catch(() => false as const));
       if (!json) {
         sender.fetched = false;
-        await git(this.place, [...FETCH, '--', this.remote, `+${ref}:${this.#local}${ref.split('/').at(-1)}`]);
+        await git(this.location, [...FETCH, '--', this.remote, `+${ref}:${this.#local}${ref.split('/').at(-1)}`]);
         sender.fetched = true;
         json = await read();
       }
@@ -95,20 +95,20 @@ export class Mailbox {
 
   /** The refs that the run has on the remote. */
   async list(): Promise<string[]> {
-    const listed = await git(this.place, ['ls-remote', '--', this.remote, `${this.#shared}*`]);
+    const listed = await git(this.location, ['ls-remote', '--', this.remote, `${this.#shared}*`]);
     return listed.match(/(?<=\t)\S+/g) ?? [];
   }
 
   /** Removes the refs that this mailbox has made in its own repository. */
   async close(prefix = this.#local): Promise<void> {
-    const input = await git(this.place, ['for-each-ref', '--format=delete %(refname)', prefix]);
-    if (input) await git(this.place, ['update-ref', '--stdin'], { input });
+    const input = await git(this.location, ['for-each-ref', '--format=delete %(refname)', prefix]);
+    if (input) await git(this.location, ['update-ref', '--stdin'], { input });
   }
 
   /** Removes all refs of the run, here and on the remote, whoever made them. */
   async clear(): Promise<void> {
     await this.close(`refs/pancode-mail/${this.run}/`);
     const refs = await this.list();
-    if (refs.length) await git(this.place, [...PUSH, '--delete', '--', this.remote, ...refs]);
+    if (refs.length) await git(this.location, [...PUSH, '--delete', '--', this.remote, ...refs]);
   }
 }

@@ -5,11 +5,10 @@ import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../core/errors.ts';
 import { checkoutRoot } from '../core/files.ts';
-import { gitEnv, type Place } from '../git/git.ts';
+import { type GitLocation, tryGit } from '../git/git.ts';
 import { locate } from '../git/open.ts';
 import { packagePath } from '../package.ts';
 import { Secrets } from '../policy/secrets.ts';
-import { exec } from '../process/exec.ts';
 import { Mailbox } from './mailbox.ts';
 import { type Bench, openBench, perform } from './perform.ts';
 import { connect, countWorkers, installed, type Target, version } from './sdk.ts';
@@ -31,7 +30,7 @@ interface Customer {
   idle?: NodeJS.Timeout;
 }
 
-function serve(place: Place, remote: string, { Context }: Activity, stopping: AbortSignal, log: Log) {
+function serve(location: GitLocation, remote: string, { Context }: Activity, stopping: AbortSignal, log: Log) {
   setMaxListeners(0, stopping);
   const { mask } = new Secrets(process.env);
   const customers = new Map<string, Customer>();
@@ -56,7 +55,7 @@ function serve(place: Place, remote: string, { Context }: Activity, stopping: Ab
     try {
       if (ticket.version !== version) throw new Error(`it has pancode ${version}, and the runner ${ticket.version}`);
       const order = await customer.mailbox.receive<Order>(ticket.order);
-      customer.bench ??= openBench(place.root, order.project, stopping);
+      customer.bench ??= openBench(location.root, order.project, stopping);
       const bench = await customer.bench;
       log(`${ticket.run} ${order.path}: started`);
       started = true;
@@ -70,7 +69,7 @@ function serve(place: Place, remote: string, { Context }: Activity, stopping: Ab
       } catch (error) {
         if (report.change.tree === order.tree) throw error;
         const ref = await bench.checkout.repo.keep(ticket.run, order.path, report.change);
-        log(`its work is kept in ${place.root} as ${ref}`);
+        log(`its work is kept in ${location.root} as ${ref}`);
         throw error;
       }
     } catch (error) {
@@ -85,7 +84,7 @@ function serve(place: Place, remote: string, { Context }: Activity, stopping: Ab
     close: (): Promise<unknown> => Promise.all([...customers.keys()].map(dismiss)),
     async perform(ticket: Ticket): Promise<Receipt> {
       const { ref } = ticket.order;
-      const customer = customers.get(ref) ?? { mailbox: new Mailbox(place, remote, ticket.run), jobs: 0 };
+      const customer = customers.get(ref) ?? { mailbox: new Mailbox(location, remote, ticket.run), jobs: 0 };
       customers.set(ref, customer);
       clearTimeout(customer.idle);
       customer.jobs++;
@@ -106,7 +105,7 @@ async function findClone(remote: string): Promise<{ root: string; temporary?: bo
   const root = checkoutRoot(process.cwd());
   const folder = root ?? realpathSync(mkdtempSync(join(tmpdir(), 'pancode-worker-')));
   const args = root ? ['ls-remote', '--', remote, 'HEAD'] : ['clone', '--quiet', '--no-checkout', '--', remote, folder];
-  const { code, stderr } = await exec('git', args, { env: gitEnv() });
+  const { code, stderr } = await tryGit({ root: process.cwd() }, args);
   if (code === 0) return { root: folder, temporary: !root };
   if (!root) rmSync(folder, { recursive: true, force: true });
   throw new UserError(`cannot use the git remote: ${stderr.trim()}`);
@@ -149,7 +148,7 @@ export async function runWorker(target: Target, concurrency: number, signal: Abo
 }
 
 async function removeUnlessNeeded(root: string, log: Log): Promise<void> {
-  const { stdout } = await exec('git', ['for-each-ref', 'refs/pancode/'], { cwd: root, env: gitEnv() });
+  const { stdout } = await tryGit({ root }, ['for-each-ref', 'refs/pancode/']);
   if (stdout.length) log(`${root} holds work that never reached a runner, and is left in place`);
   else rmSync(root, { recursive: true, force: true });
 }

@@ -1,20 +1,17 @@
 /** A throw-away copy of a project as it is now. */
 import { constants, cpSync, existsSync, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { UserError } from '../core/errors.ts';
 import { isInside, statOf } from '../core/files.ts';
-import { CONFIG, gitEnv, parents } from '../git/git.ts';
+import { git, parents, records, toText } from '../git/git.ts';
 import { provide } from '../git/provide.ts';
-import { exec } from '../process/exec.ts';
 
 const LEFT_OUT = /(^|\/)(\.git|\.pancode\/(runs|cache))$/;
-
-export async function gitIn(cwd: string, args: string[], input?: Buffer): Promise<Buffer> {
-  const config = [...CONFIG, 'clone.defaultRemoteName=origin'].flatMap((setting) => ['-c', setting]);
-  const { code, stdout, stderr } = await exec('git', [...config, ...args], { cwd, env: gitEnv(), input });
-  if (code !== 0) throw new UserError(`git ${args[0]} failed in ${cwd}: ${stderr.trim()}`);
-  return stdout;
-}
+const COPY_CONFIG = {
+  'core.bare': 'false',
+  'user.name': 'pancode',
+  'user.email': 'pancode@localhost',
+  'commit.gpgSign': 'false',
+};
 
 /** Copies files and folders. A link into the project leads into the copy. `folders` gains those that hold a file. */
 function copyPaths(from: string, to: string, paths: string[], folders = new Set<string>()): void {
@@ -39,30 +36,40 @@ function copyPaths(from: string, to: string, paths: string[], folders = new Set<
 
 /** Gives the copy a repository of its own, with the same refs, HEAD and index, and no remote. Gives the files. */
 async function copyRepository(from: string, to: string): Promise<string[]> {
-  await gitIn(from, ['clone', '--quiet', '--mirror', '--shared', '--template=', '.', `${to}/.git`]);
-  await gitIn(to, ['config', '--remove-section', 'remote.origin']);
-  const settings = { 'core.bare': 'false', 'user.name': 'pancode', 'user.email': 'pancode@localhost' };
-  for (const setting of Object.entries({ ...settings, 'commit.gpgSign': 'false' }))
-    await gitIn(to, ['config', ...setting]);
-  await gitIn(to, ['update-index', '-z', '--index-info'], await gitIn(from, ['ls-files', '-z', '--stage']));
+  const [original, copy] = [{ root: from }, { root: to }];
+  const clone = ['clone', '--quiet', '--mirror', '--shared', '--template=', '.', `${to}/.git`];
+  await git(original, clone, { config: ['clone.defaultRemoteName=origin'] });
+  await git(copy, ['config', '--remove-section', 'remote.origin']);
+  for (const setting of Object.entries(COPY_CONFIG)) await git(copy, ['config', ...setting]);
+  const staged = await git(original, ['ls-files', '-z', '--stage']);
+  await git(copy, ['update-index', '-z', '--index-info'], { input: staged });
   const where = ['rev-parse', '--path-format=absolute', '--git-path', 'objects', '--git-path', 'info/exclude'];
-  const [objects, excludes = ''] = (await gitIn(from, where)).toString().split('\n');
+  const [objects, excludes = ''] = toText(await git(original, where)).split('\n');
   // A shallow repository is never shared, and a clone of it lacks what is only staged.
   writeFileSync(join(to, '.git/objects/info/alternates'), `${objects}\n`);
   if (existsSync(excludes)) cpSync(excludes, join(to, '.git/info/exclude'));
-  const files = await gitIn(from, ['ls-files', '-z', '--cached', '--others', '--exclude-standard']);
-  return files.toString().split('\0').slice(0, -1);
+  return records(toText(await git(original, ['ls-files', '-z', '--cached', '--others', '--exclude-standard'])));
+}
+
+/** `--branch` starts from HEAD, so the starting files are committed; and the branch may exist from a real run. */
+export async function clearForBranch(cwd: string, branch: string, files: string[]): Promise<void> {
+  const copy = { root: cwd };
+  await git(copy, ['reset', '--quiet']);
+  await git(copy, ['update-index', '--add', '--remove', '--replace', '--', ...files]);
+  await git(copy, ['commit', '--quiet', '--allow-empty', '--message=The starting files']);
+  await git(copy, ['update-ref', '--no-deref', 'HEAD', 'HEAD']);
+  await git(copy, ['update-ref', '-d', `refs/heads/${branch}`]);
+}
+
+export async function switchBranch(root: string, branch: string): Promise<void> {
+  await git({ root }, ['checkout', '--quiet', '--force', branch, '--']);
 }
 
 /** What git ignores is left out, but for the settings of `project` and links to installed packages. */
 export async function copyProject(from: string, to: string, project: string): Promise<void> {
   const settings = ['.pancode', '.claude/agents'].map((name) => relative(from, join(project, name)));
   const folders = new Set<string>();
-  copyPaths(
-    from,
-    to,
-    existsSync(join(from, '.git')) ? [...(await copyRepository(from, to)), ...settings] : ['.'],
-    folders,
-  );
+  const paths = existsSync(join(from, '.git')) ? [...(await copyRepository(from, to)), ...settings] : ['.'];
+  copyPaths(from, to, paths, folders);
   await provide({ from, to, prefix: '', folders: [...folders] }, { link: [], copy: [], writable: [] });
 }

@@ -10,7 +10,6 @@ import { readJournal } from '../journal/read.ts';
 import { childrenOf, type RunState, type Step } from '../journal/state.ts';
 import { loadRun } from '../journal/store.ts';
 import { schemaOf } from '../team/schemas.ts';
-import { gitIn } from './copy.ts';
 import { attemptsOf, isDispatched, type Recorded, recordingOf } from './recording.ts';
 import { Snapshots } from './snapshots.ts';
 
@@ -79,8 +78,7 @@ export async function exportRun(
   const cwd = resolve(dir, '../../..', source.cwd);
   const root = checkoutRoot(resolve(dir));
   if (!root) warn('outside git no edits are recorded, so the test holds only what the agents said');
-  const gitDir = root && (await gitIn(root, ['rev-parse', '--absolute-git-dir'])).toString().trimEnd();
-  const snapshots = root && gitDir ? new Snapshots({ root, gitDir }, cwd) : undefined;
+  const snapshots = root ? await Snapshots.open(root, cwd) : undefined;
 
   const jobs = recordingOf(entries, state);
   const [answers, files] = await Promise.all([

@@ -18,7 +18,7 @@ import { putFiles } from '../run/jobs/edits.ts';
 import { readScript } from '../run/jobs/scripted.ts';
 import { findTeam, isBuiltIn } from '../team/library.ts';
 import { isFile } from '../team/read.ts';
-import { copyProject, gitIn } from './copy.ts';
+import { clearForBranch, copyProject, switchBranch } from './copy.ts';
 import { problemsOf } from './expect.ts';
 
 const TEST_FILE = /\.test(\.ya?ml)$/i;
@@ -32,15 +32,6 @@ function teamOf({ team }: Script, file: string, cwd: string): string | object {
   if (team === undefined) throw new UserError('the test needs a `team`, or a team file of the same name beside it');
   const found = findTeam(team, cwd, projectRoot(cwd));
   return found && !isBuiltIn(found) ? found : team;
-}
-
-/** `--branch` starts from HEAD, so the starting files are committed; and the branch may exist from a real run. */
-async function clearForBranch(cwd: string, branch: string, files: string[]): Promise<void> {
-  await gitIn(cwd, ['reset', '--quiet']);
-  await gitIn(cwd, ['update-index', '--add', '--remove', '--replace', '--', ...files]);
-  await gitIn(cwd, ['commit', '--quiet', '--allow-empty', '--message=The starting files']);
-  await gitIn(cwd, ['update-ref', '--no-deref', 'HEAD', 'HEAD']);
-  await gitIn(cwd, ['update-ref', '-d', `refs/heads/${branch}`]);
 }
 
 /** Gives what is wrong; nothing if the test passes. */
@@ -83,7 +74,7 @@ export async function runTest(given: string, signal: AbortSignal): Promise<strin
       { team, cwd, task, inputs, flags: { ...flags, script: file } },
       { env, signal, persist: false },
     );
-    if (state.end?.branch) await gitIn(root, ['checkout', '--quiet', '--force', state.end.branch, '--']);
+    if (state.end?.branch) await switchBranch(root, state.end.branch);
     const ids = [...walk(steps)].map(({ id }) => id);
     const unknown = !top && script.expect?.changed ? ['`changed` needs a git repository; use `files`'] : [];
     return unknown.length ? unknown : problemsOf(script, state, cwd, ids);

@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { relative } from 'node:path';
 import type { File, Files } from '../generated/script.ts';
-import { bytes, git, type Place, toText } from '../git/git.ts';
+import { bytes, type GitLocation, git, toText } from '../git/git.ts';
 import { type Edit, edits, entries, type Version } from '../git/trees.ts';
 import type { Change } from '../git/types.ts';
 import type { Scripted } from '../run/jobs/scripted.ts';
@@ -13,19 +13,24 @@ const modeOf = (version: Version): string | undefined => version?.slice(0, 6);
 
 export class Snapshots {
   constructor(
-    private readonly place: Place,
+    private readonly location: GitLocation,
     /** The folder that the run started in. */
     private readonly cwd: string,
   ) {}
 
+  static async open(root: string, cwd: string): Promise<Snapshots> {
+    const gitDir = toText(await git({ root }, ['rev-parse', '--absolute-git-dir'])).trimEnd();
+    return new Snapshots({ root, gitDir }, cwd);
+  }
+
   async edits(changes: Change[]): Promise<Edit[]> {
     const real = changes.filter(({ base, tree }) => base !== tree);
-    const all = real.length ? await edits(this.place, real) : [];
+    const all = real.length ? await edits(this.location, real) : [];
     return all.filter(({ before, after }) => ![modeOf(before), modeOf(after)].includes(SUBMODULE));
   }
 
   private nameOf(raw: string): string {
-    return relative(this.cwd, `${this.place.root}/${toText(raw)}`);
+    return relative(this.cwd, `${this.location.root}/${toText(raw)}`);
   }
 
   /** `plain`: the file that it replaces, if any, is known not to be executable. */
@@ -33,7 +38,7 @@ export class Snapshots {
     if (!version) return { absent: true };
     const [mode, id = ''] = version.split(' ');
     const how = mode === LINK ? ['blob'] : ['--filters', `--path=${toText(raw)}`];
-    const content = bytes(await git(this.place, ['cat-file', ...how, id]));
+    const content = bytes(await git(this.location, ['cat-file', ...how, id]));
     if (mode === LINK) return { link: content.toString() };
     const executable = mode === EXECUTABLE || (plain ? undefined : false);
     if (!isText(content)) return { base64: content.toString('base64'), executable };
@@ -42,7 +47,7 @@ export class Snapshots {
 
   /** The files that these edits touch, as `tree` has them. */
   async files(tree: string, touched: Edit[]): Promise<Files> {
-    const versions = await entries(this.place, tree);
+    const versions = await entries(this.location, tree);
     const runs = new Set(
       touched.filter(({ before, after }) => [before, after].map(modeOf).includes(EXECUTABLE)).map(({ path }) => path),
     );
@@ -62,7 +67,7 @@ export class Snapshots {
       const text = typeof file === 'string' || file.text !== undefined;
       const args = ['diff-tree', '-p', '--text', change.base, change.tree, '--', toText(path)];
       const config = ['diff.suppressBlankEmpty=false'];
-      const diff = text && modeOf(before) === modeOf(after) && bytes(await git(this.place, args, { config }));
+      const diff = text && modeOf(before) === modeOf(after) && bytes(await git(this.location, args, { config }));
       if (!after) removed.push(this.nameOf(path));
       else if (diff && isText(diff)) patch += diff.toString();
       else write.push([this.nameOf(path), file]);
