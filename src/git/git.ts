@@ -2,6 +2,7 @@
  * Every git command starts here, with settings and an environment that keep the user's hooks and a hook's variables
  * out of it. File names need not be UTF-8, so input and output are raw: strings of one character for each byte.
  */
+import type { SimpleGit, GitError as SimpleGitError } from 'simple-git';
 import { UserError } from '../core/errors.ts';
 import { type Executed, exec } from '../process/exec.ts';
 
@@ -30,6 +31,7 @@ const CONFIG = [
   'core.splitIndex=false',
   'core.ignoreStat=false',
   'core.safecrlf=false',
+  'commit.gpgSign=false',
   'index.sparse=false',
   'submodule.recurse=false',
   // A remote that has stalled for two minutes is given up on.
@@ -78,6 +80,30 @@ export async function git(location: GitLocation, args: string[], call: Call = {}
     throw failure(location, args[0], stderr.trim() || `exit ${code}`);
   }
   return stdout.toString('latin1');
+}
+
+/**
+ * Runs `work` with simple-git, which is loaded only then. It waits 50 ms on a command that prints nothing, takes output
+ * for UTF-8, and shares this process's Ctrl-C. So it is not for plumbing, nor for anything done once for each step.
+ */
+export async function porcelain<T>(location: GitLocation, work: (git: SimpleGit) => Promise<T>): Promise<T> {
+  const { simpleGit } = await import('simple-git');
+  const env = environmentAt(location);
+  const client = simpleGit({
+    baseDir: location.root,
+    config: CONFIG,
+    // By default it refuses variables and settings that users have, such as an editor. None here is from an agent.
+    allowEnvironment: Object.keys(env),
+    allowConfig: ['*'],
+    unsafe: { allowUnsafeConfigEnvCount: true },
+    // By default it stops reading 50 ms after git exits, and takes a failure with nothing on stderr for a success.
+    completion: { onExit: false },
+    errors: (error, { exitCode }) => error ?? (exitCode === 0 ? undefined : Buffer.from(`exit ${exitCode}`)),
+  });
+  return work(client.env(env)).catch(({ task, message }: SimpleGitError) => {
+    const command = task?.commands.find((word) => /^\w[\w-]*$/.test(word));
+    throw failure(location, command, message.trim());
+  });
 }
 
 /** Runs a command that prints one object's name. */

@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { writeAtomically } from '../core/files.ts';
 import { catchUp } from './catch-up.ts';
-import { bytes, GitError, git, gitId, records, toRaw, toText } from './git.ts';
+import { bytes, GitError, git, gitId, porcelain, records, toRaw, toText } from './git.ts';
 import { edited, entries, type Version } from './trees.ts';
 import type { Change, Merge, Repo, RepoLocation } from './types.ts';
 
@@ -134,9 +134,10 @@ export class GitRepo implements Repo {
   async checkBranch(name: string): Promise<void> {
     const valid = await gitId(this.location, ['check-ref-format', '--branch', name], { allow: [128] });
     if (toText(valid) !== name || !name) throw new UserError(`"${name}" is not a name that git allows for a branch.`);
-    const listed = await git(this.location, ['for-each-ref', '--format=%(refname:lstrip=2)', 'refs/heads/']);
+    const list = ['branch', '--list', '--no-column', '--format=%(refname:lstrip=2)'];
+    const listed = await porcelain(this.location, (git) => git.raw(list));
     const clashes = (other: string) => `${other}/`.startsWith(`${name}/`) || name.startsWith(`${other}/`);
-    const taken = toText(listed).split('\n').find(clashes);
+    const taken = listed.split('\n').find(clashes);
     if (taken) throw new UserError(`The branch "${taken}" exists already. Give --branch another name.`);
     this.branchParent = await this.resolve('HEAD');
   }
@@ -144,7 +145,7 @@ export class GitRepo implements Repo {
   async commitBranch(name: string, tree: string, message: string): Promise<string> {
     const known = await git(this.location, ['var', 'GIT_COMMITTER_IDENT'], { allow: [128] });
     const commit = await this.commit(tree, this.branchParent, message, known ? {} : PANCODE);
-    await git(this.location, ['update-ref', `refs/heads/${name}`, commit, '']);
+    await porcelain(this.location, (git) => git.branch(['--no-track', name, commit]));
     return commit;
   }
 }

@@ -4,7 +4,7 @@
  */
 import { randomBytes } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { type GitLocation, git, gitId, toRaw, toText } from '../git/git.ts';
+import { type GitLocation, git, gitId, porcelain, toRaw, toText } from '../git/git.ts';
 import type { Address } from './types.ts';
 
 interface Parcel {
@@ -109,6 +109,7 @@ export class Mailbox {
   async clear(): Promise<void> {
     await this.close(`refs/pancode-mail/${this.run}/`);
     const refs = await this.list();
-    if (refs.length) await git(this.location, [...PUSH, '--delete', '--', this.remote, ...refs]);
+    if (refs.length === 0) return;
+    await porcelain(this.location, (git) => git.raw([...PUSH, '--porcelain', '--delete', '--', this.remote, ...refs]));
   }
 }

@@ -2,7 +2,7 @@
 import { constants, cpSync, existsSync, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { isInside, statOf } from '../core/files.ts';
-import { git, parents, records, toText } from '../git/git.ts';
+import { git, parents, porcelain, records, toText } from '../git/git.ts';
 import { provide } from '../git/provide.ts';
 
 const LEFT_OUT = /(^|\/)(\.git|\.pancode\/(runs|cache))$/;
@@ -56,13 +56,13 @@ export async function clearForBranch(cwd: string, branch: string, files: string[
   const copy = { root: cwd };
   await git(copy, ['reset', '--quiet']);
   await git(copy, ['update-index', '--add', '--remove', '--replace', '--', ...files]);
-  await git(copy, ['commit', '--quiet', '--allow-empty', '--message=The starting files']);
+  await porcelain(copy, (git) => git.commit('The starting files', { '--allow-empty': null }));
   await git(copy, ['update-ref', '--no-deref', 'HEAD', 'HEAD']);
   await git(copy, ['update-ref', '-d', `refs/heads/${branch}`]);
 }
 
 export async function switchBranch(root: string, branch: string): Promise<void> {
-  await git({ root }, ['checkout', '--quiet', '--force', branch, '--']);
+  await porcelain({ root }, (git) => git.checkout(['--force', branch, '--']));
 }
 
 /** What git ignores is left out, but for the settings of `project` and links to installed packages. */

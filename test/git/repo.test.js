@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { changeAt, listKept } from '../../src/git/kept.ts';
+import { Mailbox } from '../../src/temporal/mailbox.ts';
 import { project } from '../support/project.js';
 import { land, lines, open, work } from './support.js';
 
@@ -75,4 +77,52 @@ test('catching up restores what has gone, keeps later edits and names what overl
 test.each(['main', 'main/x', 'a..b', '-x', 'HEAD', '@{-1}', ''])('"%s" is refused as a new branch', async (name) => {
   const { repo } = await open(project());
   await expect(repo.checkBranch(name)).rejects.toMatchObject({ name: 'UserError' });
+});
+
+test('branches and kept work need no hook, no signing and no plain environment', async () => {
+  const p = project({ a: 'a\n' });
+  p.sh('mkdir hooks; printf "#!/bin/sh\nexit 1\n" > hooks/reference-transaction; chmod +x hooks/*');
+  const checkout = await open(p);
+  const variables = {
+    EDITOR: 'vi',
+    PAGER: 'less',
+    GIT_ASKPASS: 'false',
+    GIT_SSH_COMMAND: 'false',
+    GIT_CONFIG_PARAMETERS: "'commit.gpgSign=true' 'column.ui=always' 'color.ui=always'",
+    GIT_CONFIG_COUNT: '3',
+    GIT_CONFIG_KEY_0: 'core.hooksPath',
+    GIT_CONFIG_VALUE_0: p.path('hooks'),
+    GIT_CONFIG_KEY_1: 'url.file:///a/b/.insteadOf',
+    GIT_CONFIG_VALUE_1: 'short:',
+    GIT_CONFIG_KEY_2: 'unheard.of',
+    GIT_CONFIG_VALUE_2: '',
+  };
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  const warn = vi.spyOn(process, 'emitWarning');
+  onTestFinished(() => warn.mockRestore());
+  const { repo } = checkout;
+  const change = await work(p, checkout, 'touch b');
+
+  await repo.checkBranch('new');
+  const commit = await repo.commitBranch('new', change.tree, 'Add b');
+  expect(p.git('rev-parse', 'new')).toBe(commit);
+  await expect(repo.checkBranch('new')).rejects.toThrow('"new" exists already');
+  await expect(repo.commitBranch('new', change.tree, 'Again')).rejects.toThrow(/^git branch failed in .*exists/);
+
+  const ref = await repo.keep('run', 'step é', change);
+  expect(await listKept(checkout)).toMatchObject([{ ref, run: 'run', name: 'step é' }]);
+  expect(await changeAt(checkout, ref)).toEqual(change);
+  expect(warn).not.toHaveBeenCalled();
+});
+
+test('a mailbox carries a value through a remote, and clears its refs there', async () => {
+  const p = project({ a: 'a\n' });
+  const remote = join(p.tmp, 'remote.git');
+  p.git('init', '--quiet', '--bare', remote);
+  const { repo } = await open(p);
+  const [sender, receiver] = [1, 2].map(() => new Mailbox(repo.location, remote, 'run'));
+  const address = await sender.send({ word: 'é' }, await repo.headTree());
+  expect(await receiver.receive(address)).toEqual({ word: 'é' });
+  await sender.clear();
+  expect(await sender.list()).toEqual([]);
 });
