@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import pLimit from 'p-limit';
+import { withLock } from '../process/lock.ts';
 import type { Files } from './files.ts';
-import { withLock } from './lock.ts';
 import type { Change } from './types.ts';
 
 /** Orders the snapshots, the writers and the landings of one checkout. */

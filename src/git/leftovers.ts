@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { hasEnded } from './lock.ts';
+import { hasEnded } from '../process/identity.ts';
 import { emptyPool, type PoolRecord, recordFile } from './pool.ts';
 import { Slot } from './slot.ts';
 import type { Repo, UserCheckout } from './types.ts';

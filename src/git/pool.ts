@@ -3,8 +3,9 @@ import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { chore } from '../process/exec.ts';
+import { processName } from '../process/identity.ts';
+import { isReadOnly } from '../process/lock.ts';
 import { git, toRaw } from './git.ts';
-import { isReadOnly, OWNER } from './lock.ts';
 import { checkSettings, provide } from './provide.ts';
 import type { GitRepo } from './repo.ts';
 import { Slot } from './slot.ts';
@@ -61,7 +62,7 @@ export class Pool {
     const file = recordFile(repo.gitDir, folder);
     try {
       mkdirSync(dirname(file), { recursive: true });
-      writeFileSync(file, JSON.stringify({ run: options.run, folder, owner: OWNER } satisfies PoolRecord));
+      writeFileSync(file, JSON.stringify({ run: options.run, folder, owner: processName() } satisfies PoolRecord));
     } catch (error) {
       if (!isReadOnly(error)) throw error;
     }

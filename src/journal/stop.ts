@@ -2,8 +2,9 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../core/errors.ts';
+import { isAlive } from '../process/lock.ts';
 import { endTree } from '../process/tree.ts';
-import { holderOf, isAlive } from './lock.ts';
+import { holderOf } from './lock.ts';
 import { loadRun, stopFile } from './store.ts';
 
 /** Milliseconds to wait: for a runner to take the request, for it to heed a signal, and for it to tidy up. */

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 
 function fromProc(pid: number): string | undefined {
   try {
@@ -23,3 +24,16 @@ function fromPs(pid: number): string | undefined {
 /** Tells a process from any other that has had, or will have, its id. Undefined if it is dead, or a zombie. */
 export const identityOf = (pid: number): string | undefined =>
   process.platform === 'linux' ? fromProc(pid) : fromPs(pid);
+
+const HOST = encodeURIComponent(hostname());
+const nameOf = (pid: number): string => `${pid}@${encodeURIComponent(identityOf(pid) ?? '')}@${HOST}`;
+let ownName: string | undefined;
+
+/** Names this process, as `PID@IDENTITY@HOST`, in a form that suits a file's name. */
+export const processName = (): string => (ownName ??= nameOf(process.pid));
+
+/** Whether the process whose name starts `text` has ended. Of one on another machine, this cannot be known. */
+export function hasEnded(text: string): boolean {
+  const [pid, , host] = text.split('@');
+  return host === HOST && !text.startsWith(nameOf(Number(pid)));
+}

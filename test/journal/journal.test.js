@@ -121,6 +121,17 @@ test('one holder at a time has a run, and a copy of its folder is free', () => {
   second.close();
 });
 
+test('a `lock` file of version 0.1 holds a run until it is released or its process is dead', () => {
+  const { journal } = open();
+  journal.close();
+  const file = join(journal.dir, 'lock');
+  const claim = (id, identity) => `\nclaim ${id} ${fs.statSync(journal.dir).ino} ${process.pid} ${identity}\n`;
+  fs.writeFileSync(file, claim('dead', 'earlier') + claim('live', identityOf(process.pid)));
+  expect(() => Journal.reopen(journal.dir, mask)).toThrow(`already running, in process ${process.pid}`);
+  fs.appendFileSync(file, '\nrelease live\n');
+  Journal.reopen(journal.dir, mask).journal.close();
+});
+
 test('a process has one identity while it lives, and none as a zombie', async () => {
   // `sleep` takes the shell's place, and never collects the child.
   const parent = spawn('sh', ['-c', 'sleep 60 & echo $!; exec sleep 60']);

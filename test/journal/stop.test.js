@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { readdirSync, renameSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { Journal, onStop } from '../../src/journal/journal.ts';
 import { identityOf } from '../../src/process/identity.ts';
@@ -17,6 +17,12 @@ async function begin(p, mark, args = ['run', 'team.yaml']) {
   const script = await until(() => p.exists(mark) && Number(p.read(mark)));
   const id = await until(() => /(?:Run|Resuming) (\w+)/.exec(run.seen.stderr)?.[1]);
   return { ...run, id, script };
+}
+
+function editClaim(p, id, pattern, replacement) {
+  const folder = p.path(`.pancode/runs/${id}/claims`);
+  const [claim] = readdirSync(folder);
+  renameSync(`${folder}/${claim}`, `${folder}/${claim.replace(pattern, replacement)}`);
 }
 
 test('stoprun ends that run and its processes, and no other', async () => {
@@ -63,8 +69,7 @@ test('a holder that never answers is signalled, and what the run left is ended',
   run.child.kill('SIGKILL');
   const deaf = spawn('sleep', ['600']);
   onTestFinished(() => deaf.kill());
-  const lock = `.pancode/runs/${run.id}/lock`;
-  p.write({ [lock]: p.read(lock).replace(/\d+ \S+\n$/, `${deaf.pid} ${identityOf(deaf.pid)}\n`) });
+  editClaim(p, run.id, /^\d+@[^@]+/, `${deaf.pid}@${encodeURIComponent(identityOf(deaf.pid))}`);
   expect((await p.pancode(['stoprun', run.id])).code).toBe(0);
   expect([deaf.pid, run.script].map(identityOf)).toEqual([undefined, undefined]);
 });
@@ -76,8 +81,7 @@ test('a killed run is interrupted, its reused process id stops nothing, and of t
   await until(() => !identityOf(run.child.pid));
   const bystander = spawn('sleep', ['600']);
   onTestFinished(() => bystander.kill());
-  const lock = `.pancode/runs/${run.id}/lock`;
-  p.write({ [lock]: p.read(lock).replace(` ${run.child.pid} `, ` ${bystander.pid} `) });
+  editClaim(p, run.id, /^\d+/, bystander.pid);
 
   expect(await statuses(p)).toEqual({ [run.id]: 'interrupted' });
   expect((await p.pancode(['stoprun', run.id])).code).toBe(2);

@@ -1,0 +1,109 @@
+/**
+ * A lock between processes, as a folder of claims. A process makes its claim, then looks: if it sees another that
+ * counts, it steps back. Of two that claim at once the later always sees the earlier, so both cannot win.
+ *
+ * - No claim is ever taken over, and that of a process that was killed stops counting at once.
+ * - A claim names the inode of its folder, so that `tryLock` can tell a copy of the folder, in which none counts.
+ * - A claim is an empty file until it has won.
+ */
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, utimes, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasEnded, identityOf, processName } from './identity.ts';
+
+/** `withLock` gives up on a holder that has shown no sign of life for this long. */
+const STALE_MS = 20_000;
+
+export interface Holder {
+  /** This tells one hold of a process from its next. */
+  claim: string;
+  pid: number;
+  identity: string;
+}
+
+export const isAlive = ({ pid, identity }: Holder): boolean => identityOf(pid) === identity;
+
+/** Whether an error says that this process may only read the file system. */
+export const isReadOnly = (error: unknown): boolean =>
+  ['EROFS', 'EACCES'].includes((error as NodeJS.ErrnoException).code ?? '');
+
+const statClaim = (folder: string, claim: string) => statSync(join(folder, claim), { throwIfNoEntry: false });
+const backOffMs = (): number => 5 + Math.random() * 20;
+
+/** Gives the file of a claim that has won, or undefined if another claim `counts`. */
+function tryClaim(folder: string, counts: (claim: string) => boolean): string | undefined {
+  mkdirSync(folder, { recursive: true });
+  const claim = `${processName()}@${statSync(folder).ino}@${randomUUID()}`;
+  const file = join(folder, claim);
+  try {
+    writeFileSync(file, '', { mode: 0o600 });
+    if (!readdirSync(folder).some((other) => other !== claim && counts(other))) {
+      writeFileSync(file, 'held\n');
+      return file;
+    }
+  } catch (error) {
+    rmSync(file, { force: true });
+    throw error;
+  }
+  rmSync(file, { force: true });
+}
+
+/** Gives the maker of a claim, if this machine can see it alive and the folder is no copy. */
+function liveClaimant(folder: string, claim: string): Holder | undefined {
+  const [pid, identity = '', , inode] = claim.split('@');
+  const holder = { claim, pid: Number(pid), identity: decodeURIComponent(identity) };
+  return inode === String(statSync(folder).ino) && isAlive(holder) ? holder : undefined;
+}
+
+/** Gives the live process that has taken this lock with `tryLock`. */
+export function holderOf(folder: string): Holder | undefined {
+  const won = existsSync(folder) ? readdirSync(folder).filter((claim) => statClaim(folder, claim)?.size) : [];
+  return won.map((claim) => liveClaimant(folder, claim)).find(Boolean);
+}
+
+/**
+ * Takes the lock for as long as this process lives, even suspended, or else gives the process that is in the way.
+ * A process on another machine cannot be seen, so it holds nothing.
+ */
+export function tryLock(folder: string): { release(): void } | { holder: Holder } {
+  for (let tries = 1; ; tries++) {
+    let rival: Holder | undefined;
+    const file = tryClaim(folder, (claim) => {
+      rival = liveClaimant(folder, claim);
+      return rival !== undefined;
+    });
+    if (file) return { release: () => rmSync(file, { force: true }) };
+    // A rival that has not won is stepping back too, unless it was suspended in the middle of its claim.
+    const holder = tries < 100 ? holderOf(folder) : rival;
+    if (holder) return { holder };
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, backOffMs());
+  }
+}
+
+/**
+ * Waits for the lock, and holds it while `work` runs. A holder on any machine counts while it keeps its claim fresh.
+ * Where this process may only read, it can do no harm, and takes no lock.
+ */
+export async function withLock<T>(folder: string, work: () => Promise<T>): Promise<T> {
+  const counts = (claim: string): boolean => {
+    const stat = statClaim(folder, claim);
+    if (stat && !hasEnded(claim) && Date.now() - stat.mtimeMs < STALE_MS) return true;
+    if (stat) rmSync(join(folder, claim), { force: true });
+    return false;
+  };
+  let file: string | undefined;
+  try {
+    for (file = tryClaim(folder, counts); !file; file = tryClaim(folder, counts)) await sleep(backOffMs());
+  } catch (error) {
+    if (isReadOnly(error)) return work();
+    throw error;
+  }
+  const heartbeat = setInterval(() => utimes(file, new Date(), new Date(), () => {}), STALE_MS / 10);
+  try {
+    return await work();
+  } finally {
+    clearInterval(heartbeat);
+    rmSync(file, { force: true });
+  }
+}

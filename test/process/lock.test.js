@@ -1,0 +1,33 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { buildSync } from 'esbuild';
+import { expect, onTestFinished, test } from 'vitest';
+import { holderOf } from '../../src/process/lock.ts';
+import { project, REPO } from '../support/project.js';
+
+const RIVAL = `
+  const { tryLock } = require('./lock.cjs');
+  process.on('message', (folder) => process.send('release' in tryLock(folder)));
+  process.send('ready');`;
+
+test('of processes that try a lock at once, exactly one holds it', async () => {
+  const p = project({}, { git: false });
+  buildSync({
+    entryPoints: [`${REPO}/src/process/lock.ts`],
+    bundle: true,
+    platform: 'node',
+    outfile: p.path('lock.cjs'),
+  });
+  const options = { cwd: p.dir, env: p.env, stdio: ['ignore', 'ignore', 'inherit', 'ipc'] };
+  const rivals = [1, 2, 3, 4].map(() => spawn(process.execPath, ['-e', RIVAL], options));
+  for (const rival of rivals) onTestFinished(() => rival.kill());
+  const answers = () => Promise.all(rivals.map(async (rival) => (await once(rival, 'message'))[0]));
+  await answers();
+  for (let round = 0; round < 50; round++) {
+    const folder = p.path(`lock-${round}`);
+    for (const rival of rivals) rival.send(folder);
+    const won = await answers();
+    const winners = rivals.filter((_, at) => won[at]).map(({ pid }) => pid);
+    expect(winners).toEqual([holderOf(folder).pid]);
+  }
+});
