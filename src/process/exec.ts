@@ -1,6 +1,10 @@
+/** What execa starts: agents and helper commands. Loading it takes time, so a run of scripts alone does without. */
+import { type ChildProcess, spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { execa } from 'execa';
+import { execa, type Options } from 'execa';
+import { launch, type Spawn } from './spawn.ts';
+import type { Exit, Launch } from './types.ts';
 
 export interface ExecOptions {
   cwd?: string;
@@ -42,3 +46,16 @@ export async function chore(file: string, args: string[], patience: number): Pro
   const late = sleep(patience, undefined, { ref: false }).then(() => child.unref());
   return !(await Promise.race([child, late]))?.failed;
 }
+
+const spawnWithExeca: Spawn = (file, args, options) => {
+  // Both refuse a NUL byte, but execa's message quotes the whole argument, which may be a prompt.
+  if (args.some((arg) => arg.includes('\0'))) return spawn(file, args, options);
+  const subprocess = execa(file, args, { ...(options as Options), extendEnv: false, reject: false, buffer: false });
+  const child = subprocess as unknown as ChildProcess;
+  // What `spawn` throws, such as E2BIG, execa gives only in its result.
+  if (!child.pid) void subprocess.then(({ cause }) => child.emit('error', cause));
+  return child;
+};
+
+/** Runs an agent's program, or one that an agent asks for, with every guarantee of `launch`. */
+export const launchAgent = (options: Launch): Promise<Exit> => launch(options, spawnWithExeca);

@@ -1,4 +1,12 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+/**
+ * Runs scripts and agents. Whatever starts the process, these hold:
+ *
+ * - It leads a process group of its own, and its environment carries a mark that its descendants inherit.
+ * - `launch` returns only when it, its group and every process with its mark have ended.
+ * - Its output is read to the end, up to a limit. A pipe that outlasts it is given up after a grace period.
+ * - A failure to start is a result, and is never thrown.
+ */
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { closeSync, existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { messageOf } from '../core/errors.ts';
@@ -6,11 +14,14 @@ import { inputFile, outputPipe } from './pipes.ts';
 import { children, endTree, endTreeNow, kill, marked, TREE } from './tree.ts';
 import type { Exit, Launch } from './types.ts';
 
+/** Starts a process as `spawn` does: one that cannot start throws, or has no id and emits `error`. */
+export type Spawn = (file: string, args: string[], options: SpawnOptions) => ChildProcess;
+
 export const OUTPUT_LIMIT = 64 * 2 ** 20;
 /** How long a process has to tidy up after SIGTERM, and how long its pipes may outlast it. */
 const GRACE_MS = 600;
 
-/** In the tree of every process that this one starts. */
+/** Every process that this one starts carries this mark. */
 export const PROCESS_MARK = `${process.pid}-${Date.now().toString(36)}`;
 let launches = 0;
 
@@ -26,17 +37,23 @@ function whyNotStarted(error: unknown, { argv, cwd, env }: Launch): string {
   const binary = variables.find(({ value }) => value.includes('\0'));
   if (binary) return `${binary.name} holds a NUL byte, which no variable can; pass it through \`stdin\``;
   if (code !== 'E2BIG') return `${argv[0]} could not start: ${messageOf(error)}`;
-  const { name, value } = [...variables, ...argv.map((value) => ({ name: 'the command', value }))].reduce((a, b) =>
-    b.value.length > a.value.length ? b : a,
-  );
+  const texts = [...variables, ...argv.map((value) => ({ name: 'the command', value }))];
+  const { name, value } = texts.reduce((longest, next) => (next.value.length > longest.value.length ? next : longest));
   return `${name} is too large for the system (${Buffer.byteLength(value)} bytes); pass it through \`stdin\``;
 }
 
-function start({ argv: [file = '', ...args], cwd, env, stdin }: Launch, mark: string): [ChildProcess, ...Readable[]] {
+interface Started {
+  child: ChildProcess;
+  stdout: Readable;
+  stderr: Readable;
+}
+
+function start({ argv, cwd, env, stdin }: Launch, mark: string, spawnProcess: Spawn): Started {
+  const [file = '', ...args] = argv;
   const input = typeof stdin === 'string' ? inputFile(stdin) : undefined;
   const [out, err] = [outputPipe(), outputPipe()];
   try {
-    const child = spawn(file, args, {
+    const child = spawnProcess(file, args, {
       cwd,
       env: { ...env, PWD: cwd, [TREE]: marked(marked(env[TREE], PROCESS_MARK), mark) },
       stdio: [input ?? (stdin ? 'pipe' : 'ignore'), out?.fd ?? 'pipe', err?.fd ?? 'pipe'],
@@ -44,28 +61,32 @@ function start({ argv: [file = '', ...args], cwd, env, stdin }: Launch, mark: st
     });
     // A program may end without reading its input.
     if (typeof stdin === 'function' && child.stdin) stdin(child.stdin.on('error', () => {}));
-    return [child, (out?.reader ?? child.stdout) as Readable, (err?.reader ?? child.stderr) as Readable];
+    return {
+      child,
+      stdout: (out?.reader ?? child.stdout) as Readable,
+      stderr: (err?.reader ?? child.stderr) as Readable,
+    };
   } finally {
     for (const fd of [input, out?.fd, err?.fd]) if (fd !== undefined) closeSync(fd);
   }
 }
 
 /** Runs a program to its end, and ends whatever it left running. */
-export async function launch(options: Launch): Promise<Exit> {
+export async function launch(options: Launch, spawnProcess: Spawn = spawn): Promise<Exit> {
   const { signal } = options;
   const exit: Exit = { code: null, stdout: '', stderr: '' };
   if (signal?.aborted) return exit;
   const mark = `${PROCESS_MARK}.${++launches}`;
-  const started = performance.now();
-  let child: ChildProcess;
-  let streams: Readable[];
+  const startTime = performance.now();
+  let started: Started;
   try {
-    [child, ...streams] = start(options, mark);
-    if (!child.pid) await new Promise((_, reject) => child.on('error', reject));
+    started = start(options, mark, spawnProcess);
+    if (!started.child.pid) await new Promise((_, reject) => started.child.on('error', reject));
   } catch (error) {
     return { ...exit, error: whyNotStarted(error, options) };
   }
 
+  const { child, stdout, stderr } = started;
   const pid = child.pid as number;
   children.add(pid);
   let timer: NodeJS.Timeout | undefined;
@@ -87,7 +108,6 @@ export async function launch(options: Launch): Promise<Exit> {
     });
     return new Promise((resolve) => stream.on('close', resolve).on('error', resolve));
   };
-  const [stdout, stderr] = streams as [Readable, Readable];
   const drained = Promise.all([read(stdout, 'stdout', options.onStdout), read(stderr, 'stderr', options.onStderr)]);
 
   exit.code = await new Promise((resolve) => child.on('exit', resolve));
@@ -95,9 +115,12 @@ export async function launch(options: Launch): Promise<Exit> {
   clearTimeout(timer);
   children.delete(pid);
   kill(-pid);
-  await endTree(mark, performance.now() - started < 1000 ? pid : undefined);
+  await endTree(mark, performance.now() - startTime < 1000 ? pid : undefined);
   // Only a process that dropped the mark and left the group can still hold a pipe open.
-  timer = setTimeout(setImmediate, GRACE_MS, () => streams.map((stream) => stream.destroy()));
+  timer = setTimeout(setImmediate, GRACE_MS, () => {
+    stdout.destroy();
+    stderr.destroy();
+  });
   await drained;
   clearTimeout(timer);
   return exit;

@@ -2,8 +2,8 @@ import { mkdir } from 'node:fs/promises';
 import { repeatWatch } from '../../policy/loops.ts';
 import { boundsEnv } from '../../policy/nesting.ts';
 import { withoutSecrets } from '../../policy/secrets.ts';
+import { launchAgent } from '../../process/exec.ts';
 import { inSandbox } from '../../process/sandbox.ts';
-import { launch } from '../../process/spawn.ts';
 import { runAgent } from '../../runtimes/index.ts';
 import type { AgentJob, Answer, Folders, Host } from '../../runtimes/types.ts';
 import { childSignal } from '../signals.ts';
@@ -57,7 +57,7 @@ export async function hostAgent(job: AgentJob, site: Site, machine: Machine): Pr
       const end = (): void => own.abort({ status: 'stopped' });
       if (signal?.aborted) end();
       signal?.addEventListener('abort', end);
-      const exit = launch({
+      const exit = launchAgent({
         ...rest,
         argv: sandboxed
           ? inSandbox(argv, cwd, mountsFor(workspace, machine, { writes: !readonly, state, readOnly }))
