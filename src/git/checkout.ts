@@ -2,16 +2,15 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { statOf } from '../core/files.ts';
-import { Gate } from './gate.ts';
+import { Access } from './access.ts';
+import { UserFiles } from './files.ts';
 import { git, onDisk, toRaw, toText } from './git.ts';
-import { obstacles } from './obstacles.ts';
 import type { Pool } from './pool.ts';
+import type { PoolEntry } from './pool-entry.ts';
 import { Queue } from './queue.ts';
 import type { GitRepo } from './repo.ts';
-import type { Slot } from './slot.ts';
 import { type Edit, edits } from './trees.ts';
 import type { Change, Checkout, ForkOptions, Landed, Landing, UserCheckout, Worktree } from './types.ts';
-import { UserFiles } from './user-files.ts';
 
 const changesRules = (made: Edit[]): boolean => made.some(({ path }) => basename(path) === '.gitignore');
 
@@ -24,12 +23,12 @@ abstract class GitCheckout implements Checkout {
 
   constructor(
     protected readonly worktrees: Pool,
-    private readonly gate: Gate,
+    private readonly access: Access,
     readonly gitDir: string,
   ) {
     this.repo = worktrees.repo;
-    this.root = gate.files.location.root;
-    this.queue = new Queue(this.repo, gate);
+    this.root = access.files.location.root;
+    this.queue = new Queue(this.repo, access);
   }
 
   /** The commit that its forks start at. */
@@ -43,7 +42,7 @@ abstract class GitCheckout implements Checkout {
   }
 
   snapshot(): Promise<string> {
-    return this.gate.snapshot();
+    return this.access.snapshot();
   }
 
   async snapshotSince(base: string, time: number): Promise<string> {
@@ -64,7 +63,7 @@ abstract class GitCheckout implements Checkout {
   }
 
   write(): Promise<() => void> {
-    return this.gate.write();
+    return this.access.write();
   }
 
   land(landing: Landing): Promise<Landed> {
@@ -73,40 +72,40 @@ abstract class GitCheckout implements Checkout {
 
   async apply(change: Change): Promise<string | undefined> {
     for (let tries = 0; tries < 8; tries++) {
-      const result = await this.gate.now(async (base) => {
+      const result = await this.access.besideWriters(async (base) => {
         const { tree, conflicts } = await this.repo.merge(change, base);
         if (conflicts.length > 0) return `conflict in ${conflicts.join(', ')}`;
-        const files = await obstacles(this.gate.files.location, { base, tree });
-        return files.length > 0
-          ? `an ignored file is in the way: ${files.join(', ')}`
-          : this.gate.apply({ base, tree });
+        const files = await this.access.files.obstacles({ base, tree });
+        if (files.length > 0) return `an ignored file is in the way: ${files.join(', ')}`;
+        return this.access.apply({ base, tree });
       });
-      if (result) return result === true ? undefined : result;
+      if (typeof result === 'string') return result;
+      if (result) return undefined;
     }
     return 'the workspace kept changing while this was being merged';
   }
 
   async fork({ tree, ...options }: ForkOptions = {}): Promise<Worktree> {
     const [base, head] = await Promise.all([tree ?? this.snapshot(), this.start?.head ?? this.head()]);
-    const slot = await this.worktrees.take(
+    const entry = await this.worktrees.take(
       base,
       { root: this.root, gitDir: this.gitDir, head, ...this.start },
       options,
     );
-    return new Fork(this.worktrees, slot, base, head);
+    return new GitWorktree(this.worktrees, entry, base, head);
   }
 }
 
-class Fork extends GitCheckout implements Worktree {
+class GitWorktree extends GitCheckout implements Worktree {
   private held = true;
 
   constructor(
     pool: Pool,
-    private readonly slot: Slot,
+    private readonly entry: PoolEntry,
     readonly base: string,
     private readonly firstHead: string,
   ) {
-    super(pool, new Gate(slot.contents), slot.gitDir);
+    super(pool, new Access(entry.files), entry.gitDir);
   }
 
   protected async head(): Promise<string> {
@@ -115,15 +114,15 @@ class Fork extends GitCheckout implements Worktree {
 
   async capture(): Promise<string> {
     const tree = await this.snapshot();
-    await this.slot.contents.checkCaptured();
+    await this.entry.files.checkCaptured();
     return tree;
   }
 
   async restore(tree: string): Promise<string[]> {
-    const { contents } = this.slot;
-    const earlier = contents.repositories;
+    const { files } = this.entry;
+    const earlier = files.repositories;
     const change = { base: await this.snapshot(), tree };
-    for (const path of contents.repositories) {
+    for (const path of files.repositories) {
       if (!earlier.includes(path)) rmSync(onDisk(this.root, path), { recursive: true });
     }
     if (change.base === tree) return [];
@@ -136,17 +135,17 @@ class Fork extends GitCheckout implements Worktree {
   }
 
   async release(): Promise<void> {
-    if (this.held) this.worktrees.give(this.slot);
+    if (this.held) this.worktrees.give(this.entry);
     this.held = false;
   }
 
   async abandon(): Promise<void> {
-    if (this.held) this.slot.lease = { base: this.base, hidden: [], abandoned: true };
+    if (this.held) this.entry.lease = { base: this.base, hidden: [], abandoned: true };
     this.held = false;
   }
 }
 
-export class Home extends GitCheckout implements UserCheckout {
+export class GitUserCheckout extends GitCheckout implements UserCheckout {
   readonly pool: string;
 
   constructor(pool: Pool) {
@@ -154,11 +153,11 @@ export class Home extends GitCheckout implements UserCheckout {
     const files = new UserFiles({ root, gitDir, index: join(pool.folder, 'index') });
     // The temporary folder may be inside the checkout.
     files.hidden.add(toRaw(relative(root, pool.folder)));
-    super(pool, new Gate(files, join(gitDir, 'pancode', 'lock')), gitDir);
+    super(pool, new Access(files, join(gitDir, 'pancode', 'lock')), gitDir);
     this.pool = pool.folder;
   }
 
-  /** Before the first commit, an empty one: on a branch with none, an agent's commit would make that branch. */
+  /** Before the first commit this makes an empty one, or else an agent's commit would make the user's branch. */
   protected async head(): Promise<string> {
     return (await this.repo.resolve('HEAD')) ?? this.repo.rootCommit(await this.repo.headTree());
   }

@@ -1,9 +1,33 @@
-import { copyFileSync, rmSync, statSync, utimesSync } from 'node:fs';
+/**
+ * Reads and writes a checkout's files through an index of pancode's own.
+ *
+ * - The user's index, HEAD and refs are never written.
+ * - A snapshot holds the tracked files and the untracked ones that git does not ignore, less the `hidden` ones.
+ * - `apply` never overwrites a file that changed after the last snapshot. It would overwrite an ignored one, so a
+ *   caller asks for `obstacles` first.
+ * - Paths are raw, and calls must not overlap: `Access` orders them.
+ */
+import { copyFileSync, existsSync, readdirSync, rmSync, type Stats, statSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
-import { GitError, type GitLocation, git, gitId, parents, records, terminated, toRaw, tryGit } from './git.ts';
+import { statOf } from '../core/files.ts';
+import {
+  GitError,
+  type GitLocation,
+  git,
+  gitId,
+  onDisk,
+  parents,
+  records,
+  terminated,
+  toRaw,
+  toText,
+  tryGit,
+} from './git.ts';
+import { edits } from './trees.ts';
 import type { Change } from './types.ts';
 
-/** Keeps the time, by which git knows to look inside a file that changed in the second when the index was written. */
+/** The copy keeps the time, by which git knows to read a file that changed in the second when the index was written. */
 export function copyIndex(from: string, to: string): void {
   const stat = statSync(from, { throwIfNoEntry: false });
   rmSync(to, { force: true });
@@ -12,17 +36,17 @@ export function copyIndex(from: string, to: string): void {
   utimesSync(to, stat.atime, Math.floor(stat.mtimeMs / 1000));
 }
 
-/** Changes whenever the file does. */
-export function stateOf(file: string): string {
+/** Gives a text that changes whenever the file does. */
+function stateOf(file: string): string {
   const stat = statSync(file, { throwIfNoEntry: false });
   return `${stat?.ino} ${stat?.ctimeMs} ${stat?.size}`;
 }
 
 const OWN = /(^|\/)\.pancode\/(runs|cache)\//;
-export const REFRESH = ['update-index', '-q', '--unmerged', '--ignore-submodules', '--refresh'];
+const REFRESH = ['update-index', '-q', '--unmerged', '--ignore-submodules', '--refresh'];
 const REFUSED = /not uptodate|would be (overwritten|removed)|would lose untracked/;
 
-/** The files of one checkout, seen through an index of pancode's own. Paths are raw. One call at a time. */
+/** The files of one checkout. */
 export class Files {
   /** Untracked files and folders that are no part of any snapshot. */
   hidden = new Set<string>();
@@ -40,7 +64,7 @@ export class Files {
     this.seed = `${location.index}.seed`;
   }
 
-  /** How the files differ from the index. Unlike `git add`, this starts no git in a nested repository. */
+  /** Says how the files differ from the index. Unlike `git add`, this starts no git in a nested repository. */
   async differences(): Promise<{ changed: string[]; added: string[]; deleted: boolean }> {
     const args = ['ls-files', '-z', '-t', '--unmerged', '--modified', '--deleted', '--others', '--exclude-standard'];
     const lines = records(await git(this.location, args));
@@ -83,7 +107,28 @@ export class Files {
     }
   }
 
-  /** Turns the files from the last snapshot into `tree`. False, with nothing written, if one has changed since. */
+  /** Gives the files that no snapshot holds, such as ignored ones, which git would overwrite to apply this change. */
+  async obstacles(change: Change): Promise<string[]> {
+    const made = await edits(this.location, [change]);
+    const going = new Map(made.filter(({ after }) => !after).map(({ path }) => [path, path.toLowerCase()]));
+    const stat = (path: string): Stats | undefined => statOf(onDisk(this.location.root, path));
+    // Where letter case does not count, a file may be going under another spelling.
+    const goes = (path: string) =>
+      going.has(path) ||
+      [...going].some(([other, lower]) => lower === path.toLowerCase() && stat(other)?.ino === stat(path)?.ino);
+
+    const within = (path: string): string[] => {
+      const found = stat(path);
+      if (!found?.isDirectory()) return found && !goes(path) ? [path] : [];
+      return readdirSync(onDisk(this.location.root, path), 'latin1').flatMap((name) => within(`${path}/${name}`));
+    };
+    const blocking = made
+      .filter(({ before, after }) => !before && !after?.startsWith('160000'))
+      .flatMap(({ path }) => within(parents(path).find((folder) => !stat(folder)?.isDirectory()) ?? path));
+    return [...new Set(blocking)].map(toText);
+  }
+
+  /** Turns the files from the last snapshot into `tree`. If one has changed since, it writes none and gives false. */
   async apply({ base, tree }: Change, refreshed = false): Promise<boolean> {
     this.tree = undefined;
     try {
@@ -100,13 +145,42 @@ export class Files {
     }
   }
 
-  /** Makes the tracked files those of `tree`, whatever they are now. Only for a worktree. */
+  /** Makes the tracked files those of `tree`, whatever they are now. It is only for a worktree. */
   async reset(tree: string): Promise<void> {
     const config = ['lfs.skipDownloadErrors=true'];
     await git(this.location, ['read-tree', '--reset', '-u', tree], { config, fatal: /unable to unlink/ });
     copyIndex(this.location.index, this.seed);
     this.seeded = stateOf(this.seed);
     this.tree = tree;
+  }
+}
+
+/** The files of the user's checkout, whose own index is only ever read. */
+export class UserFiles extends Files {
+  private adopted?: string;
+
+  override async snapshot(tries?: number): Promise<string> {
+    const index = join(this.location.gitDir, 'index');
+    const state = stateOf(index);
+    if (state !== this.adopted) {
+      copyIndex(index, this.seed);
+      await this.prepareSeed();
+      this.adopted = state;
+    }
+    return super.snapshot(tries);
+  }
+
+  /** Spares each snapshot from reading files whose times alone have changed, and shows it edits that git overlooks. */
+  private async prepareSeed(): Promise<void> {
+    const at = { ...this.location, index: this.seed };
+    const [listed] = await Promise.all([git(at, ['ls-files', '-v', '-z']), git(at, REFRESH)]);
+    const overlooked = records(listed)
+      .filter((line) => line[0] === 'h' || (/^s/i.test(line) && existsSync(onDisk(at.root, line.slice(2)))))
+      .map((line) => line.slice(2));
+    if (overlooked.length === 0) return;
+    for (const flag of ['--no-assume-unchanged', '--no-skip-worktree']) {
+      await git(at, ['update-index', flag, '-z', '--stdin'], { input: terminated(overlooked) });
+    }
   }
 }
 

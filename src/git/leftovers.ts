@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { hasEnded } from '../process/identity.ts';
 import { emptyPool, type PoolRecord, recordFile } from './pool.ts';
-import { Slot } from './slot.ts';
+import { PoolEntry } from './pool-entry.ts';
 import type { Repo, UserCheckout } from './types.ts';
 
 /** Work found in a worktree of a dead run: now under a ref, or still in the worktree if it could not be saved. */
@@ -15,7 +15,7 @@ export interface Leftover {
 
 const list = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 
-function records(gitDir: string): PoolRecord[] {
+function poolRecords(gitDir: string): PoolRecord[] {
   return list(join(gitDir, 'pancode'))
     .filter((name) => name.endsWith('.json'))
     .flatMap((name) => {
@@ -30,23 +30,23 @@ function records(gitDir: string): PoolRecord[] {
     });
 }
 
-/** The pool's folders, with those that only git still knows of. */
-function slots(repo: Repo, folder: string): Slot[] {
+/** Lists the pool's folders, with those that only git still knows of. */
+function entriesOf(repo: Repo, folder: string): PoolEntry[] {
   const prefix = `${basename(folder)}-`;
   const known = list(join(repo.gitDir, 'worktrees')).filter((name) => name.startsWith(prefix));
   const names = new Set([...list(folder), ...known.map((name) => name.slice(prefix.length))]);
-  return [...names].filter((name) => /^\d+$/.test(name)).map((name) => new Slot(repo, join(folder, name)));
+  return [...names].filter((name) => /^\d+$/.test(name)).map((name) => new PoolEntry(repo, join(folder, name)));
 }
 
-async function save(repo: Repo, run: string, slot: Slot): Promise<Leftover | undefined> {
-  const { lease, contents, root } = slot;
+async function save(repo: Repo, run: string, entry: PoolEntry): Promise<Leftover | undefined> {
+  const { lease, files, root } = entry;
   if (!lease || !existsSync(root)) {
-    slot.lease = undefined;
+    entry.lease = undefined;
     return;
   }
   if (lease.abandoned) return { run, files: [], worktree: root };
   try {
-    const change = { base: lease.base, tree: await contents.recover(lease.base, lease.hidden, repo.location.root) };
+    const change = { base: lease.base, tree: await files.recover(lease.base, lease.hidden, repo.location.root) };
     if (change.tree === change.base) return;
     return {
       run,
@@ -54,7 +54,7 @@ async function save(repo: Repo, run: string, slot: Slot): Promise<Leftover | und
       ref: await repo.keep(run, lease.name ?? '(scratch)', change),
     };
   } catch {
-    slot.lease = { ...lease, abandoned: true };
+    entry.lease = { ...lease, abandoned: true };
     return { run, files: [], worktree: root };
   }
 }
@@ -66,12 +66,12 @@ async function save(repo: Repo, run: string, slot: Slot): Promise<Leftover | und
 export async function clearWorktrees(checkout: UserCheckout, run?: string, force = false): Promise<Leftover[]> {
   const { repo } = checkout;
   const found: Leftover[] = [];
-  for (const record of records(repo.gitDir)) {
+  for (const record of poolRecords(repo.gitDir)) {
     if (record.folder === checkout.pool || (run ? record.run !== run : !hasEnded(record.owner))) continue;
-    const left = slots(repo, record.folder);
-    for (const slot of left) {
-      const leftover = await save(repo, record.run, slot);
-      if (force && leftover?.worktree) slot.lease = undefined;
+    const left = entriesOf(repo, record.folder);
+    for (const entry of left) {
+      const leftover = await save(repo, record.run, entry);
+      if (force && leftover?.worktree) entry.lease = undefined;
       else if (leftover) found.push(leftover);
     }
     await emptyPool(repo, record.folder, left);

@@ -2,7 +2,7 @@ import { realpathSync } from 'node:fs';
 import { relative } from 'node:path';
 import which from 'which';
 import { UserError } from '../core/errors.ts';
-import { Home } from './checkout.ts';
+import { GitUserCheckout } from './checkout.ts';
 import { type GitLocation, git, tryGit } from './git.ts';
 import { makePoolFolder, Pool } from './pool.ts';
 import { checkSettings } from './provide.ts';
@@ -42,5 +42,7 @@ export async function openCheckout(start: string, options: CheckoutOptions): Pro
   await checkLfs(location);
   checkSettings(cwd, location.root, options.settings);
   const folder = makePoolFolder();
-  return new Home(new Pool(new GitRepo(location, common, folder), folder, relative(location.root, cwd), options));
+  return new GitUserCheckout(
+    new Pool(new GitRepo(location, common, folder), folder, relative(location.root, cwd), options),
+  );
 }

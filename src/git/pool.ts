@@ -2,13 +2,13 @@ import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync 
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { UserError } from '../core/errors.ts';
-import { chore } from '../process/exec.ts';
+import { execInBackground } from '../process/exec.ts';
 import { processName } from '../process/identity.ts';
 import { isReadOnly } from '../process/lock.ts';
 import { git, toRaw } from './git.ts';
+import { PoolEntry } from './pool-entry.ts';
 import { checkSettings, provide } from './provide.ts';
 import type { GitRepo } from './repo.ts';
-import { Slot } from './slot.ts';
 import type { CheckoutOptions, ForkOptions, Repo } from './types.ts';
 
 /** A pool's note in the repository, by which it is found after its run has died. */
@@ -23,34 +23,34 @@ export const recordFile = (gitDir: string, folder: string): string =>
 
 export const makePoolFolder = (): string => realpathSync(mkdtempSync(join(tmpdir(), 'pancode-')));
 
-/** Far faster than Node's `rm`. Some tools leave folders that may not be written. */
+/** This is far faster than Node's `rm`. Some tools leave folders that may not be written. */
 const REMOVE = 'for each; do { rm -rf "$each" || { chmod -R u+rwX "$each"; rm -rf "$each"; }; } & done; wait';
 
 /**
  * Removes these worktrees but for the abandoned ones, and the pool itself if there are none. On some disks that takes
  * longer than the run did, so after a second it goes on in the background. Until it is done, `prune` can find the pool.
  */
-export async function emptyPool(repo: Repo, folder: string, slots: Slot[]): Promise<void> {
-  const going = slots.filter((slot) => !slot.lease?.abandoned);
-  for (const slot of going) {
-    slot.lease = undefined;
-    slot.unregister();
+export async function emptyPool(repo: Repo, folder: string, entries: PoolEntry[]): Promise<void> {
+  const going = entries.filter((entry) => !entry.lease?.abandoned);
+  for (const entry of going) {
+    entry.lease = undefined;
+    entry.unregister();
   }
   const record = recordFile(repo.gitDir, folder);
-  if (slots.length === 0) {
+  if (entries.length === 0) {
     for (const path of [folder, record]) rmSync(path, { recursive: true, force: true });
     return;
   }
-  const last = going.length === slots.length ? 'rm -rf "$pool" && rm -f "$record"' : ':';
+  const last = going.length === entries.length ? 'rm -rf "$pool" && rm -f "$record"' : ':';
   const script = `pool=$1 record=$2; shift 2; ${REMOVE}; ${last}`;
   const args = ['-c', script, 'sh', folder, record, ...going.map(({ root }) => root)];
-  if (!(await chore('/bin/sh', args, 1000))) throw new Error(`Could not remove the worktrees in ${folder}`);
+  if (!(await execInBackground('/bin/sh', args, 1000))) throw new Error(`Could not remove the worktrees in ${folder}`);
 }
 
 /** The worktrees of one run. Making one costs many times what it costs to use one again. */
 export class Pool {
-  private readonly slots: Slot[] = [];
-  private readonly idle: Slot[] = [];
+  private readonly entries: PoolEntry[] = [];
+  private readonly idle: PoolEntry[] = [];
 
   constructor(
     readonly repo: GitRepo,
@@ -68,35 +68,35 @@ export class Pool {
     }
   }
 
-  /** A worktree that holds `tree`, with the HEAD, the index and the ignored extras of `parent`. */
+  /** Gives a worktree that holds `tree`, with the HEAD, the index and the ignored extras of `parent`. */
   async take(
     tree: string,
     parent: { root: string; gitDir: string; head: string },
     { name, settings: own }: ForkOptions,
-  ): Promise<Slot> {
+  ): Promise<PoolEntry> {
     const userRoot = this.repo.location.root;
     if (own) checkSettings(join(userRoot, this.prefix), userRoot, own);
-    const { slot, folders } = await this.filled(tree);
-    const { contents, root } = slot;
+    const { entry, folders } = await this.filled(tree);
+    const { files, root } = entry;
     const settings = own ?? this.options.settings;
     try {
       if (this.prefix && !folders.includes(this.prefix)) await this.checkPrefix();
-      await slot.register(parent.head, parent.gitDir);
+      await entry.register(parent.head, parent.gitDir);
       const cwd = join(root, this.prefix);
       mkdirSync(cwd, { recursive: true });
       const fallback = own && userRoot;
       const provided = await provide({ from: parent.root, fallback, to: root, prefix: this.prefix, folders }, settings);
-      contents.hidden = new Set(provided.map(toRaw));
+      files.hidden = new Set(provided.map(toRaw));
       if (settings.setup) {
         await this.options.setup(settings.setup, cwd);
-        const { changed, added } = await contents.differences();
-        for (const path of [...added, ...contents.repositories]) contents.hidden.add(path.replace(/\/$/, ''));
-        if (changed.length > 0) await contents.reset(tree);
+        const { changed, added } = await files.differences();
+        for (const path of [...added, ...files.repositories]) files.hidden.add(path.replace(/\/$/, ''));
+        if (changed.length > 0) await files.reset(tree);
       }
-      slot.lease = { name, base: tree, hidden: [...contents.hidden] };
-      return slot;
+      entry.lease = { name, base: tree, hidden: [...files.hidden] };
+      return entry;
     } catch (error) {
-      this.give(slot);
+      this.give(entry);
       throw error;
     }
   }
@@ -109,15 +109,15 @@ export class Pool {
     );
   }
 
-  private async filled(tree: string): Promise<{ slot: Slot; folders: string[] }> {
+  private async filled(tree: string): Promise<{ entry: PoolEntry; folders: string[] }> {
     const used = this.idle.pop();
-    const slot = used ?? new Slot(this.repo, join(this.folder, String(this.slots.length + 1)));
+    const entry = used ?? new PoolEntry(this.repo, join(this.folder, String(this.entries.length + 1)));
     try {
       if (!used) {
-        this.slots.push(slot);
-        mkdirSync(slot.root);
-      } else if (!lstatSync(slot.root).isDirectory()) throw new Error(`${slot.root} is no longer a folder`);
-      return { slot, folders: await slot.contents.fill(tree, this.repo.location.root) };
+        this.entries.push(entry);
+        mkdirSync(entry.root);
+      } else if (!lstatSync(entry.root).isDirectory()) throw new Error(`${entry.root} is no longer a folder`);
+      return { entry, folders: await entry.files.fill(tree, this.repo.location.root) };
     } catch (error) {
       // Its last user left it beyond repair.
       if (used) return this.filled(tree);
@@ -125,12 +125,12 @@ export class Pool {
     }
   }
 
-  give(slot: Slot): void {
-    slot.lease = undefined;
-    this.idle.push(slot);
+  give(entry: PoolEntry): void {
+    entry.lease = undefined;
+    this.idle.push(entry);
   }
 
   close(): Promise<void> {
-    return emptyPool(this.repo, this.folder, this.slots);
+    return emptyPool(this.repo, this.folder, this.entries);
   }
 }

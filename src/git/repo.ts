@@ -3,13 +3,16 @@ import { mkdir, readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { writeAtomically } from '../core/files.ts';
-import { catchUp } from './catch-up.ts';
 import { bytes, GitError, git, gitId, porcelain, records, toRaw, toText } from './git.ts';
-import { edited, entries, type Version } from './trees.ts';
+import { edited, edits, entries, type Version } from './trees.ts';
 import type { Change, Merge, Repo, RepoLocation } from './types.ts';
 
-const as = (field: string, value: string) => ({ [`GIT_AUTHOR_${field}`]: value, [`GIT_COMMITTER_${field}`]: value });
-const PANCODE = { ...as('NAME', 'pancode'), ...as('EMAIL', 'pancode@localhost') };
+const PANCODE = {
+  GIT_AUTHOR_NAME: 'pancode',
+  GIT_AUTHOR_EMAIL: 'pancode@localhost',
+  GIT_COMMITTER_NAME: 'pancode',
+  GIT_COMMITTER_EMAIL: 'pancode@localhost',
+};
 
 const DIFF = ['diff-tree', '-r', '-z', '--raw', '-p', '-M', '-l1000', '--abbrev=12', '--ignore-submodules=none'];
 const DIFF_CONFIG = [
@@ -44,7 +47,7 @@ export class GitRepo implements Repo {
     return gitId(this.location, args, { input: toRaw(`${message}\n`), env, config: ['i18n.commitEncoding=UTF-8'] });
   }
 
-  /** A commit of `tree` with no parent. */
+  /** Gives a commit of `tree` with no parent. */
   async rootCommit(tree: string): Promise<string> {
     const commit = this.roots.get(tree) ?? (await this.commit(tree, undefined, 'The workspace before'));
     this.roots.set(tree, commit);
@@ -89,8 +92,33 @@ export class GitRepo implements Repo {
     return this.edited(tree, removed);
   }
 
-  catchUp(changes: Change[], current: string): Promise<Merge> {
-    return catchUp(this, changes, current);
+  async catchUp(changes: Change[], current: string): Promise<Merge> {
+    const [made, present] = await Promise.all([edits(this.location, changes), entries(this.location, current)]);
+    const history = new Map<string, Version[]>();
+    for (const { path, before, after } of made) history.set(path, [...(history.get(path) ?? []), before, after]);
+
+    const first: [string, Version][] = [];
+    const last: [string, Version][] = [];
+    for (const [path, versions] of history) {
+      const now = present.get(path);
+      if (now === versions.at(-1)) continue;
+      last.push([path, versions.at(-1)]);
+      if (now && !versions.includes(now)) first.push([path, versions[0]]);
+    }
+    if (last.length === 0) return { tree: current, conflicts: [] };
+
+    const [base, tree] = await Promise.all([this.edited(current, first), this.edited(current, last)]);
+    const merged = await this.merge({ base, tree }, current);
+    const named = new Set(merged.conflicts.map(toRaw));
+    // A path with no history has changed only if it was in the way: a file where a folder belongs, or the reverse.
+    const moved = await edits(this.location, [{ base: current, tree: merged.tree }]);
+    const undone = moved.filter(({ path }) => named.has(path) || !history.has(path));
+    const displaced = undone.filter(({ before }) => before).map(({ path }) => toText(path));
+    const restored = undone.map(({ path, before }): [string, Version] => [path, before]);
+    return {
+      tree: await this.edited(merged.tree, restored),
+      conflicts: [...new Set([...merged.conflicts, ...displaced])],
+    };
   }
 
   async keep(run: string, name: string, { base, tree }: Change): Promise<string> {
@@ -102,7 +130,7 @@ export class GitRepo implements Repo {
     return ref;
   }
 
-  /** Input that selects the objects of these changes, less those of HEAD. */
+  /** Gives the input that selects the objects of these changes, less those of HEAD. */
   private async beyondHead(changes: Change[]): Promise<string> {
     const trees = new Set(changes.flatMap(({ base, tree }) => [base, tree]));
     return `^${[await this.headTree(), ...trees].join('\n')}\n`;

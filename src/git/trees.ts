@@ -13,7 +13,7 @@ export interface Edit {
   after: Version;
 }
 
-/** The files that each change touches, in order. Paths here are raw. */
+/** Lists the files that each change touches, in order. Paths here are raw. */
 export async function edits(location: GitLocation, changes: Change[]): Promise<Edit[]> {
   const input = changes.map(({ base, tree }) => `${base} ${tree}\n`).join('');
   const args = ['diff-tree', '--stdin', '-r', '-z', '--no-renames', '--ignore-submodules=none'];
@@ -26,7 +26,7 @@ export async function edits(location: GitLocation, changes: Change[]): Promise<E
   }));
 }
 
-/** The entries of a tree that `git ls-tree -r` gives with these arguments. */
+/** Lists the entries of a tree that `git ls-tree -r` gives with these arguments. */
 export async function entries(location: GitLocation, ...args: string[]): Promise<Map<string, string>> {
   const lines = records(await git(location, ['ls-tree', '-r', '-z', ...args]));
   return new Map(
@@ -37,7 +37,7 @@ export async function entries(location: GitLocation, ...args: string[]): Promise
   );
 }
 
-/** `tree` with these files set or removed. A file replaces whatever is in its way. */
+/** Gives `tree` with these files set or removed. A file replaces whatever is in its way. */
 export async function edited(
   location: GitLocation,
   scratch: string,

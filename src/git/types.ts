@@ -26,14 +26,14 @@ export interface Repo {
   readonly gitDir: string;
   /** Gives the object that a name such as `HEAD` stands for, or undefined if there is none. */
   resolve(name: string): Promise<string | undefined>;
-  /** The tree of the HEAD of the user's checkout; the empty tree before the first commit. */
+  /** Gives the tree of the HEAD of the user's checkout, or the empty tree before the first commit. */
   headTree(): Promise<string>;
   describe(change: Change): Promise<{ diff: string; files: string[] }>;
-  /** Three-way merge of a change into a tree. */
+  /** Merges a change into a tree, three ways. */
   merge(change: Change, into: string): Promise<Merge>;
-  /** `tree` less these files and folders. */
+  /** Gives `tree` less these files and folders. */
   without(tree: string, paths: string[]): Promise<string>;
-  /** What `current` should become to hold `changes`, made one after another: itself, unless some are gone from it. */
+  /** Gives what `current` should become to hold `changes`, made in order. That is itself, unless some are gone. */
   catchUp(changes: Change[], current: string): Promise<Merge>;
   /** Saves a change as a commit on a commit of its base, under `refs/pancode/RUN/`. `name` is any text. Gives the ref. */
   keep(run: string, name: string, change: Change): Promise<string>;
@@ -85,14 +85,17 @@ export interface Checkout {
   readonly root: string;
   /** The folder of this checkout that matches the one the run started in. It always exists. */
   readonly cwd: string;
-  /** The files as they are now, untracked ones included. Never sees half a landing. */
+  /** Gives the files as they are now, untracked ones included. It never sees half a landing. */
   snapshot(): Promise<string>;
-  /** A snapshot that ends a change begun at `base` and `time`. A file that git only began or ceased to ignore is no part of it. */
+  /**
+   * Takes the snapshot that ends a change begun at `base` and `time`. A file that git only began or ceased to ignore is
+   * no part of the change.
+   */
   snapshotSince(base: string, time: number): Promise<string>;
   /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
   write(): Promise<() => void>;
   land(landing: Landing): Promise<Landed>;
-  /** For a writer whose work was done elsewhere: merges it in now, beside other writers. Gives why it could not. */
+  /** Merges in a writer's work that was done elsewhere, without waiting for other writers. Gives why it could not. */
   apply(change: Change): Promise<string | undefined>;
   fork(options?: ForkOptions): Promise<Worktree>;
 }
@@ -102,7 +105,7 @@ export interface Worktree extends Checkout {
   readonly base: string;
   /** Its own folder inside the repository's `.git`. */
   readonly gitDir: string;
-  /** A last snapshot. Throws a UserError if it would miss work, such as a change inside a submodule. */
+  /** Takes a last snapshot. Throws a UserError if it would miss work, such as a change inside a submodule. */
   capture(): Promise<string>;
   /** Puts its files back to `tree`, without waiting for writers. Gives those of `tree` that had been changed. */
   restore(tree: string): Promise<string[]>;

@@ -40,10 +40,10 @@ export async function exec(file: string, args: string[], { cwd, env, input }: Ex
   return { code, stdout: Buffer.concat(stdout), stderr: failure ?? Buffer.concat(stderr).toString() };
 }
 
-/** Runs a chore, and leaves it to finish alone if it takes more than `patience` milliseconds. False if it failed. */
-export async function chore(file: string, args: string[], patience: number): Promise<boolean> {
+/** Runs a command, and leaves it to finish alone if it takes more than `waitMs`. Gives false if it has failed. */
+export async function execInBackground(file: string, args: string[], waitMs: number): Promise<boolean> {
   const child = execa(file, args, { cwd: '/', stdio: 'ignore', detached: true, reject: false });
-  const late = sleep(patience, undefined, { ref: false }).then(() => child.unref());
+  const late = sleep(waitMs, undefined, { ref: false }).then(() => child.unref());
   return !(await Promise.race([child, late]))?.failed;
 }
 

@@ -21,7 +21,7 @@ function fromPs(pid: number): string | undefined {
   return state && !state.startsWith('Z') ? started.join('-') : undefined;
 }
 
-/** Tells a process from any other that has had, or will have, its id. Undefined if it is dead, or a zombie. */
+/** Tells a process from any other that has had, or will have, its id. A dead one or a zombie has none. */
 export const identityOf = (pid: number): string | undefined =>
   process.platform === 'linux' ? fromProc(pid) : fromPs(pid);
 

@@ -39,7 +39,7 @@ export function outputPipe(): Pipe | undefined {
   return { fd: openSync(path, constants.O_WRONLY), reader };
 }
 
-/** An unlinked private file that holds `text`, open for reading. */
+/** Opens for reading an unlinked private file that holds `text`. */
 export function inputFile(text: string): number {
   const path = join(tmpdir(), `pancode-${process.pid}-${Math.random().toString(36).slice(2)}`);
   const writer = openSync(path, 'wx', 0o600);

@@ -17,7 +17,7 @@ export function hasSandbox(env: NodeJS.ProcessEnv): boolean {
   return works;
 }
 
-/** `argv` in a sandbox where all is read-only but the mounts. A deeper mount wins; of two on one path, the later. */
+/** Wraps `argv` so that all is read-only but the mounts. A deeper mount wins, and of two on one path the later. */
 export function inSandbox(argv: string[], cwd: string, mounts: Mount[]): string[] {
   const flags = mounts
     .filter(({ path }) => existsSync(path))
@@ -30,7 +30,7 @@ export function inSandbox(argv: string[], cwd: string, mounts: Mount[]): string[
   return ['bwrap', ...BASE, ...flags, '--chdir', cwd, '--', ...argv];
 }
 
-/** Under `pancode test`, `argv` with the project that was copied read-only, where bubblewrap works. */
+/** Under `pancode test`, wraps `argv` so that the project that was copied is read-only, where bubblewrap works. */
 export function shielded(argv: string[], env: NodeJS.ProcessEnv): string[] {
   const project = env.PANCODE_TESTING;
   if (!project || !hasSandbox(env)) return argv;

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 export const TREE = 'PANCODE_TREE';
 
-/** The value of `PANCODE_TREE` for a process that also belongs to the tree `mark`. */
+/** Gives the value of `PANCODE_TREE` for a process that also belongs to the tree `mark`. */
 export const marked = (value: string | undefined, mark: string): string => `${value ?? ''}<${mark}>`;
 
 /** The processes that this one started and has not seen end. Each is the root of another tree. */
@@ -44,7 +44,7 @@ function environments(young?: number): [pid: number, environment: string | undef
   return (stdout ?? '').split('\n').map((line) => [Number.parseInt(line, 10), line]);
 }
 
-/** Kills every process that carries `mark`, and waits until they are gone. `young`: its root, if under a second old. */
+/** Kills every process that carries `mark`, and waits for them to go. `young` is its root, if under a second old. */
 export async function endTree(mark: string, young?: number): Promise<void> {
   for (let round = 0; round < 200; round++) {
     const all = environments(young);
@@ -57,7 +57,7 @@ export async function endTree(mark: string, young?: number): Promise<void> {
   }
 }
 
-/** For a runner that must exit now: one pass, with no waiting. */
+/** Makes one pass and does not wait, for a runner that must exit now. */
 export function endTreeNow(mark: string): void {
   for (const pid of children) kill(-pid);
   void endTree(mark);

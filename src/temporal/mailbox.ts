@@ -1,13 +1,13 @@
 /**
- * Carries parcels, each a value and a tree, through the git remote. Every sender adds commits to one ref of its own, so
- * the remote has few refs however many jobs there are, and each push sends only what is new.
+ * Carries messages, each a value and a tree, through the git remote. Every sender adds commits to one ref of its own,
+ * so the remote has few refs however many jobs there are, and each push sends only what is new.
  */
 import { randomBytes } from 'node:crypto';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { type GitLocation, git, gitId, porcelain, toRaw, toText } from '../git/git.ts';
 import type { Address } from './types.ts';
 
-interface Parcel {
+interface Message {
   name: string;
   value: unknown;
   tree: string;
@@ -22,19 +22,21 @@ const FETCH = 'fetch --quiet --no-tags --no-write-fetch-head --no-auto-gc --no-r
 function batched<T>(work: () => Promise<T>): () => Promise<T> {
   const turn = pLimit(1);
   let next: Promise<T> | undefined;
-  return () =>
-    (next ??= turn(() => {
+  return () => {
+    next ??= turn(() => {
       next = undefined;
       return work();
-    }));
+    });
+    return next;
+  };
 }
 
 export class Mailbox {
   readonly #name = randomBytes(6).toString('hex');
-  readonly #outgoing: Parcel[] = [];
+  readonly #outgoing: Message[] = [];
   readonly #senders = new Map<string, { turn: LimitFunction; fetched: boolean }>();
   readonly #shared: string;
-  /** Not under `refs/pancode/`, which in a clone holds kept work. */
+  /** These refs are not under `refs/pancode/`, which in a clone holds kept work. */
   readonly #local: string;
   #sent = 0;
   #tip?: string;
@@ -49,9 +51,9 @@ export class Mailbox {
   }
 
   readonly #flush = batched(async () => {
-    const parcels = this.#outgoing.splice(0);
-    const [first, ...others] = new Set([this.#tip, ...parcels.map(({ parent }) => parent)].filter(Boolean));
-    const files = parcels.flatMap(({ name, value, tree }) => {
+    const messages = this.#outgoing.splice(0);
+    const [first, ...others] = new Set([this.#tip, ...messages.map(({ parent }) => parent)].filter(Boolean));
+    const files = messages.flatMap(({ name, value, tree }) => {
       const json = toRaw(JSON.stringify(value));
       return [`M 040000 ${tree} ${name}`, `M 100644 inline ${name}.json`, `data ${json.length}`, json];
     });
@@ -75,7 +77,7 @@ export class Mailbox {
     return { ref: this.#shared + this.#name, commit: await this.#flush(), name };
   }
 
-  /** Gives a parcel's value. Its tree is then in this repository. */
+  /** Gives a message's value. Its tree is then in this repository. */
   receive<T>({ ref, commit, name }: Address): Promise<T> {
     const sender = this.#senders.get(ref) ?? { turn: pLimit(1), fetched: false };
     this.#senders.set(ref, sender);
@@ -93,7 +95,7 @@ export class Mailbox {
     });
   }
 
-  /** The refs that the run has on the remote. */
+  /** Lists the refs that the run has on the remote. */
   async list(): Promise<string[]> {
     const listed = await git(this.location, ['ls-remote', '--', this.remote, `${this.#shared}*`]);
     return listed.match(/(?<=\t)\S+/g) ?? [];

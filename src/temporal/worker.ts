@@ -23,9 +23,9 @@ type Log = (message: string) => void;
 type Activity = typeof import('@temporalio/activity');
 
 /** A runner that this worker is doing jobs for. */
-interface Customer {
+interface Runner {
   mailbox: Mailbox;
-  bench?: Promise<Bench>;
+  resources?: Promise<Bench>;
   jobs: number;
   idle?: NodeJS.Timeout;
 }
@@ -33,15 +33,15 @@ interface Customer {
 function serve(location: GitLocation, remote: string, { Context }: Activity, stopping: AbortSignal, log: Log) {
   setMaxListeners(0, stopping);
   const { mask } = new Secrets(process.env);
-  const customers = new Map<string, Customer>();
+  const runners = new Map<string, Runner>();
 
-  async function dismiss(ref: string): Promise<void> {
-    const { mailbox, bench, idle } = customers.get(ref) as Customer;
-    customers.delete(ref);
+  async function closeRunner(ref: string): Promise<void> {
+    const { mailbox, resources, idle } = runners.get(ref) as Runner;
+    runners.delete(ref);
     clearTimeout(idle);
     const closed = await Promise.allSettled([
       mailbox.close(),
-      bench?.then(
+      resources?.then(
         ({ close }) => close(),
         () => {},
       ),
@@ -49,26 +49,26 @@ function serve(location: GitLocation, remote: string, { Context }: Activity, sto
     for (const result of closed) if (result.status === 'rejected') log(messageOf(result.reason));
   }
 
-  async function work(ticket: Ticket, customer: Customer): Promise<Receipt> {
+  async function work(ticket: Ticket, runner: Runner): Promise<Receipt> {
     const context = Context.current();
     let started = false;
     try {
       if (ticket.version !== version) throw new Error(`it has pancode ${version}, and the runner ${ticket.version}`);
-      const order = await customer.mailbox.receive<Order>(ticket.order);
-      customer.bench ??= openBench(location.root, order.project, stopping);
-      const bench = await customer.bench;
+      const order = await runner.mailbox.receive<Order>(ticket.order);
+      runner.resources ??= openBench(location.root, order.project, stopping);
+      const resources = await runner.resources;
       log(`${ticket.run} ${order.path}: started`);
       started = true;
-      const report = await perform(order, bench, NAME, context.cancellationSignal);
+      const report = await perform(order, resources, NAME, context.cancellationSignal);
       log(`${ticket.run} ${order.path}: ${report.interrupted ? 'interrupted' : report.answer.status}`);
       try {
         // Nobody would remove the ref.
         if (context.cancellationDetails?.notFound) throw new Error('Temporal has given up on the job');
-        const address = await customer.mailbox.send(report, report.change.tree, ticket.order.commit);
+        const address = await runner.mailbox.send(report, report.change.tree, ticket.order.commit);
         return { report: address, attempt: context.info.attempt };
       } catch (error) {
         if (report.change.tree === order.tree) throw error;
-        const ref = await bench.checkout.repo.keep(ticket.run, order.path, report.change);
+        const ref = await resources.checkout.repo.keep(ticket.run, order.path, report.change);
         log(`its work is kept in ${location.root} as ${ref}`);
         throw error;
       }
@@ -81,26 +81,27 @@ function serve(location: GitLocation, remote: string, { Context }: Activity, sto
   }
 
   return {
-    close: (): Promise<unknown> => Promise.all([...customers.keys()].map(dismiss)),
+    close: (): Promise<unknown> => Promise.all([...runners.keys()].map(closeRunner)),
     async perform(ticket: Ticket): Promise<Receipt> {
       const { ref } = ticket.order;
-      const customer = customers.get(ref) ?? { mailbox: new Mailbox(location, remote, ticket.run), jobs: 0 };
-      customers.set(ref, customer);
-      clearTimeout(customer.idle);
-      customer.jobs++;
+      const runner = runners.get(ref) ?? { mailbox: new Mailbox(location, remote, ticket.run), jobs: 0 };
+      runners.set(ref, runner);
+      clearTimeout(runner.idle);
+      runner.jobs++;
       const context = Context.current();
-      const heart = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+      const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
       try {
-        return await work(ticket, customer);
+        return await work(ticket, runner);
       } finally {
-        clearInterval(heart);
-        if (--customer.jobs === 0) customer.idle = setTimeout(dismiss, IDLE_MS, ref);
+        clearInterval(heartbeat);
+        runner.jobs--;
+        if (runner.jobs === 0) runner.idle = setTimeout(closeRunner, IDLE_MS, ref);
       }
     },
   };
 }
 
-/** The clone that the worker was started in, which may have dependencies installed; or else a new one. */
+/** Gives the clone that the worker was started in, which may have dependencies installed, or else a new one. */
 async function findClone(remote: string): Promise<{ root: string; temporary?: boolean }> {
   const root = checkoutRoot(process.cwd());
   const folder = root ?? realpathSync(mkdtempSync(join(tmpdir(), 'pancode-worker-')));
@@ -121,7 +122,7 @@ export async function runWorker(target: Target, concurrency: number, signal: Abo
   let clone: Awaited<ReturnType<typeof findClone>> | undefined;
   let service: ReturnType<typeof serve> | undefined;
   try {
-    // Asked first, since a worker that the server turns away keeps the process alive.
+    // The server is asked first, since a worker that it turns away keeps the process alive.
     await countWorkers(target, connection, namespace);
     clone = await findClone(target.remote);
     service = serve(await locate(clone.root), target.remote, activity, signal, log);

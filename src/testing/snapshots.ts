@@ -1,4 +1,4 @@
-/** Git's trees, as a script writes files and edits. */
+/** Turns git's trees into the files and edits of a test file. */
 import { isUtf8 } from 'node:buffer';
 import { relative } from 'node:path';
 import type { File, Files } from '../generated/script.ts';
@@ -33,7 +33,7 @@ export class Snapshots {
     return relative(this.cwd, `${this.location.root}/${toText(raw)}`);
   }
 
-  /** `plain`: the file that it replaces, if any, is known not to be executable. */
+  /** `plain` says that the file that it replaces, if any, is known not to be executable. */
   private async file(raw: string, version: Version, plain: boolean): Promise<File> {
     if (!version) return { absent: true };
     const [mode, id = ''] = version.split(' ');
@@ -45,7 +45,7 @@ export class Snapshots {
     return executable === undefined ? content.toString() : { text: content.toString(), executable };
   }
 
-  /** The files that these edits touch, as `tree` has them. */
+  /** Gives the files that these edits touch, as `tree` has them. */
   async files(tree: string, touched: Edit[]): Promise<Files> {
     const versions = await entries(this.location, tree);
     const runs = new Set(

@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { writeAtomically } from '../core/files.ts';
-import { Contents } from './contents.ts';
 import { copyIndex } from './files.ts';
 import { git } from './git.ts';
 import type { Repo } from './types.ts';
+import { WorktreeFiles } from './worktree-files.ts';
 
 /** What is needed to save the work in a worktree after its run has died. */
 interface Lease {
@@ -15,16 +15,16 @@ interface Lease {
 }
 
 /** One folder of the pool, which holds one worktree after another. pancode's own files are beside it, not in it. */
-export class Slot {
+export class PoolEntry {
   readonly gitDir: string;
-  readonly contents: Contents;
+  readonly files: WorktreeFiles;
 
   constructor(
     private readonly repo: Repo,
     readonly root: string,
   ) {
     this.gitDir = join(repo.gitDir, 'worktrees', `${basename(dirname(root))}-${basename(root)}`);
-    this.contents = new Contents({ root, gitDir: repo.location.gitDir, index: `${root}.index` });
+    this.files = new WorktreeFiles({ root, gitDir: repo.location.gitDir, index: `${root}.index` });
   }
 
   get lease(): Lease | undefined {

@@ -7,8 +7,8 @@ import { git, onDisk, toText } from './git.ts';
 import { entries } from './trees.ts';
 
 /** The files of a worktree, or of a submodule in it. A submodule there is plain files, with no `.git`. */
-export class Contents extends Files {
-  private submodules: { path: string; commit: string; contents: Contents }[] = [];
+export class WorktreeFiles extends Files {
+  private submodules: { path: string; commit: string; files: WorktreeFiles }[] = [];
   private surveyed?: { tree: string; folders: Map<string, string> };
 
   /** Finds the submodules of `tree`, and gives its folders. `source` is this folder in the user's checkout. */
@@ -19,12 +19,12 @@ export class Contents extends Files {
     this.submodules = links.map(([raw, version]) => {
       const path = toText(raw);
       const index = `${this.location.index}.${createHash('sha256').update(raw).digest('hex').slice(0, 12)}`;
-      const contents = new Contents({
+      const files = new WorktreeFiles({
         root: join(this.location.root, path),
         gitDir: join(source, path, '.git'),
         index,
       });
-      return { path, commit: version.slice(7), contents };
+      return { path, commit: version.slice(7), files };
     });
     return [...folders.keys()];
   }
@@ -41,12 +41,12 @@ export class Contents extends Files {
       if (existsSync(repository)) rmSync(repository, { recursive: true });
     }
     const all = folders.map(toText);
-    for (const { path, commit, contents } of this.submodules) {
-      const { root, gitDir, index } = contents.location;
+    for (const { path, commit, files } of this.submodules) {
+      const { root, gitDir, index } = files.location;
       const checkedOut = existsSync(gitDir);
       if (!checkedOut) for (const old of [root, index]) rmSync(old, { recursive: true, force: true });
       mkdirSync(root, { recursive: true });
-      if (checkedOut) all.push(...(await contents.fill(commit, join(source, path))).map((inner) => join(path, inner)));
+      if (checkedOut) all.push(...(await files.fill(commit, join(source, path))).map((inner) => join(path, inner)));
     }
     return all;
   }
@@ -55,11 +55,11 @@ export class Contents extends Files {
   async checkCaptured(): Promise<void> {
     const [repository] = this.repositories;
     if (repository) throw new UserError(`${toText(repository)} is a git repository of its own, so it cannot land`);
-    for (const { path, contents } of this.submodules) {
+    for (const { path, files } of this.submodules) {
       const inside = [...this.hidden].filter((hidden) => toText(hidden).startsWith(`${path}/`));
-      contents.hidden = new Set(inside.map((hidden) => hidden.slice(Buffer.byteLength(path) + 1)));
-      if (await contents.isChanged()) throw new UserError(`The submodule ${path} was changed, and that cannot land`);
-      await contents.checkCaptured();
+      files.hidden = new Set(inside.map((hidden) => hidden.slice(Buffer.byteLength(path) + 1)));
+      if (await files.isChanged()) throw new UserError(`The submodule ${path} was changed, and that cannot land`);
+      await files.checkCaptured();
     }
   }
 
@@ -83,8 +83,8 @@ export class Contents extends Files {
 
   private async surveyAll(tree: string, source: string): Promise<void> {
     await this.survey(tree, source);
-    for (const { path, commit, contents } of this.submodules) {
-      if (existsSync(contents.location.index)) await contents.surveyAll(commit, join(source, path));
+    for (const { path, commit, files } of this.submodules) {
+      if (existsSync(files.location.index)) await files.surveyAll(commit, join(source, path));
     }
   }
 }
