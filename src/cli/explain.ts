@@ -1,7 +1,7 @@
 import { messageOf } from '../core/errors.ts';
 import { plain } from '../views/text.ts';
 
-/** An error as the command line shows it. `PANCODE_DEBUG=1` adds the stack. */
+/** Gives an error as the command line shows it. `PANCODE_DEBUG=1` adds the stack. */
 export function explain(error: unknown): string {
   const text = process.env.PANCODE_DEBUG && error instanceof Error ? error.stack : messageOf(error);
   // Diagnostics start with their file, which is how editors find them.

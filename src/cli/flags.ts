@@ -1,42 +1,28 @@
+/** Turns a command's parsed options into what the runner takes. */
 import { createReadStream } from 'node:fs';
 import { messageOf, UserError } from '../core/errors.ts';
-import { parseMode } from '../policy/mode.ts';
 import type { Flags, Request } from '../run/index.ts';
+import type { run, Values } from './options.ts';
 
-/** The options of the commands that start or plan a run, as commander gives them. */
-export interface Options extends Omit<Flags, 'mode' | 'budget' | 'concurrency'> {
-  mode?: string;
-  budget?: string;
-  concurrency?: string;
-  taskFile?: string;
-  input?: string[];
-  inputFile?: string[];
-}
-
-function number(
-  flag: string,
-  text: string | undefined,
-  wanted: string,
-  fits: (value: number) => boolean,
-): number | undefined {
-  if (text === undefined) return undefined;
-  const value = Number(text.replace(/^\$/, '') || Number.NaN);
-  if (!Number.isFinite(value) || !fits(value)) throw new UserError(`--${flag} takes ${wanted}, not "${text}"`);
-  return value;
-}
+/** The options of `run`. The other commands that start or plan a run have some of them. */
+export type Options = Partial<Values<typeof run>>;
 
 export function flagsOf(options: Options): Flags {
-  const { runtime, model, isolate, branch, cache, script, temporal, remote, queue } = options;
+  const { mode, budget, concurrency, runtime, model, isolate, branch, cache, script, temporal, remote, queue } =
+    options;
   const flags: Flags = {
-    mode: options.mode === undefined ? undefined : parseMode(options.mode),
-    budget: number('budget', options.budget, 'an amount in USD', (usd) => usd >= 0),
-    concurrency: number(
-      'concurrency',
-      options.concurrency,
-      'a whole number from 1',
-      (n) => Number.isInteger(n) && n > 0,
-    ),
-    ...{ runtime: runtime?.toLowerCase(), model, isolate, branch, cache, script, temporal, remote, queue },
+    mode,
+    budget,
+    concurrency,
+    runtime,
+    model,
+    isolate,
+    branch,
+    cache,
+    script,
+    temporal,
+    remote,
+    queue,
   };
   return Object.fromEntries(Object.entries(flags).filter(([, value]) => value !== undefined));
 }
@@ -56,21 +42,14 @@ async function readText(file: string): Promise<string> {
   return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
-function pair(flag: string, text: string): [string, string] {
-  const at = text.indexOf('=');
-  if (at < 1) throw new UserError(`${flag} takes NAME=VALUE, not "${text}"`);
-  return [text.slice(0, at), text.slice(at + 1)];
-}
-
 export async function taskOf(task: string | undefined, { taskFile }: Options): Promise<string | undefined> {
   if (task !== undefined && taskFile !== undefined) throw new UserError('give the task or --task-file, not both');
   return taskFile === undefined ? task : readText(taskFile);
 }
 
 export async function requestOf(team: Request['team'], task: string | undefined, options: Options): Promise<Request> {
-  const inputs = Object.fromEntries((options.input ?? []).map((text) => pair('--input', text)));
-  for (const [name, file] of (options.inputFile ?? []).map((text) => pair('--input-file', text)))
-    inputs[name] = await readText(file);
+  const inputs = Object.fromEntries(options.input ?? []);
+  for (const [name, file] of options.inputFile ?? []) inputs[name] = await readText(file);
   const flags = { ...flagsOf(options), ...(options.taskFile !== undefined && { taskFromFile: true }) };
   return { team, cwd: process.cwd(), task: await taskOf(task, options), inputs, flags };
 }

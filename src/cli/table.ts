@@ -1,184 +1,219 @@
-/** Every command. Its code is `commands/NAME.ts`, loaded only when it is called. An option with `=` may be repeated. */
-interface CommandInfo {
-  usage: string;
+/** Every command. Its code is loaded only when it is called. */
+import type { Option } from 'commander';
+import * as options from './options.ts';
+
+/** An action gives the exit code, or nothing for 0. */
+type Action<Args extends unknown[]> = (...args: Args) => Promise<number | undefined> | Promise<void>;
+
+interface CommandInfo<Usage = string, Options = Record<string, Option>, Args extends unknown[] = never> {
+  usage: Usage;
   about: string;
-  options?: Record<string, string>;
+  options?: Options;
+  /** The values that its first argument may have. */
+  choices?: string[];
   example: string;
+  load(): NoInfer<Promise<Action<Args>>>;
 }
 
-const json = { '--json': 'print JSON' };
+/** What commander passes for `<files...>`, `<team>` and `[task]`. */
+type Argument<Word> = Word extends `${string}...${string}`
+  ? string[]
+  : Word extends `<${string}`
+    ? string
+    : string | undefined;
+type Arguments<Usage> = Usage extends `${string} ${infer Rest}`
+  ? [Argument<Rest extends `${infer Word} ${string}` ? Word : Rest>, ...Arguments<Rest>]
+  : [];
 
-const planning = {
-  '--task-file <file>': 'read the task from a file (- for stdin)',
-  '-i, --input <name=value>': 'set an input',
-  '--input-file <name=file>': 'set an input to the text of a file',
-};
-
-const settings = {
-  '--mode <mode>': 'plan, build, review or admin',
-  '--budget <usd>': 'the most that the run may cost',
-  '--concurrency <n>': 'how many steps may work at once',
-  '--runtime <name>': 'the runtime of agents that set none',
-  '--model <id>': 'the model of agents that set none',
-  '--isolate': 'work in a worktree, and land only on success',
-};
-
-const reporting = {
-  '--json': 'print the result as JSON',
-  '--quiet': 'print no progress',
-  '--junit <file>': 'write a JUnit report',
-  '--sarif <file>': 'write the findings as SARIF',
-};
-
-const temporal = {
-  '--temporal <host:port>': 'the Temporal server that hands steps to workers',
-  '--remote <git-url>': 'the git remote that carries trees and large values',
-  '--queue <name>': 'the task queue (default: pancode)',
-};
-
-const running = {
-  ...settings,
-  '--branch <name>': 'work from HEAD and commit the result to a new branch',
-  '--cache': 'reuse the output and changes of unchanged steps',
-  '--script <file>': 'take answers and edits from a file, not from a model',
-  ...reporting,
-};
+/** Has the compiler check that a command's action takes what its usage and options give. */
+const command = <Usage extends string, Options extends Record<string, Option> = Record<never, Option>>(
+  info: CommandInfo<Usage, Options, [...Arguments<Usage>, options.Values<Options>]>,
+): CommandInfo => info;
 
 export const commands: CommandInfo[] = [
-  {
+  command({
     usage: 'run <team> [task]',
     about: 'Run a team: a file, or the name of a project or built-in team',
-    options: { ...planning, ...running, ...temporal },
+    options: options.run,
     example: 'pancode run code-review "Fix the failing date test"',
-  },
-  {
+    load: async () => (await import('./commands/run.ts')).run,
+  }),
+  command({
     usage: 'validate <files...>',
     about: 'Check team files without starting anything',
-    options: json,
+    options: options.json,
     example: 'pancode validate .pancode/teams/*.yaml',
-  },
-  {
+    load: async () => (await import('./commands/validate.ts')).default,
+  }),
+  command({
     usage: 'plan <team> [task]',
     about: 'Show the steps, what is isolated and the ceiling',
-    options: { ...planning, ...settings, '--format <format>': 'text, json or mermaid', ...json },
+    options: options.plan,
     example: 'pancode plan team.yaml --format mermaid',
-  },
-  {
+    load: async () => (await import('./commands/plan.ts')).default,
+  }),
+  command({
     usage: 'dispatch <agent> [task]',
     about: 'Give one agent one task',
-    options: { '--task-file <file>': planning['--task-file <file>'], ...running },
+    options: options.dispatch,
     example: 'pancode dispatch dev "Add a --verbose flag"',
-  },
-  {
+    load: async () => (await import('./commands/primitives.ts')).dispatch,
+  }),
+  command({
     usage: 'batch <agent-task-pairs...>',
     about: 'Run several agents at once',
-    options: { ...running, '--isolate': 'give each task its own worktree' },
+    options: options.batch,
     example: 'pancode batch dev "Fix the parser" documenter "Update the README"',
-  },
-  {
+    load: async () => (await import('./commands/primitives.ts')).batch,
+  }),
+  command({
     usage: 'chain <agent-task-pairs...>',
     about: 'Run agents in order, each with the answer before it',
-    options: running,
+    options: options.primitive,
     example: 'pancode chain planner "Plan the change" dev "Carry out the plan"',
-  },
-  {
+    load: async () => (await import('./commands/primitives.ts')).chain,
+  }),
+  command({
     usage: 'explore <questions...>',
     about: 'Send one read-only scout after each question, in any mode',
-    options: running,
+    options: options.primitive,
     example: 'pancode explore "Where is auth checked?" "How are tests run?"',
-  },
-  {
+    load: async () => (await import('./commands/primitives.ts')).explore,
+  }),
+  command({
     usage: 'resume <id>',
     about: 'Go on with a run, repeating no finished step',
-    options: {
-      '--approve': 'approve what the run paused for',
-      '--reject': 'reject it',
-      '--revise <note>': 'ask for a revision',
-      '--budget <usd>': 'the new total that the run may cost',
-      '--as-is': "accept your own edits over the run's changes",
-      ...reporting,
-      ...temporal,
-    },
+    options: options.resume,
     example: 'pancode resume last --revise "Keep the old flag working"',
-  },
-  { usage: 'stoprun <id>', about: 'Stop a live run', example: 'pancode stoprun last' },
-  {
+    load: async () => (await import('./commands/run.ts')).resume,
+  }),
+  command({
+    usage: 'stoprun <id>',
+    about: 'Stop a live run',
+    example: 'pancode stoprun last',
+    load: async () => (await import('./commands/stoprun.ts')).default,
+  }),
+  command({
     usage: 'runs',
     about: 'List runs, newest first',
-    options: { '--limit <n>': 'how many to list', ...json },
+    options: options.runs,
     example: 'pancode runs --json',
-  },
-  { usage: 'batches [id]', about: 'List batches and fan-outs', options: json, example: 'pancode batches last' },
-  {
+    load: async () => (await import('./commands/views.ts')).runs,
+  }),
+  command({
+    usage: 'batches [id]',
+    about: 'List batches and fan-outs',
+    options: options.json,
+    example: 'pancode batches last',
+    load: async () => (await import('./commands/views.ts')).batches,
+  }),
+  command({
     usage: 'cost [id]',
     about: 'Show cost by run, step, agent and model',
-    options: json,
+    options: options.json,
     example: 'pancode cost last',
-  },
-  { usage: 'metrics', about: 'Show totals, success rate and times', options: json, example: 'pancode metrics' },
-  {
+    load: async () => (await import('./commands/views.ts')).cost,
+  }),
+  command({
+    usage: 'metrics',
+    about: 'Show totals, success rate and times',
+    options: options.json,
+    example: 'pancode metrics',
+    load: async () => (await import('./commands/views.ts')).metrics,
+  }),
+  command({
     usage: 'show <id>',
     about: 'Show a run with its prompts, outputs and diffs',
-    options: json,
+    options: options.json,
     example: 'pancode show last',
-  },
-  {
+    load: async () => (await import('./commands/views.ts')).show,
+  }),
+  command({
     usage: 'report <id>',
     about: 'Write a run as one HTML file',
-    options: { '-o, --output <file>': 'where to write it' },
+    options: options.report,
     example: 'pancode report last -o report.html',
-  },
-  {
+    load: async () => (await import('./commands/views.ts')).report,
+  }),
+  command({
     usage: 'apply <id> [step]',
     about: 'Merge work that a run kept but did not land',
     example: 'pancode apply last port',
-  },
-  { usage: 'undo <id>', about: "Take a run's changes back out of the workspace", example: 'pancode undo last' },
-  {
+    load: async () => (await import('./commands/apply.ts')).default,
+  }),
+  command({
+    usage: 'undo <id>',
+    about: "Take a run's changes back out of the workspace",
+    example: 'pancode undo last',
+    load: async () => (await import('./commands/undo.ts')).default,
+  }),
+  command({
     usage: 'prune',
     about: 'Remove old runs, cache entries and left-over worktrees',
-    options: {
-      '--older-than <duration>': 'how old a run must be (default: 30d)',
-      '--force': 'also remove work that never landed, and runs that are paused',
-    },
+    options: options.prune,
     example: 'pancode prune --older-than 7d',
-  },
-  {
+    load: async () => (await import('./commands/prune.ts')).default,
+  }),
+  command({
     usage: 'test [files...]',
     about: 'Run *.test.yaml files: teams with scripted answers, and no model',
-    options: json,
+    options: options.json,
     example: 'pancode test teams/review.test.yaml',
-  },
-  {
+    load: async () => (await import('./commands/test.ts')).default,
+  }),
+  command({
     usage: 'export <id>',
     about: 'Write a finished run as a test',
-    options: { '-o, --output <file>': 'where to write it (default: stdout)' },
+    options: options.exportRun,
     example: 'pancode export last -o review.test.yaml',
-  },
-  { usage: 'init', about: 'Start a project with a first team', example: 'pancode init' },
-  { usage: 'agents', about: 'List the agents known here', options: json, example: 'pancode agents' },
-  { usage: 'teams', about: 'List the teams known here', options: json, example: 'pancode teams' },
-  { usage: 'doctor', about: 'Check git, the sandbox, agent CLIs and keys', options: json, example: 'pancode doctor' },
-  {
+    load: async () => (await import('./commands/views.ts')).exportTest,
+  }),
+  command({
+    usage: 'init',
+    about: 'Start a project with a first team',
+    example: 'pancode init',
+    load: async () => (await import('./commands/project.ts')).init,
+  }),
+  command({
+    usage: 'agents',
+    about: 'List the agents known here',
+    options: options.json,
+    example: 'pancode agents',
+    load: async () => (await import('./commands/project.ts')).agents,
+  }),
+  command({
+    usage: 'teams',
+    about: 'List the teams known here',
+    options: options.json,
+    example: 'pancode teams',
+    load: async () => (await import('./commands/project.ts')).teams,
+  }),
+  command({
+    usage: 'doctor',
+    about: 'Check git, the sandbox, agent CLIs and keys',
+    options: options.json,
+    example: 'pancode doctor',
+    load: async () => (await import('./commands/doctor.ts')).default,
+  }),
+  command({
     usage: 'schema [kind]',
     about: 'Print the JSON Schema of a team, config, agent or script file',
+    choices: ['team', 'config', 'agent', 'script', 'findings'],
     example: 'pancode schema > team.schema.json',
-  },
-  {
+    load: async () => (await import('./commands/project.ts')).schema,
+  }),
+  command({
     usage: 'mcp',
     about: 'Serve the dispatch tools over MCP on stdio',
-    options: {
-      '--mode <mode>': settings['--mode <mode>'],
-      '--budget <usd>': 'the most that all calls together may cost',
-      '--runtime <name>': settings['--runtime <name>'],
-      '--model <id>': settings['--model <id>'],
-    },
+    options: options.mcp,
     example: 'pancode mcp --mode review --budget 5',
-  },
-  {
+    load: async () => (await import('./commands/serve.ts')).mcp,
+  }),
+  command({
     usage: 'worker',
     about: 'Run steps that Temporal hands out',
-    options: { ...temporal, '--concurrency <n>': 'how many jobs it takes at once (default: 4)' },
+    options: options.worker,
     example: 'pancode worker --temporal temporal.internal:7233 --remote git@example.com:team/app.git',
-  },
+    load: async () => (await import('./commands/serve.ts')).worker,
+  }),
 ];

@@ -58,7 +58,7 @@ function choice(): Check {
   }
 }
 
-/** Fails only for what every run of an agent needs: git and one runtime. */
+/** The command fails only for what every run of an agent needs: git and one runtime. */
 export default async function doctor(options: { json?: boolean }): Promise<number> {
   const recent = (version: string): boolean => version.localeCompare('2.38', 'en', { numeric: true }) >= 0;
   const [git, ...clis] = await Promise.all([

@@ -1,6 +1,4 @@
-import { UserError } from '../../core/errors.ts';
 import { checkoutRoot } from '../../core/files.ts';
-import { suggest } from '../../language/suggest.ts';
 import { bindInputs, bindTask, withFlags } from '../../plan/bind.ts';
 import { planTeam } from '../../plan/index.ts';
 import { planRefusal } from '../../policy/admit.ts';
@@ -10,16 +8,14 @@ import { planMermaid } from '../../views/plan-mermaid.ts';
 import { plain } from '../../views/text.ts';
 import { type Options, requestOf } from '../flags.ts';
 
-const FORMATS = new Map(Object.entries({ text: planText, json: planJson, mermaid: planMermaid }));
+const FORMATS = { text: planText, json: planJson, mermaid: planMermaid };
 
 export default async function plan(
   team: string,
   given: string | undefined,
-  options: Options & { format?: string; json?: boolean },
+  options: Options & { format?: keyof typeof FORMATS },
 ): Promise<void> {
-  const { format = options.json ? 'json' : 'text' } = options;
-  const show = FORMATS.get(format.toLowerCase());
-  if (!show) throw new UserError(`--format cannot be \`${format}\`${suggest(format, [...FORMATS.keys()])}`);
+  const show = FORMATS[options.format ?? 'text'];
 
   const { cwd, task, inputs = {}, flags = {} } = await requestOf(team, given, options);
   const planned = planTeam(team, { cwd, runtime: flags.runtime, model: flags.model });

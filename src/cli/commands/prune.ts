@@ -1,6 +1,5 @@
 import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../../core/errors.ts';
 import { checkoutRoot, projectRoot } from '../../core/files.ts';
 import { clearWorktrees } from '../../git/index.ts';
 import { dropKept, listKept } from '../../git/kept.ts';
@@ -9,7 +8,6 @@ import type { Digest } from '../../journal/digest.ts';
 import { holderOf } from '../../journal/lock.ts';
 import { journalFile } from '../../journal/read.ts';
 import { listRuns, runsDir } from '../../journal/store.ts';
-import { parseDuration } from '../../team/duration.ts';
 import { appliedRefs, say, warn, withCheckout } from '../recovery.ts';
 
 const UNFINISHED: Digest['status'][] = ['paused', 'interrupted', 'damaged'];
@@ -46,10 +44,14 @@ async function pruneRuns(root: string, before: number, force: boolean, checkout?
   return removed;
 }
 
-export default async function prune({ olderThan = '30d', force = false }): Promise<undefined> {
-  const age = parseDuration(olderThan);
-  if (age === undefined) throw new UserError(`--older-than: "${olderThan}" is not a duration such as 12h or 7d.`);
-  const before = Date.now() - age;
+export default async function prune({
+  olderThan,
+  force = false,
+}: {
+  olderThan: number;
+  force?: boolean;
+}): Promise<undefined> {
+  const before = Date.now() - olderThan;
   const root = projectRoot(process.cwd());
   const work = (checkout?: UserCheckout) => pruneRuns(root, before, force, checkout);
   const runs = await (checkoutRoot(root) ? withCheckout(work) : work());

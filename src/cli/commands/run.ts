@@ -1,12 +1,13 @@
-import { startRun } from '../../run/index.ts';
-import { type Options, requestOf } from '../flags.ts';
-import { present, type Reporting } from '../present.ts';
+/** The commands that start a team, and go on with a run. */
 
-export default async function run(
-  team: string,
-  task: string | undefined,
-  options: Options & Reporting,
-): Promise<number> {
+import { projectRoot } from '../../core/files.ts';
+import { findRun } from '../../journal/store.ts';
+import { resumeRun, startRun } from '../../run/index.ts';
+import { flagsOf, type Options, requestOf } from '../flags.ts';
+import type { resume as resumeOptions, Values } from '../options.ts';
+import { present } from '../present.ts';
+
+export async function run(team: string, task: string | undefined, options: Options): Promise<number> {
   const request = await requestOf(team, task, options);
   if (options.script) {
     const script = (await import('../../run/jobs/scripted.ts')).readScript(options.script);
@@ -14,4 +15,11 @@ export default async function run(
     request.inputs = { ...script.inputs, ...request.inputs };
   }
   return present((runOptions) => startRun(request, runOptions), options);
+}
+
+export async function resume(id: string, options: Values<typeof resumeOptions>): Promise<number> {
+  const decision = (['approve', 'reject', 'revise'] as const).find((name) => options[name] !== undefined);
+  const dir = findRun(projectRoot(process.cwd()), id);
+  const given = { answer: decision && { decision, note: options.revise }, asIs: options.asIs };
+  return present((runOptions) => resumeRun(dir, flagsOf(options), { ...runOptions, ...given }), options);
 }

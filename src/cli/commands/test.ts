@@ -11,7 +11,7 @@ import { json } from '../../views/table.ts';
 import { colorsFor, count, indent, oneLine, plain, tint } from '../../views/text.ts';
 import { stopSignal } from '../signals.ts';
 
-/** A file; or the tests under a folder that git does not ignore. `.pancode` is searched whatever git says. */
+/** Gives a file itself, or a folder's tests that git does not ignore. `.pancode` is searched whatever git says. */
 async function testsAt(path: string): Promise<string[]> {
   if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
   const ignore = ['**/.git', '**/node_modules', '**/.pancode/{runs,cache}'];

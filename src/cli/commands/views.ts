@@ -1,0 +1,75 @@
+/** The commands that only read stored runs. */
+
+import { join, relative } from 'node:path';
+import { projectRoot } from '../../core/files.ts';
+import { digestOf } from '../../journal/digest.ts';
+import { findRun, listRuns, loadRun } from '../../journal/store.ts';
+import {
+  batchesData,
+  batchesText,
+  costData,
+  costText,
+  metricsData,
+  metricsText,
+  PAGE,
+  runsData,
+  runsText,
+} from '../../views/lists.ts';
+import { showData, showText } from '../../views/show.ts';
+import { json } from '../../views/table.ts';
+import { save } from '../save.ts';
+
+const allRuns = () => listRuns(projectRoot(process.cwd()));
+const folderOf = (id: string): string => findRun(projectRoot(process.cwd()), id);
+
+export async function runs(options: { limit?: number; json?: boolean }): Promise<void> {
+  const all = allRuns();
+  process.stdout.write(options.json ? json(runsData(all.slice(0, options.limit))) : runsText(all, options.limit));
+}
+
+export async function batches(id: string | undefined, options: { json?: boolean }): Promise<void> {
+  const data = batchesData(id === undefined ? allRuns() : [digestOf(loadRun(folderOf(id)))]);
+  process.stdout.write(options.json ? json(data) : batchesText(data, id === undefined ? PAGE : data.length));
+}
+
+export async function cost(id: string | undefined, options: { json?: boolean }): Promise<void> {
+  const run = id === undefined ? undefined : loadRun(folderOf(id));
+  const data = run ? costData([digestOf(run)], run.byStep) : costData(allRuns());
+  process.stdout.write(options.json ? json(data) : costText(data));
+}
+
+export async function metrics(options: { json?: boolean }): Promise<void> {
+  const data = metricsData(allRuns());
+  process.stdout.write(options.json ? json(data) : metricsText(data));
+}
+
+export async function show(id: string, options: { json?: boolean }): Promise<void> {
+  const state = loadRun(folderOf(id));
+  for (const piece of options.json ? [json(showData(state))] : showText(state, process.stdout)) {
+    // The loop waits for a slow reader, so that the pieces do not pile up.
+    if (await new Promise((done) => process.stdout.write(piece, done))) return;
+  }
+}
+
+export async function report(id: string, { output }: { output?: string }): Promise<void> {
+  const { html } = await import('../../views/html.ts');
+  const dir = folderOf(id);
+  const page = html(loadRun(dir));
+  if (output === '-') {
+    process.stdout.write(page);
+    return;
+  }
+  // In the run's folder git ignores it, and it is no change to the workspace.
+  const file = output ?? relative('.', join(dir, 'report.html'));
+  save(file, page);
+  process.stdout.write(`${file}\n`);
+}
+
+export async function exportTest(id: string, { output }: { output?: string }): Promise<void> {
+  const { exportRun } = await import('../../testing/export.ts');
+  const { printResult } = await import('../../views/github.ts');
+  const warn = (text: string): void => void process.stderr.write(`warning: ${text}\n`);
+  const file = output === '-' ? undefined : output;
+  const text = await exportRun(folderOf(id), file, warn);
+  return file ? save(file, text) : printResult(text);
+}
