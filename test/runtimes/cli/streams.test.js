@@ -10,11 +10,20 @@ import { RUNS } from './support.js';
 const dir = mkdtempSync(join(process.env.PANCODE_TEST_ROOT, 'streams-'));
 const options = { seed: 5, numRuns: 100 };
 
-/** Runs a runtime on a host whose process prints `text`, in pieces of `size`. */
-async function replay(runtime, text, size = text.length) {
+const CEILING = { usd: 10, tokens: 1e6 };
+
+const tokensIn = (usage) => usage.reduce((sum, used) => sum + used.inputTokens + used.outputTokens, 0);
+const costOf = (usage) => usage.reduce((sum, used) => sum + (used.costUsd ?? 0), 0);
+
+/**
+ * Runs a runtime on a host whose process prints `text`, in pieces of `size`. Whatever the text, the account must be
+ * charged all that was reported, and a job that passes the ceiling must not succeed.
+ */
+async function replay(runtime, text, { size = text.length, ceiling = CEILING, price } = {}) {
   const { signal } = new AbortController();
-  const [usage, tools] = [[], []];
-  const account = new Account('the run', { usd: 10, tokens: 1e6 });
+  const usage = [];
+  const tools = [];
+  const account = new Account(ceiling, { owner: 'the run' });
   const folders = { root: dir, cwd: dir };
   const host = {
     folders,
@@ -32,8 +41,14 @@ async function replay(runtime, text, size = text.length) {
     },
   };
   const agent = { name: 'w', runtime, readonly: false, mcp: {}, maxTurns: 50, env: {}, written: {} };
-  const answer = await runAgent({ kind: 'agent', agent, prompt: 'Work.', providers: {}, env: {} }, host);
+  const answer = await runAgent(
+    { kind: 'agent', agent, prompt: 'Work.', providers: { [runtime]: { price } }, env: {} },
+    host,
+  );
   expect(account.holds).toBe(0);
+  expect(account.left.tokens).toBeCloseTo(ceiling.tokens - tokensIn(usage), 2);
+  expect(account.left.usd).toBeCloseTo(ceiling.usd - costOf(usage), 2);
+  if (account.left.tokens < 0 || account.left.usd < -1e-6) expect(answer.status).not.toBe('succeeded');
   return { answer, usage, tools };
 }
 
@@ -60,15 +75,27 @@ describe.for(Object.keys(RUNS))('%s', (runtime) => {
       async (text, noise, end, size) => {
         const stream = lines(RUNS[runtime](text));
         for (const [at, line] of noise) stream.splice(at, 0, line);
-        const { answer, usage, tools } = await replay(runtime, stream.join(end), size);
+        const { answer, usage, tools } = await replay(runtime, stream.join(end), { size });
         expect(answer).toMatchObject({ status: 'succeeded', text, denied: [] });
         expect(tools).toHaveLength(1);
         // Copilot's usage is in a file of its own.
-        const tokens = usage.reduce((sum, used) => sum + used.inputTokens + used.outputTokens, 0);
-        expect(tokens).toBe(runtime === 'copilot' ? 0 : 2200);
+        expect(tokensIn(usage)).toBe(runtime === 'copilot' ? 0 : 2200);
       },
     );
     await fc.assert(property, options);
+  });
+
+  test.skipIf(runtime === 'copilot')('is over budget exactly when it passes either ceiling', async () => {
+    const stream = lines(RUNS[runtime]('Done.')).join('\n');
+    const price = { input: 10, output: 10 };
+    const { usage } = await replay(runtime, stream, { price });
+    const share = fc.integer({ min: 1, max: 200 }).map((percent) => percent / 100);
+    const property = fc.asyncProperty(share, share, async (usd, tokens) => {
+      const ceiling = { usd: usd * costOf(usage), tokens: Math.round(tokens * tokensIn(usage)) };
+      const { answer } = await replay(runtime, stream, { ceiling, price });
+      expect(answer.status).toBe(usd < 1 || tokens < 1 ? 'over-budget' : 'succeeded');
+    });
+    await fc.assert(property, { ...options, examples: [[1, 1]] });
   });
 
   test('fails when its stream stops short, though it exits with 0', async () => {
