@@ -1,7 +1,7 @@
 import type { ASTNode, Environment, ParseResult } from '@marcbachmann/cel-js';
 import { messageOf, UserError } from '../core/errors.ts';
+import { SKIPPED } from './template.ts';
 import type { Vars } from './types.ts';
-import { SKIPPED } from './views.ts';
 
 let instance: Environment | undefined;
 

@@ -13,7 +13,10 @@ export function nearest(word: string, options: string[]): string | undefined {
     let cost = distance(typed, meant);
     if (cost === 2 && letters(typed) === letters(meant)) cost = 1;
     if (cost > 1 && typed.length > 2 && meant.startsWith(typed)) cost = 1;
-    if (cost < least) [best, least] = [option, cost];
+    if (cost < least) {
+      best = option;
+      least = cost;
+    }
   }
   return best;
 }

@@ -1,8 +1,18 @@
 import { expandEnv, fill } from './handlebars.ts';
-import type { Vars } from './types.ts';
-import { SKIPPED } from './views.ts';
+import type { StepView, Vars } from './types.ts';
 
 type Partials = Record<string, string>;
+
+/** How a step that has not run reads. */
+export const SKIPPED: StepView = {
+  output: '',
+  ok: false,
+  skipped: true,
+  exitCode: null,
+  stderr: '',
+  diff: '',
+  files: [],
+};
 
 /** An object that has every key, so that no step is copied before it is read. */
 function byId(find: Vars['steps']): object {

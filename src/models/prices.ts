@@ -42,10 +42,6 @@ export async function findPrices({ id, provider, baseUrl, price }: PricedModel):
   return listed && pricesOf(listed.model_price);
 }
 
-/** The cost of one request in USD, or null if the model has no price. */
-export const costOf = async (model: PricedModel, tokens: Tokens): Promise<number | null> =>
-  (await findPrices(model))?.cost(tokens) ?? null;
-
 function pricesOf(list: ModelPrice): Prices {
   /** A price at each tier that this much input has passed. The last is the one in force. */
   const tiers = (key: string, input: number): number[] => {

@@ -85,7 +85,8 @@ export function findEndpoint(
     return { reason: `${problem}: write it as PROVIDER/ID, with one of ${known}` };
   }
   const { provider } = parts;
-  const [own, builtIn] = [providers[provider], PROVIDERS[provider]];
+  const own = providers[provider];
+  const builtIn = PROVIDERS[provider];
 
   const url = own?.baseUrl ?? builtIn?.urlVariables.map((name) => env[name]).find(Boolean) ?? builtIn?.baseUrl;
   if (!url || !/^https?:\/\//i.test(url) || !URL.canParse(url)) {

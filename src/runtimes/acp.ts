@@ -4,12 +4,11 @@ import * as acp from '@agentclientprotocol/sdk';
 import { messageOf } from '../core/errors.ts';
 import { UNKNOWN_USAGE } from '../core/usage.ts';
 import { prompt as render } from '../language/prompts.ts';
-import { mayUse, mcpServers, sessionId, sessionName } from './cli/task.ts';
-import type { Json } from './cli/types.ts';
+import type { Access, Json } from './cli/task.ts';
+import { conversationId, conversationName, mayUse, mcpServers } from './cli/task.ts';
 import { Watch } from './cli/watch.ts';
 import { argvOf, exitReason, wholePrompt } from './command.ts';
-import { runtimes } from './index.ts';
-import type { AgentJob, Host, Runtime } from './types.ts';
+import type { AgentJob, Answer, Host } from './types.ts';
 
 const AUTH_REQUIRED = -32000;
 const LINGER_MS = 1000;
@@ -47,8 +46,10 @@ function serversOf({ agent }: AgentJob, host: Host): acp.McpServer[] {
 /** One prompt, from the handshake to its answer. */
 function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): Promise<void> {
   const kinds = new Map<string, string>();
-  /** A session that is loaded plays its history back first. Its cost is that of the whole session. */
-  let [live, cost] = [false, 0];
+  /** A session that is loaded plays its history back first, and none of that counts. */
+  let live = false;
+  /** An agent reports the cost of its whole session. */
+  let cost = 0;
   let firstCost = 0;
 
   function onCall({ toolCallId, kind, name, title, rawInput, status, content, rawOutput }: acp.ToolCallUpdate): void {
@@ -91,20 +92,21 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
       return { outcome: option ? { outcome: 'selected', optionId: option.optionId } : { outcome: 'cancelled' } };
     })
     .connectWith(stream, async (agent) => {
-      const hello = await agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION });
+      const initialized = await agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION });
       const setup = { cwd: host.folders.cwd, mcpServers: serversOf(job, host) };
-      const [earlier = '', spent] = sessionId(job, host)?.split('$') ?? [];
+      const [earlier = '', spent] = conversationId(job, host)?.split('$') ?? [];
       const load = () =>
         agent.request('session/load', { ...setup, sessionId: earlier }).then(
           () => true,
           () => false,
         );
-      const loaded = Boolean(earlier && hello.agentCapabilities?.loadSession) && (await load());
+      const loaded = Boolean(earlier && initialized.agentCapabilities?.loadSession) && (await load());
       const opened: acp.NewSessionResponse = loaded
         ? { sessionId: earlier }
         : await agent.request('session/new', setup);
       const id = opened.sessionId;
-      firstCost = cost = Math.max(cost, loaded ? Number(spent) : 0);
+      cost = Math.max(cost, loaded ? Number(spent) : 0);
+      firstCost = cost;
       live = true;
 
       const text = loaded && job.followUp ? job.followUp.prompt : wholePrompt(job);
@@ -112,7 +114,8 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
       const safe = /^\s*[/?]/.test(text) ? render('not-a-command', { text }) : text;
       const prompt = [{ type: 'text' as const, text: safe }];
       const { stopReason, usage }: Json = await agent.request('session/prompt', { sessionId: id, prompt });
-      [watch.session, watch.done] = [`${id}$${cost}`, true];
+      watch.conversation = `${id}$${cost}`;
+      watch.done = true;
       if (usage) {
         const outputTokens = usage.outputTokens + (usage.thoughtTokens ?? 0);
         const inputTokens = Math.max(usage.inputTokens, (usage.totalTokens ?? 0) - outputTokens);
@@ -128,19 +131,27 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
     });
 }
 
-/** Any agent that speaks the Agent Client Protocol on its stdin and stdout. */
-const runAcp: Runtime = async (job, host) => {
+/**
+ * Runs any agent that speaks the Agent Client Protocol on its stdin and stdout. `accessOf` says what its program needs
+ * of this machine, if that is one of the known CLIs.
+ */
+export async function runAcp(
+  job: AgentJob,
+  host: Host,
+  accessOf: (program: string) => Promise<Access | undefined>,
+): Promise<Answer> {
   const { command = [] } = job.agent;
-  const allowance = await host.budget.holdShare();
-  if ('reason' in allowance) return { status: 'over-budget', text: '', reason: allowance.reason };
+  const held = await host.budget.holdShare();
+  if ('reason' in held) return { status: 'over-budget', text: '', reason: held.reason };
   await host.enter();
   const program = basename((typeof command === 'string' ? command.trim().split(/\s/) : command)[0] ?? '');
-  const known = runtimes[program]?.cli ? await runtimes[program].load() : undefined;
+  const access = await accessOf(program);
 
-  const watch = new Watch(job, host, 'run the agent by itself, or list its key in `env`', allowance.hold);
-  const [input, output] = [new PassThrough(), new PassThrough()];
+  const watch = new Watch(job, host, 'run the agent by itself, or list its key in `env`', held.hold);
+  const input = new PassThrough();
+  const output = new PassThrough();
   const exited = host.spawn({
-    ...known?.access?.(host.env),
+    ...access?.(host.env),
     argv: argvOf(job.agent),
     stdin: (pipe) => input.pipe(pipe),
     onStdout: (text) => output.write(text),
@@ -161,11 +172,11 @@ const runAcp: Runtime = async (job, host) => {
   const exit = await ended;
   clearTimeout(timer);
   await watch.meter.close();
-  // Many agents never report usage, so silence is no sign that an allowance was spent.
+  // Many agents never report usage, so silence is no sign that the hold was spent.
   if (!watch.meter.charged) host.budget.record(UNKNOWN_USAGE);
-  allowance.hold.close();
+  held.hold.close();
 
-  const result = { text: watch.text, conversation: sessionName(watch.session, host) };
+  const result = { text: watch.text, conversation: conversationName(watch.conversation, host) };
   const failure = watch.halted ?? watch.error;
   if (failure) return { ...result, ...failure };
   if (watch.done && watch.text.trim()) return { ...result, status: 'succeeded', denied: [...watch.denied] };
@@ -174,6 +185,4 @@ const runAcp: Runtime = async (job, host) => {
     status: 'failed',
     reason: watch.done ? `${program} ended without an answer` : exitReason(program, exit),
   };
-};
-
-export default runAcp;
+}

@@ -30,46 +30,46 @@ const impliedRuntime = ({ runtime, command, model }: Agent, providers: Providers
   runtime ?? (command ? 'command' : splitModel(model, providers) && 'api');
 
 /** What the user wrote that `runtime` cannot do. */
-function faultsOf(agent: Agent, runtime: string | undefined, providers: Providers): Diagnostic[] {
-  const faults: Diagnostic[] = [];
-  const fault = (field: string, message: string): void => {
+function problemsOf(agent: Agent, runtime: string | undefined, providers: Providers): Diagnostic[] {
+  const problems: Diagnostic[] = [];
+  const report = (field: string, message: string): void => {
     const at = agent.written[field] ?? agent.written.runtime ?? { file: 'the team', line: 0, column: 0 };
-    faults.push({ ...at, message: `agent ${agent.name}: ${message}` });
+    problems.push({ ...at, message: `agent ${agent.name}: ${message}` });
   };
   const { model } = agent;
   const needsProvider = runtime === 'api' ? agent.written.model : !runtime && model?.includes('/');
   if (model && needsProvider && !splitModel(model, providers)) {
     const known = Object.keys({ ...PROVIDERS, ...providers }).join(', ');
     const other = runtime ? '' : ', or set the `runtime` that knows this model';
-    fault('model', `model "${model}" names no known provider; write PROVIDER/ID with one of ${known}${other}`);
+    report('model', `model "${model}" names no known provider; write PROVIDER/ID with one of ${known}${other}`);
   }
   const info = runtimes[runtime ?? ''];
-  if (!info) return faults;
+  if (!info) return problems;
   for (const field of RUNTIME_FIELDS.filter((field) => agent.written[field] && !info.fields.includes(field))) {
     const able = Object.keys(runtimes).filter((name) => runtimes[name]?.fields.includes(field));
-    fault(field, `the ${runtime} runtime cannot honour \`${field}\`; remove it, or use one of ${able.join(', ')}`);
+    report(field, `the ${runtime} runtime cannot honour \`${field}\`; remove it, or use one of ${able.join(', ')}`);
   }
   if (info.cli && agent.written.tools && agent.tools?.includes('dispatch')) {
-    fault('tools', `the ${runtime} runtime has no \`dispatch\` tool; remove it, or use the api runtime`);
+    report('tools', `the ${runtime} runtime has no \`dispatch\` tool; remove it, or use the api runtime`);
   }
   if (!info.cli && info.fields.includes('command') && !agent.command?.length) {
-    fault('runtime', `the ${runtime} runtime needs a \`command\` to start`);
+    report('runtime', `the ${runtime} runtime needs a \`command\` to start`);
   }
-  return faults;
+  return problems;
 }
 
 /** Throws every mistake in the runtimes and models of a plan's agents that shows without looking at this machine. */
 export function checkAgents(plan: Plan): void {
-  const faults = [...agentsOf(plan)].flatMap(({ agent, plan: { providers } }) =>
-    faultsOf(agent, impliedRuntime(agent, providers), providers),
+  const problems = [...agentsOf(plan)].flatMap(({ agent, plan: { providers } }) =>
+    problemsOf(agent, impliedRuntime(agent, providers), providers),
   );
-  if (faults.length) throw new InvalidTeam(faults);
+  if (problems.length) throw new InvalidTeam(problems);
 }
 
 /** The first runtime that this machine has. One that can do all that the user wrote comes before one that cannot. */
 function firstRuntime(agent: Agent, providers: Providers, env: NodeJS.ProcessEnv): string {
   const found = [...CLIS.filter((name) => findProgram(name, env)), ...(defaultModel(env) ? ['api'] : [])];
-  const runtime = found.find((name) => faultsOf(agent, name, providers).length === 0) ?? found[0];
+  const runtime = found.find((name) => problemsOf(agent, name, providers).length === 0) ?? found[0];
   if (runtime) return runtime;
   const keys = Object.values(PROVIDERS).flatMap(({ keyVariables }) => keyVariables.slice(0, 1));
   throw new UserError(
@@ -85,7 +85,7 @@ function firstRuntime(agent: Agent, providers: Providers, env: NodeJS.ProcessEnv
 }
 
 /** Leaves out what a built-in agent or a `.claude/agents` file asks for and `runtime` cannot give. */
-function withoutWishes(agent: Agent, runtime: string): Agent & { runtime: string } {
+function withoutUnmetPreferences(agent: Agent, runtime: string): Agent & { runtime: string } {
   const { fields = [] } = runtimes[runtime] ?? {};
   const foreign = !agent.written.model && runtime !== 'claude' && CLAUDE_MODEL.test(agent.model ?? '');
   // Where a list of tools cannot be kept to, one with no way to write still keeps the agent from writing.
@@ -106,10 +106,10 @@ export function chooseRuntime(
 ): { agent: Agent & { runtime: string }; chosen?: string } {
   const implied = impliedRuntime(wanted, providers);
   const runtime = implied ?? firstRuntime(wanted, providers, env);
-  const faults = faultsOf(wanted, runtime, providers);
-  if (faults.length) throw new InvalidTeam(faults);
+  const problems = problemsOf(wanted, runtime, providers);
+  if (problems.length) throw new InvalidTeam(problems);
 
-  const agent = withoutWishes(wanted, runtime);
+  const agent = withoutUnmetPreferences(wanted, runtime);
   if (runtimes[runtime]?.cli && !agent.command && !agent.env.PATH && !findProgram(runtime, env)) {
     throw new UserError(`agent ${agent.name} needs ${runtime}, which is not on PATH: ${installCommand(runtime)}`);
   }

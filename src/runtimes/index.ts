@@ -1,4 +1,4 @@
-import type { Access } from './cli/types.ts';
+import type { Access } from './cli/task.ts';
 import type { AgentJob, Answer, Host, Runtime } from './types.ts';
 
 /** The agent fields that only some runtimes can honour. The runner itself honours the rest. */
@@ -21,10 +21,17 @@ export const runtimes: Record<string, RuntimeInfo> = {
   gemini: { load: () => import('./cli/gemini.ts'), fields, cli: '@google/gemini-cli' },
   opencode: { load: () => import('./cli/opencode.ts'), fields, cli: 'opencode-ai' },
   copilot: { load: () => import('./cli/copilot.ts'), fields, cli: '@github/copilot' },
-  acp: { load: () => import('./acp.ts'), fields: ['command', 'args', 'mcp'] },
+  acp: { load: loadAcp, fields: ['command', 'args', 'mcp'] },
   command: { load: () => import('./command.ts'), fields: ['command', 'args'] },
   function: { load: () => import('./function.ts'), fields: [] },
 };
+
+async function loadAcp(): Promise<{ default: Runtime }> {
+  const { runAcp } = await import('./acp.ts');
+  const accessOf = async (program: string) =>
+    runtimes[program]?.cli ? (await runtimes[program].load()).access : undefined;
+  return { default: (job, host) => runAcp(job, host, accessOf) };
+}
 
 export async function runAgent(job: AgentJob, host: Host): Promise<Answer> {
   const info = runtimes[job.agent.runtime];

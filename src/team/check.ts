@@ -38,14 +38,11 @@ export const TYPES: Record<string, string> = {
   object: 'a map of keys',
 };
 
-export const describe = (value: unknown): string =>
-  Array.isArray(value)
-    ? 'a list'
-    : isObject(value)
-      ? 'a map'
-      : value === null
-        ? 'empty'
-        : `\`${String(value).slice(0, 60)}\``;
+export function describe(value: unknown): string {
+  if (Array.isArray(value)) return 'a list';
+  if (isObject(value)) return 'a map';
+  return value === null ? 'empty' : `\`${String(value).slice(0, 60)}\``;
+}
 
 export const listHint = (text: string): string =>
   text.includes(',') ? `; write a list as [${text.split(/\s*,\s*/).join(', ')}]` : '';
@@ -94,7 +91,8 @@ function explain({ keyword, params, message }: ErrorObject, value: unknown, { pa
     case 'pattern':
       if (params.pattern === '\\S') return `${subject} must not be blank`;
       // The value stays out of the message: `apiKeyEnv` may have been given the key itself.
-      return `${subject} ${params.pattern.includes('A-Z') ? `must be a name of letters, digits${params.pattern.includes('_-') ? ', -' : ''} and _` : message}`;
+      if (!params.pattern.includes('A-Z')) return `${subject} ${message}`;
+      return `${subject} must be a name of letters, digits${params.pattern.includes('_-') ? ', -' : ''} and _`;
     default:
       return `${subject} ${message}`;
   }
@@ -119,13 +117,19 @@ export function check<T>(raw: unknown, kind: Kind, top: Place): T {
       .split('/')
       .slice(1)
       .map((part) => part.replaceAll('~1', '/').replaceAll('~0', '~'));
-    let [parent, key, place, outer]: [Record<Key, unknown>, Key, Place, Place] = [holder, 'data', top, top];
+    let parent = holder;
+    let key: Key = 'data';
+    let place = top;
+    let outer = top;
     let schema: Schema | undefined = schemaOf(kind);
     let outerSchema = schema as Schema | undefined;
     for (const part of named === undefined ? parts : [...parts, named]) {
       parent = parent[key] as Record<Key, unknown>;
       key = Array.isArray(parent) ? Number(part) : part;
-      [outer, place, outerSchema, schema] = [place, place.at(key), schema, schema && within(schema, key)];
+      outer = place;
+      place = place.at(key);
+      outerSchema = schema;
+      schema = schema && within(schema, key);
     }
     // A missing key is often one that was mistyped, and that is reported.
     const mistyped =

@@ -71,7 +71,9 @@ export function readClaudeAgent(file: string, text: string): { data: AgentFile; 
       .find((value) => typeof value === 'string')
       ?.trim() || undefined;
 
-  const [name, description, model] = [first(/^name$/), first(/^description$/), first(/^model$/)];
+  const name = first(/^name$/);
+  const description = first(/^description$/);
+  const model = first(/^model$/);
   if (!name && !description) return undefined;
   const data: AgentFile = {
     name: name ?? basename(file, '.md'),

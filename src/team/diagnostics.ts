@@ -1,7 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import { UserError } from '../core/errors.ts';
-import type { Position } from '../plan/types.ts';
+
+export interface Position {
+  file: string;
+  line: number;
+  column: number;
+}
 
 /** `line` is 0 for what no file holds, such as a flag; `file` then says what it was. */
 export interface Diagnostic extends Position {

@@ -1,5 +1,4 @@
-import type { Position } from '../plan/types.ts';
-import type { Diagnostic } from './diagnostics.ts';
+import type { Diagnostic, Position } from './diagnostics.ts';
 
 export type Key = string | number;
 
@@ -29,7 +28,8 @@ export class Source {
 
   position(offset: number): Position {
     this.#lines ??= [0, ...Array.from(this.text.matchAll(/\n/g), ({ index }) => index + 1)];
-    let [low, high] = [0, this.#lines.length];
+    let low = 0;
+    let high = this.#lines.length;
     while (high - low > 1) {
       const middle = (low + high) >> 1;
       if ((this.#lines[middle] as number) <= offset) low = middle;

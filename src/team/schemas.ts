@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import type * as validators from '../generated/validators.ts';
 import { packagePath } from '../package.ts';
 
+export type JsonSchema = Record<string, unknown>;
 export type Kind = keyof typeof validators;
 
 /** The keywords of our own schemas that reading a file depends on. */

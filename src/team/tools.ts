@@ -1,9 +1,8 @@
 /** Schemas that hold the arguments of tools, by the tool's name. */
 import { UserError } from '../core/errors.ts';
-import type { JsonSchema } from '../plan/types.ts';
 import { check } from './check.ts';
 import { Place, Source } from './place.ts';
-import { type Kind, schemaOf } from './schemas.ts';
+import { type JsonSchema, type Kind, schemaOf } from './schemas.ts';
 
 /** Each tool's description, and the JSON Schema of its arguments. */
 export const toolsOf = <Name extends string>(kind: Kind) =>

@@ -85,11 +85,13 @@ function convert(root: ParsedNode, source: Source): Read {
       if (typeof node.value === 'string') result.size += node.value.length >> 6;
       else result.span.typed = node.source;
     } else if (isSeq(node)) {
-      [result.value, result.span.entries] = [[], new Map()];
+      result.value = [];
+      result.span.entries = new Map();
       for (const [i, item] of node.items.entries()) add(String(i), read(item as ParsedNode, start, depth + 1));
     } else if (isMap(node) && source.text.startsWith('{{', start)) source.error(start, BRACES);
     else if (isMap(node)) {
-      [result.value, result.span.entries] = [{}, new Map()];
+      result.value = {};
+      result.span.entries = new Map();
       const own = new Set<string>();
       for (const pair of node.items) {
         const { value, span } = read(pair.key as ParsedNode, start, depth + 1);

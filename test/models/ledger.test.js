@@ -10,7 +10,7 @@ const request = fc.record({
   input: fc.integer({ min: 1, max: 300 }),
   most: fc.integer({ min: 1, max: 500 }),
   used: fc.double({ min: 0, max: 1, noNaN: true }),
-  fate: fc.constantFrom('billed', 'billed', 'error', 'lost', 'allowance'),
+  fate: fc.constantFrom('billed', 'billed', 'error', 'lost', 'share'),
   ticks: fc.nat(4),
 });
 const { step } = fc.letrec((tie) => ({
@@ -32,19 +32,19 @@ async function spend({ usd, tokens, requests, inner }, parent) {
   };
   const budget = openJobBudget({ account, signal: new AbortController().signal, workers: 4, onHold() {}, onUsage });
   for (const { input, most, used, fate, ticks } of requests) {
-    const reservation = {
+    const worstCase = {
       fixed: { usd: input * PRICE, tokens: input },
       unit: { usd: PRICE, tokens: 1 },
       most,
       enough: Math.ceil(most / 2),
       least: 1,
     };
-    const { hold, cap } = await (fate === 'allowance' ? budget.holdShare() : budget.holdRequest(reservation));
+    const { hold, cap } = await (fate === 'share' ? budget.holdShare() : budget.holdRequest(worstCase));
     if (!hold) continue;
     for (let n = 0; n < ticks; n++) await tick();
     const allowed = Math.min(hold.amount.tokens, hold.amount.usd / PRICE, input + (cap ?? most));
     const count = Math.floor(allowed * used);
-    if (fate === 'billed' || fate === 'allowance')
+    if (fate === 'billed' || fate === 'share')
       hold.charge({ inputTokens: count, outputTokens: 0, costUsd: count * PRICE });
     hold.close({ lost: fate === 'lost' });
   }

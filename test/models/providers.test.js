@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
-import { costOf, findPrices } from '../../src/models/prices.ts';
+import { findPrices } from '../../src/models/prices.ts';
 import { defaultModel, findEndpoint, PROVIDERS } from '../../src/models/providers.ts';
+
+const costOf = async (model, tokens) => (await findPrices(model))?.cost(tokens) ?? null;
 
 const KEYS = { ANTHROPIC_API_KEY: 'a', OPENAI_API_KEY: 'o', GOOGLE_API_KEY: 'g', OPENROUTER_API_KEY: 'r' };
 

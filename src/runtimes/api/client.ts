@@ -1,15 +1,14 @@
-import type { LanguageModelV3Usage } from '@ai-sdk/provider';
+import type { LanguageModelV3, LanguageModelV3Usage } from '@ai-sdk/provider';
 import type { Usage } from '../../core/usage.ts';
 import type { WorstCase } from '../../models/job-budget.ts';
 import { findPrices } from '../../models/prices.ts';
 import type { Endpoint } from '../../models/providers.ts';
+import { backoff, pause, sleep, whilePaused } from '../backoff.ts';
 import type { Answer, Host } from '../types.ts';
-import { backoff, pause, sleep, whilePaused } from './backoff.ts';
 import type { Conversation } from './conversation.ts';
 import { classify, type Fault } from './errors.ts';
-import { modelAt } from './model.ts';
+import { post, trackRequest } from './http.ts';
 import { type Reply, readReply } from './stream.ts';
-import { openWire } from './wire.ts';
 
 export type Failure = Extract<Answer, { reason: string }>;
 export const failure = (reason: string, status: Failure['status'] = 'failed'): Failure => ({
@@ -24,6 +23,30 @@ const CAP_VARIABLE = 'PANCODE_MAX_OUTPUT_TOKENS';
 const LEAST_CAP = 128;
 /** Most replies fit in this, so a request takes it rather than wait for its full cap. */
 const ENOUGH_CAP = 4096;
+
+/** Loads only the provider package in use. */
+async function loadModel(endpoint: Endpoint): Promise<LanguageModelV3> {
+  const { id, provider, protocol } = endpoint;
+  // Without a key of its own, a package would send its maker's key from the environment to this address.
+  const settings = { baseURL: endpoint.baseUrl, apiKey: endpoint.apiKey ?? '', fetch: post };
+  if (protocol === 'anthropic') return (await import('@ai-sdk/anthropic')).createAnthropic(settings)(id);
+  if (protocol === 'google') return (await import('@ai-sdk/google')).createGoogleGenerativeAI(settings)(id);
+  if (protocol === 'responses') return (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id);
+  // OpenAI's own package knows which of its models want `max_completion_tokens`.
+  if (provider === 'openai') return (await import('@ai-sdk/openai')).createOpenAI(settings).chat(id);
+  const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
+  return createOpenAICompatible({ ...settings, name: 'compatible', includeUsage: true })(id);
+}
+
+const models = new Map<string, Promise<LanguageModelV3>>();
+
+/** Shared, since each model compiles its own parsers. */
+function modelAt(endpoint: Endpoint): Promise<LanguageModelV3> {
+  const key = JSON.stringify(endpoint);
+  const model = models.get(key) ?? loadModel(endpoint);
+  models.set(key, model);
+  return model;
+}
 
 /** One job's line to its model. The function gets the next whole reply, within the budget and through retries. */
 export async function openClient(
@@ -61,13 +84,13 @@ export async function openClient(
     conversation: Conversation,
     cut?: { cap: number; text: string },
   ): Promise<Reply | Failure | Fault> {
-    const grant = await budget.holdRequest(worstCase(conversation, cut ? cut.cap + 1 : LEAST_CAP));
-    if ('reason' in grant) {
+    const held = await budget.holdRequest(worstCase(conversation, cut ? cut.cap + 1 : LEAST_CAP));
+    if ('reason' in held) {
       const reason = `the answer was cut off at ${cut?.cap} tokens, all that the budget could pay for; raise \`budget\` and resume`;
-      return { ...failure(cut ? reason : grant.reason, 'over-budget'), text: cut?.text ?? '' };
+      return { ...failure(cut ? reason : held.reason, 'over-budget'), text: cut?.text ?? '' };
     }
-    const { hold, cap } = grant;
-    const wire = openWire(signal);
+    const { hold, cap } = held;
+    const request = trackRequest(signal);
     try {
       await whilePaused(endpoint, signal);
       signal.throwIfAborted();
@@ -76,7 +99,7 @@ export async function openClient(
         // OpenAI's Responses would otherwise make every optional argument a required one.
         tools: responses ? conversation.tools.map((tool) => ({ ...tool, strict: false })) : conversation.tools,
         maxOutputTokens: cap,
-        abortSignal: wire.signal,
+        abortSignal: request.signal,
         providerOptions: responses ? { openai: { store: false } } : undefined,
       });
       const reply = await readReply(stream);
@@ -88,7 +111,7 @@ export async function openClient(
       enough = most;
       return send(conversation, { cap, text: reply.text });
     } catch (error) {
-      const fault = wire.started ? classify(error, wire, endpoint) : undefined;
+      const fault = request.started ? classify(error, request, endpoint) : undefined;
       hold.close({ lost: fault?.lost });
       return fault ?? failure(`no request to ${name} could be made: ${error}`);
     }

@@ -60,23 +60,23 @@ export class Conversation {
   }
 }
 
-const SESSIONS_SIZE = 16 * 2 ** 20;
-const sessions = new Map<string, Conversation>();
-let held = 0;
+const MOST_KEPT_SIZE = 16 * 2 ** 20;
+const kept = new Map<string, Conversation>();
+let keptSize = 0;
 
 const weight = ({ size, system }: Conversation): number => size + system.length + 2048;
 
 /** Keeps a finished conversation for a follow-up, and forgets the oldest once they take too much memory. */
-export function keepSession(conversation: Conversation): string {
-  const session = randomUUID();
-  sessions.set(session, conversation);
-  held += weight(conversation);
-  for (const [id, oldest] of sessions) {
-    if (held <= SESSIONS_SIZE) break;
-    sessions.delete(id);
-    held -= weight(oldest);
+export function keepConversation(conversation: Conversation): string {
+  const id = randomUUID();
+  kept.set(id, conversation);
+  keptSize += weight(conversation);
+  for (const [oldId, oldest] of kept) {
+    if (keptSize <= MOST_KEPT_SIZE) break;
+    kept.delete(oldId);
+    keptSize -= weight(oldest);
   }
-  return session;
+  return id;
 }
 
-export const resumeSession = (session: string): Conversation | undefined => sessions.get(session)?.fork();
+export const continueConversation = (id: string): Conversation | undefined => kept.get(id)?.fork();

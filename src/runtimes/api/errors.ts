@@ -1,6 +1,6 @@
 import type { FatalCause } from '../../core/verdict.ts';
 import type { Endpoint } from '../../models/providers.ts';
-import type { Wire } from './wire.ts';
+import type { RequestState } from './http.ts';
 
 /** What went wrong with one request. */
 export interface Fault {
@@ -45,7 +45,7 @@ function askedWait(headers: Headers, body: string): number | undefined {
 }
 
 /** Judges by the status and by the provider's error, never by what the model wrote. */
-export function classify(thrown: unknown, { connected, response }: Wire, endpoint: Endpoint): Fault {
+export function classify(thrown: unknown, { connected, response }: RequestState, endpoint: Endpoint): Fault {
   const { provider, baseUrl, keyVariable } = endpoint;
   const error: Thrown = typeof thrown === 'object' && thrown ? thrown : { message: String(thrown) };
   let root = error;
@@ -87,6 +87,6 @@ export function classify(thrown: unknown, { connected, response }: Wire, endpoin
   if (status >= 300 && status < 400) return final('; a key is never sent after a redirect, so use the final address');
   const throttled = status === 408 || status === 429 || status >= 500 || /overloaded|rate_limit/.test(body);
   if (!throttled && (status >= 400 || /invalid_request/.test(body))) return final('');
-  // Each lost request costs its whole reservation.
+  // Each lost request costs its whole hold.
   return { reason: said, lost, attempts: lost ? 3 : 8, shared: throttled, wait };
 }

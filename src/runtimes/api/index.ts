@@ -1,17 +1,47 @@
+import { join, relative, sep } from 'node:path';
 import type { LanguageModelV3ToolResultPart } from '@ai-sdk/provider';
 import { messageOf } from '../../core/errors.ts';
+import { prompt } from '../../language/prompts.ts';
 import { findEndpoint } from '../../models/providers.ts';
+import type { Agent } from '../../plan/types.ts';
 import { Toolbox } from '../tools/index.ts';
+import { readText } from '../tools/read.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
 import { type Failure, failure, openClient, STOPPED } from './client.ts';
-import { Conversation, keepSession, resumeSession } from './conversation.ts';
-import { systemPrompt } from './instructions.ts';
+import { Conversation, continueConversation, keepConversation } from './conversation.ts';
 import type { Reply } from './stream.ts';
 
-function begin({ agent, prompt, followUp }: AgentJob, { declarations }: Toolbox, host: Host): Conversation {
-  const earlier = followUp && resumeSession(followUp.conversation);
+const GUIDE_LIMIT = 64_000;
+
+/** Each AGENTS.md from the top of the workspace down to the agent's folder. */
+function guides(host: Host, folder: string): { path: string; text: string; cut: boolean }[] {
+  const parts = folder.split(sep).filter(Boolean);
+  return ['', ...parts].flatMap((_, depth) => {
+    const path = join(host.folders.root, ...parts.slice(0, depth), 'AGENTS.md');
+    try {
+      const text = readText(host, path);
+      return {
+        path: relative(host.folders.cwd, path),
+        text: text.slice(0, GUIDE_LIMIT),
+        cut: text.length > GUIDE_LIMIT,
+      };
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** It holds no absolute path, so that it is the same in every worktree and stays cached. */
+function systemPrompt({ instructions, readonly }: Agent, tools: boolean, host: Host): string {
+  const folder = relative(host.folders.root, host.folders.cwd);
+  return prompt('api-system', { instructions, readonly, tools, folder, guides: guides(host, folder) });
+}
+
+function begin(job: AgentJob, { declarations }: Toolbox, host: Host): Conversation {
+  const { agent, followUp } = job;
+  const earlier = followUp && continueConversation(followUp.conversation);
   const conversation = earlier ?? new Conversation(systemPrompt(agent, declarations.length > 0, host), declarations);
-  conversation.add({ role: 'user', content: [{ type: 'text', text: earlier ? followUp.prompt : prompt }] });
+  conversation.add({ role: 'user', content: [{ type: 'text', text: earlier ? followUp.prompt : job.prompt }] });
   return conversation;
 }
 
@@ -51,7 +81,7 @@ async function converse(job: AgentJob, tools: Toolbox, host: Host): Promise<Answ
       return {
         status: 'succeeded',
         text: reply.text,
-        conversation: keepSession(conversation),
+        conversation: keepConversation(conversation),
         denied: [...tools.denied],
       };
     }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { drive } from './driver.ts';
+import type { Access, Json, Task } from './task.ts';
 import { flag, inHome, typed } from './task.ts';
-import type { Access, Json, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 
 export const access: Access = (env) => {
@@ -14,7 +14,7 @@ export const access: Access = (env) => {
   };
 };
 
-function argsOf({ agent, host, session, limited, allowed, mcp, usd, turns, root, file }: Task): string[] {
+function argsOf({ agent, host, conversation, limited, allowed, mcp, usd, turns, root, file }: Task): string[] {
   // Its file tools need no rule inside the workspace, and a rule would let them out of it.
   const approved = [
     ...allowed.filter((tool) => host.admin || tool === 'Bash'),
@@ -31,7 +31,7 @@ function argsOf({ agent, host, session, limited, allowed, mcp, usd, turns, root,
     ...flag('--append-system-prompt-file', agent.instructions && file('instructions', agent.instructions)),
     ...flag('--add-dir', root),
     ...flag('--model', agent.model),
-    ...flag('--resume', session),
+    ...flag('--resume', conversation),
     ...flag('--max-budget-usd', Number.isFinite(usd) && Math.max(usd, 1e-6).toFixed(6)),
     ...['--max-turns', String(turns), ...(agent.args ?? [])],
   ];
@@ -41,8 +41,10 @@ const STATUS: Record<string, number> = { authentication_failed: 401, billing_err
 
 function reader(watch: Watch, resumed: boolean): (event: Json) => void {
   const seen = new Set<string>();
-  /** The text of the reply in hand; and of those just before it that were cut off, which it then continues. */
-  let [reply, cut] = ['', ''];
+  /** This is the text of the reply that is coming in. */
+  let reply = '';
+  /** This is the text of the replies just before it that were cut off, which it continues. */
+  let cut = '';
   let status: number | undefined;
 
   /** A request's input is known from its start, and is repeated on each of its blocks. */
@@ -58,7 +60,8 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
   function end(event: Json): void {
     const models: Json[] = Object.values(event.model_usage_since_last_result ?? (!resumed && event.modelUsage) ?? {});
     const sum = (field: string): number => models.reduce((total, model) => total + (model[field] ?? 0), 0);
-    const [cachedTokens, cacheWriteTokens] = [sum('cacheReadInputTokens'), sum('cacheCreationInputTokens')];
+    const cachedTokens = sum('cacheReadInputTokens');
+    const cacheWriteTokens = sum('cacheCreationInputTokens');
     const inputTokens = sum('inputTokens') + cachedTokens + cacheWriteTokens;
     const costUsd = sum('costUSD');
     watch.meter.total = { inputTokens, cachedTokens, cacheWriteTokens, outputTokens: sum('outputTokens'), costUsd };
@@ -76,7 +79,7 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
 
   return (event) => {
     const { type, subtype, message, event: part } = event;
-    watch.session ??= event.session_id;
+    watch.conversation ??= event.session_id;
     if (type === 'result') end(event);
     if (subtype === 'api_retry') watch.retrying(`HTTP ${event.error_status} (${event.error})`, event.error_status);
     if (part?.type === 'message_start') begin(part.message);
@@ -84,7 +87,10 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
       watch.meter.add({ inputTokens: 0, outputTokens: part.usage.output_tokens, costFollows: true });
       if (event.parent_tool_use_id) return;
       if (part.delta.stop_reason === 'max_tokens') cut += reply;
-      if (part.delta.stop_reason === 'tool_use') [cut, watch.turns] = ['', watch.turns + 1];
+      if (part.delta.stop_reason === 'tool_use') {
+        cut = '';
+        watch.turns++;
+      }
       reply = '';
     }
     if (type === 'assistant') {
@@ -117,6 +123,6 @@ export default drive({
     args: argsOf(task),
     // Work in the background would go on after the final event.
     env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
-    onEvent: reader(watch, task.session !== undefined),
+    onEvent: reader(watch, task.conversation !== undefined),
   }),
 });

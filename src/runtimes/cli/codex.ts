@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import type { Runtime } from '../types.ts';
 import { drive } from './driver.ts';
+import type { Access, Json, Log, Start, Task } from './task.ts';
 import { flag, inHome } from './task.ts';
-import type { Access, Json, Log, Start, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 
 const homeOf = (env: Task['host']['env']): string => env.CODEX_HOME || inHome(env, '.codex');
@@ -43,7 +43,7 @@ function mcpSettings({ mcp, file }: Task, env: Record<string, string>): [string,
 }
 
 function command(task: Task): Pick<Start, 'args' | 'env'> {
-  const { agent, host, session, allowed, root } = task;
+  const { agent, host, conversation, allowed, root } = task;
   const writes = allowed.includes('apply_patch');
   // Its own sandbox cannot start inside ours.
   const open = host.sandboxed ? writes || allowed.includes('exec_command') : host.admin && writes;
@@ -64,7 +64,7 @@ function command(task: Task): Pick<Start, 'args' | 'env'> {
     ...flag('--model', agent.model),
     ...flag('--add-dir', writes && root),
     ...(agent.args ?? []),
-    ...flag('resume', session),
+    ...flag('resume', conversation),
     '-',
   ];
   return { args, env };
@@ -83,7 +83,8 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
   const cwd = join(homeOf(host.env), 'sessions');
   let called: string | undefined;
   return {
-    path: () => watch.session && globSync(`*/*/*/rollout-*-${watch.session}.jsonl`, { cwd, absolute: true })[0],
+    path: () =>
+      watch.conversation && globSync(`*/*/*/rollout-*-${watch.conversation}.jsonl`, { cwd, absolute: true })[0],
     onRecord({ timestamp, type, payload }) {
       if (Date.parse(timestamp) < since) return;
       if (type === 'turn_context') watch.model = payload.model;
@@ -104,7 +105,7 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
 const statusIn = (message: string): number => Number(/\bstatus:? (\d{3})\b/.exec(message)?.[1]);
 
 function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean): void {
-  if (type === 'thread.started') watch.session = event.thread_id;
+  if (type === 'thread.started') watch.conversation = event.thread_id;
   if (type === 'error') watch.retrying(event.message, statusIn(event.message));
   if (type === 'turn.failed') {
     const status = statusIn(event.error?.message);
@@ -146,7 +147,7 @@ function start(task: Task, watch: Watch): Start {
     log: rollout(task, watch),
     onEvent(event) {
       if (event.type === 'error' && /Incomplete response returned/.test(event.message)) incomplete++;
-      onEvent(event, watch, task.session !== undefined);
+      onEvent(event, watch, task.conversation !== undefined);
     },
     onExit() {
       watch.estimate(incomplete);
@@ -176,8 +177,8 @@ const runCodex: Runtime = async (job, host) => {
   const { tools = ['bash'] } = job.agent;
   const reading = tools.filter((tool) => ['read', 'grep', 'find', 'ls'].includes(tool));
   if (tools.includes('bash') || reading.length === 0) return codex(job, host);
-  const { lendTools } = await import('./lend.ts');
-  const { server, close } = await lendTools({ ...job.agent, tools: reading }, host);
+  const { serveTools } = await import('./tool-server.ts');
+  const { server, close } = await serveTools({ ...job.agent, tools: reading }, host);
   return codex({ ...job, agent: { ...job.agent, mcp: { ...job.agent.mcp, files: server } } }, host).finally(close);
 };
 

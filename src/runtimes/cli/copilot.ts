@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { drive } from './driver.ts';
+import type { Access, Json, Start, Task } from './task.ts';
 import { flag, inHome, mapValues } from './task.ts';
-import type { Access, Json, Start, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 
 export const access: Access = (env) => {
@@ -13,7 +13,7 @@ export const access: Access = (env) => {
   };
 };
 
-function argsOf({ agent, host, session, limited, allowed, mcp, root, file }: Task): string[] {
+function argsOf({ agent, host, conversation, limited, allowed, mcp, root, file }: Task): string[] {
   const servers = Object.keys(mcp);
   const mcpServers = mapValues(mcp, (server) =>
     'url' in server ? { type: 'http', tools: ['*'], ...server } : { type: 'local', tools: ['*'], args: [], ...server },
@@ -25,16 +25,19 @@ function argsOf({ agent, host, session, limited, allowed, mcp, root, file }: Tas
     ...(limited ? ['--disable-builtin-mcps', '--available-tools', 'none', ...allowed, ...servers] : []),
     ...flag('--additional-mcp-config', servers.length > 0 && `@${file('mcp.json', JSON.stringify({ mcpServers }))}`),
     ...flag('--model', agent.model),
-    ...(session ? [`--resume=${session}`] : []),
+    ...(conversation ? [`--resume=${conversation}`] : []),
     ...(agent.args ?? []),
   ];
 }
 
 function start(task: Task, watch: Watch): Start {
   const spans = task.file('spans.jsonl', '');
-  /** The text of the reply in hand; and of those just before it that were cut off, which it then continues. */
-  let [reply, cut] = ['', ''];
-  let [answered, context] = [0, 0];
+  /** This is the text of the reply that is coming in. */
+  let reply = '';
+  /** This is the text of the replies just before it that were cut off, which it continues. */
+  let cut = '';
+  let answered = 0;
+  let context = 0;
   let reasons: string[] | undefined;
 
   return {
@@ -57,8 +60,11 @@ function start(task: Task, watch: Watch): Start {
       },
     },
     onEvent({ type, data, ...event }: Json) {
-      if (type === 'result') [watch.session, watch.done] = [event.sessionId, true];
-      if (type === 'result' && event.exitCode !== 0 && !watch.error) watch.fail(`exit code ${event.exitCode}`);
+      if (type === 'result') {
+        watch.conversation = event.sessionId;
+        watch.done = true;
+        if (event.exitCode !== 0 && !watch.error) watch.fail(`exit code ${event.exitCode}`);
+      }
       if (type === 'session.error') watch.fail(data?.message, data?.errorType === 'quota' ? 402 : data?.statusCode);
       if (type === 'model.call_start') watch.model = data.model;
       if (type === 'model.call_finished' && data.outcome === 'success') answered++;
@@ -73,11 +79,17 @@ function start(task: Task, watch: Watch): Start {
 
       if (type === 'assistant.message_start') reply = '';
       if (type === 'assistant.message_delta') reply += data.deltaContent;
-      if (type === 'assistant.turn_end' && reply) [cut, reply, watch.text] = [cut + reply, '', ''];
+      if (type === 'assistant.turn_end' && reply) {
+        cut += reply;
+        reply = '';
+        watch.text = '';
+      }
       if (type === 'assistant.message') {
         const calls = data.toolRequests?.length > 0;
         if (calls) watch.turn(task.turns);
-        [watch.text, reply, cut] = [calls ? '' : cut + data.content, '', ''];
+        watch.text = calls ? '' : cut + data.content;
+        reply = '';
+        cut = '';
       }
     },
     onExit({ code, stderr }) {

@@ -2,13 +2,13 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { prompt } from '../../language/prompts.ts';
 import type { Hold } from '../../models/job-budget.ts';
-import { backoff, pause, whilePaused } from '../api/backoff.ts';
+import { backoff, pause, whilePaused } from '../backoff.ts';
 import { argvOf, exitReason, wholePrompt } from '../command.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
 import { pricesFor } from './meter.ts';
 import { follow, recordReader } from './records.ts';
-import { sessionId, sessionName, type Turn, taskOf } from './task.ts';
-import type { Cli, Task } from './types.ts';
+import type { Cli, Task } from './task.ts';
+import { conversationId, conversationName, type Message, taskOf } from './task.ts';
 import { type Failure, OVER_BUDGET, unpriced, Watch } from './watch.ts';
 
 const LINGER_MS = 5000;
@@ -23,7 +23,10 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
   const read = recordReader((event) => {
     onEvent(event);
     if (watch.done) lingering ??= setTimeout(() => watch.ending.abort(), cli.linger ?? LINGER_MS);
-    else lingering = void clearTimeout(lingering);
+    else {
+      clearTimeout(lingering);
+      lingering = undefined;
+    }
   });
   const endLog = log && follow(log);
   const exit = await host.spawn({
@@ -43,7 +46,8 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
   for (const tool of watch.called) if (task.withheld.includes(tool)) watch.denied.add(tool);
   await watch.meter.close();
 
-  if (watch.halted ?? watch.error) return watch.halted ?? watch.error;
+  const failure = watch.halted ?? watch.error;
+  if (failure) return failure;
   if (exit.error || (exit.code !== 0 && !ended)) return { status: 'failed', reason: exitReason(name, exit) };
   if (watch.done && typeof watch.text === 'string' && watch.text.trim()) return undefined;
   return { status: 'failed', reason: `${name} ended without an answer` };
@@ -52,9 +56,9 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
 /** Starts the CLI until it answers or fails for good. */
 async function converse(cli: Cli, job: AgentJob, host: Host, hold: Hold): Promise<Answer> {
   const { runtime, maxTurns } = job.agent;
-  const fresh: Turn = { text: cli.takesInstructions ? job.prompt : wholePrompt(job), turns: maxTurns };
-  const session = sessionId(job, host);
-  let turn = session && job.followUp ? { text: job.followUp.prompt, session, turns: maxTurns } : fresh;
+  const fresh: Message = { text: cli.takesInstructions ? job.prompt : wholePrompt(job), turns: maxTurns };
+  const conversation = conversationId(job, host);
+  let message = conversation && job.followUp ? { text: job.followUp.prompt, conversation, turns: maxTurns } : fresh;
   const provider = { provider: runtime, baseUrl: '' };
   const denied: string[] = [];
 
@@ -62,30 +66,36 @@ async function converse(cli: Cli, job: AgentJob, host: Host, hold: Hold): Promis
     await whilePaused(provider, host.signal);
     const watch = new Watch(job, host, cli.login, hold);
     const dir = mkdtempSync(join(host.tempDir(), `${runtime}-`));
-    const outcome = launch(cli, taskOf(cli, job, host, turn, hold, dir), watch);
-    const { again, ...failure } = (await outcome.finally(() => rmSync(dir, { recursive: true, force: true }))) ?? {};
+    const task = taskOf(cli, job, host, message, hold, dir);
+    const outcome = await launch(cli, task, watch).finally(() => rmSync(dir, { recursive: true, force: true }));
     const lost = watch.settle();
     if (lost) hold.close({ lost });
     denied.push(...watch.denied);
 
     const result = {
       text: typeof watch.text === 'string' ? watch.text : '',
-      conversation: sessionName(watch.session, host),
+      conversation: conversationName(watch.conversation, host),
     };
-    if (!('reason' in failure)) return { ...result, status: 'succeeded', denied };
-    const final = { ...result, ...(failure as Failure) };
+    if (!outcome) return { ...result, status: 'succeeded', denied };
+    const { again, ...failure } = outcome;
+    const final = { ...result, ...failure };
     if (lost || host.signal.aborted || watch.halted || final.fatal) return final;
 
     if (again === 'capped') {
       if (!watch.worked || !(hold.topUp() || hold.amount.usd > 0)) return { ...result, ...OVER_BUDGET };
-    } else if (again === 'throttled' && retries++ < RETRIES) {
+    } else if (again === 'throttled' && retries < RETRIES) {
+      retries++;
       if (pause(provider, backoff(retries + 1))) host.warn(`${final.reason}; trying again`);
-    } else if (session && turn.session === session && !watch.worked && !again) {
-      // The session is gone.
-      turn = fresh;
+    } else if (conversation && message.conversation === conversation && !watch.worked && !again) {
+      // The conversation is gone.
+      message = fresh;
     } else return final;
-    if (watch.worked && watch.session) {
-      turn = { text: prompt('continue'), session: watch.session, turns: Math.max(1, turn.turns - watch.turns) };
+    if (watch.worked && watch.conversation) {
+      message = {
+        text: prompt('continue'),
+        conversation: watch.conversation,
+        turns: Math.max(1, message.turns - watch.turns),
+      };
     }
   }
 }
@@ -99,10 +109,10 @@ export const drive =
     if (host.budget.needsPrice && !cli.reportsCost && /\d/.test(model ?? '') && !(await pricesFor(job, model))) {
       return { text: '', ...unpriced(runtime, model) };
     }
-    const allowance = await host.budget.holdShare();
-    if ('reason' in allowance) return { status: 'over-budget', text: '', reason: allowance.reason };
+    const held = await host.budget.holdShare();
+    if ('reason' in held) return { status: 'over-budget', text: '', reason: held.reason };
     await host.enter();
-    const answer = await converse(cli, job, host, allowance.hold);
-    allowance.hold.close();
+    const answer = await converse(cli, job, host, held.hold);
+    held.hold.close();
     return answer;
   };

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { prompt } from '../../language/prompts.ts';
 import { drive } from './driver.ts';
+import type { Access, Json, Start, Task } from './task.ts';
 import { flag, inHome, typed } from './task.ts';
-import type { Access, Json, Start, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 
 const homeOf = (env: Task['host']['env']): string => join(env.GEMINI_CLI_HOME || inHome(env), '.gemini');
@@ -29,7 +29,8 @@ const COMMAND = 'pancode-task';
 
 /** No flag adds a command or an MCP server. So it gets a home of links to the user's own, with those added. */
 function linkedHome({ host, mcp, dir, file }: Task): string {
-  const [own, linked] = [homeOf(host.env), join(dir, '.gemini')];
+  const own = homeOf(host.env);
+  const linked = join(dir, '.gemini');
   const added: Record<string, string> = {
     [`commands/${COMMAND}.toml`]: `prompt = ${JSON.stringify(prompt('gemini-command'))}`,
   };
@@ -50,7 +51,7 @@ function linkedHome({ host, mcp, dir, file }: Task): string {
 }
 
 function start(task: Task, watch: Watch): Start {
-  const { agent, host, text, session, limited, withheld, mcp, turns, root, file } = task;
+  const { agent, host, text, conversation, limited, withheld, mcp, turns, root, file } = task;
   const denied = [...NEVER, ...withheld, ...(limited ? EXTRAS : [])];
   const policy = file(
     'policy.toml',
@@ -59,7 +60,8 @@ function start(task: Task, watch: Watch): Start {
   const servers = Object.keys(mcp);
   const stdin = MISREAD.test(text) ? `/${COMMAND}\n${text}` : undefined;
   const telemetry = file('telemetry.json', '');
-  let [calling, failure] = [false, ''];
+  let calling = false;
+  let failure = '';
   let reasons: string[] | undefined;
 
   return {
@@ -70,7 +72,7 @@ function start(task: Task, watch: Watch): Start {
       ...['--allowed-mcp-server-names', servers.join() || 'pancode-none'],
       ...flag('--include-directories', root),
       ...flag('--model', agent.model),
-      ...flag('--resume', session),
+      ...flag('--resume', conversation),
       ...(agent.args ?? []),
     ],
     stdin,
@@ -88,21 +90,25 @@ function start(task: Task, watch: Watch): Start {
     log: {
       path: () => telemetry,
       end: '\n}\n',
-      onRecord({ attributes: said }) {
-        if (said['event.name'] !== 'gemini_cli.api_response') return;
-        const outputTokens = said.output_token_count + said.thoughts_token_count;
-        const inputTokens = said.total_token_count - outputTokens;
+      onRecord({ attributes }) {
+        if (attributes['event.name'] !== 'gemini_cli.api_response') return;
+        const outputTokens = attributes.output_token_count + attributes.thoughts_token_count;
+        const inputTokens = attributes.total_token_count - outputTokens;
         watch.meter.add({
-          model: said.model,
+          model: attributes.model,
           inputTokens,
           outputTokens,
-          cachedTokens: said.cached_content_token_count,
+          cachedTokens: attributes.cached_content_token_count,
         });
-        [watch.model, reasons] = [said.model, said.finish_reasons];
+        watch.model = attributes.model;
+        reasons = attributes.finish_reasons;
       },
     },
     onEvent({ type, ...event }: Json) {
-      if (type === 'init') [watch.session, watch.model] = [event.session_id, event.model];
+      if (type === 'init') {
+        watch.conversation = event.session_id;
+        watch.model = event.model;
+      }
       if (type === 'message' && event.role === 'assistant') watch.text += event.content;
       // It gives up on a loop with only a warning.
       if (type === 'error' && (event.severity === 'error' || /^Loop detected/.test(event.message)))
@@ -110,7 +116,8 @@ function start(task: Task, watch: Watch): Start {
       if (type === 'tool_use') {
         watch.call(event.tool_id, event.tool_name, event.parameters);
         if (!calling) watch.turn(turns);
-        [calling, watch.text] = [true, ''];
+        calling = true;
+        watch.text = '';
       }
       if (type === 'tool_result') {
         calling = false;

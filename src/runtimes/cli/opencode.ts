@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { drive } from './driver.ts';
+import type { Access, Json, Start, Task } from './task.ts';
 import { flag, inHome, mapValues } from './task.ts';
-import type { Access, Json, Start, Task } from './types.ts';
 import type { Watch } from './watch.ts';
 
 const PROVIDERS = 'ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE_GENERATIVE_AI|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|XAI|CEREBRAS';
@@ -27,7 +27,7 @@ function permissions({ host, limited, allowed, withheld, mcp }: Task): Record<st
 }
 
 function start(task: Task, watch: Watch): Start {
-  const { agent, host, session, turns, file } = task;
+  const { agent, host, conversation, turns, file } = task;
   const mcp = mapValues(task.mcp, (server) =>
     'url' in server
       ? { type: 'remote', ...server, oauth: false }
@@ -42,7 +42,7 @@ function start(task: Task, watch: Watch): Start {
       // Without a title it makes one, in a request that it does not report.
       ...['run', '--format', 'json', '--auto', '--agent', 'pancode', '--title', `pancode: ${agent.name}`],
       ...flag('--model', agent.model),
-      ...flag('--session', session),
+      ...flag('--session', conversation),
       ...(agent.args ?? []),
     ],
     env: {
@@ -50,8 +50,11 @@ function start(task: Task, watch: Watch): Start {
       ...(own && { OPENCODE_CONFIG: file('opencode.json', own) }),
     },
     onEvent({ type, part, error, sessionID }: Json) {
-      watch.session ??= sessionID;
-      if (type === 'step_start') [watch.text, watch.done] = ['', false];
+      watch.conversation ??= sessionID;
+      if (type === 'step_start') {
+        watch.text = '';
+        watch.done = false;
+      }
       if (type === 'text') watch.text += part.text;
       if (type === 'error') {
         const status = error?.name === 'ProviderAuthError' ? 401 : error?.data?.statusCode;

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
-import type { Json, Log } from './types.ts';
+import type { Json, Log } from './task.ts';
 
 const POLL_MS = 100;
 

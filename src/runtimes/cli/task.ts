@@ -1,12 +1,82 @@
-/** What a job means for one start of a CLI, and small helpers for turning that into arguments. */
+/** This is the contract between the driver and each CLI, with helpers that turn a `Task` into arguments. */
 import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { expandEnv } from '../../language/handlebars.ts';
 import type { Hold } from '../../models/job-budget.ts';
 import type { Agent, McpServer } from '../../plan/types.ts';
-import type { AgentJob, Host } from '../types.ts';
-import type { Cli, Task } from './types.ts';
+import type { Exit } from '../../process/types.ts';
+import type { AgentJob, AgentLaunch, Host } from '../types.ts';
+import type { Watch } from './watch.ts';
+
+// biome-ignore lint/suspicious/noExplicitAny: another program's output; a record that a handler trips on is passed over
+export type Json = any;
+
+export type ToolName = 'read' | 'grep' | 'find' | 'ls' | 'write' | 'edit' | 'bash';
+
+/** What a CLI needs of this machine: its secret variables, its state folders, and its settings inside them. */
+export type Access = (env: Host['env']) => Pick<AgentLaunch, 'secrets' | 'writable' | 'readOnly'>;
+
+/** One start of a CLI. */
+export interface Task {
+  agent: Agent;
+  host: Host;
+  /** The prompt. */
+  text: string;
+  /** The conversation to continue. */
+  conversation?: string;
+  /** The agent is read-only or lists its tools, so it gets none but `allowed` and those of `mcp`. */
+  limited: boolean;
+  /** The CLI's own names of the tools that the agent may and may not use. */
+  allowed: string[];
+  withheld: string[];
+  /** With `${NAME}` expanded. */
+  mcp: Record<string, McpServer>;
+  /** What it may spend. Infinite if there is no ceiling. */
+  usd: number;
+  turns: number;
+  /** The top of the workspace, if the run started below it. */
+  root?: string;
+  /** A private folder that lasts as long as the process. */
+  dir: string;
+  /** Writes a file there, and gives its path. */
+  file(name: string, text: string): string;
+}
+
+/** A file to which the CLI appends what its stdout leaves out. */
+export interface Log {
+  /** Undefined until it is known. */
+  path(): string | undefined;
+  /** What ends a record, if not a newline. */
+  end?: string;
+  onRecord(record: Json): void;
+}
+
+export interface Start {
+  args: string[];
+  /** If not the task's `text`. */
+  stdin?: string;
+  env?: Record<string, string>;
+  onEvent(event: Json): void;
+  log?: Log;
+  onExit?(exit: Exit): void;
+}
+
+export interface Cli {
+  /** How to log in, as an instruction. */
+  login: string;
+  access: Access;
+  tools: Record<ToolName, string[]>;
+  /** It reports cost in dollars, so a model needs no list price. */
+  reportsCost?: boolean;
+  /** `start` hands over the instructions, so the prompt leaves them out. */
+  takesInstructions?: boolean;
+  /** Its read-only shell is safe without bubblewrap. */
+  ownSandbox?: boolean;
+  /** How many milliseconds it may take to exit after its final event. */
+  linger?: number;
+  start(task: Task, watch: Watch): Start;
+}
 
 export const inHome = (env: Host['env'], ...parts: string[]): string => join(env.HOME || homedir(), ...parts);
 
@@ -29,23 +99,23 @@ export function mayUse({ tools, readonly }: Agent, tool: string, safeShell: bool
   return !readonly || (tool === 'bash' ? safeShell : tool !== 'write' && tool !== 'edit');
 }
 
-/** A session remembers its folder, and some CLIs go back there. So it is continued only in that folder. */
-export const sessionName = (id: unknown, { folders }: Host): string | undefined =>
+/** A conversation remembers its folder, and some CLIs go back there. So it is continued only in that folder. */
+export const conversationName = (id: unknown, { folders }: Host): string | undefined =>
   typeof id === 'string' ? `${id} ${folders.cwd}` : undefined;
 
-export function sessionId({ followUp }: AgentJob, host: Host): string | undefined {
+export function conversationId({ followUp }: AgentJob, host: Host): string | undefined {
   const id = followUp?.conversation.split(' ')[0];
-  return sessionName(id, host) === followUp?.conversation ? id : undefined;
+  return conversationName(id, host) === followUp?.conversation ? id : undefined;
 }
 
-export type Turn = Pick<Task, 'text' | 'session' | 'turns'>;
+export type Message = Pick<Task, 'text' | 'conversation' | 'turns'>;
 
-export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, turn: Turn, hold: Hold, dir: string): Task {
+export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Message, hold: Hold, dir: string): Task {
   const safeShell = host.sandboxed || Boolean(cli.ownSandbox);
   const permitted = Object.entries(cli.tools).filter(([tool]) => mayUse(agent, tool, safeShell));
   const allowed = [...new Set(permitted.flatMap(([, names]) => names))];
   return {
-    ...turn,
+    ...message,
     agent,
     host,
     dir,

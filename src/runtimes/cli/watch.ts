@@ -26,7 +26,7 @@ export const OVER_BUDGET: Failure = {
 
 /** What one worker process has done so far. Each runtime translates its own events into these calls. */
 export class Watch {
-  session?: string;
+  conversation?: string;
   text = '';
   /** The model that it last named. */
   model?: string;
@@ -87,7 +87,8 @@ export class Watch {
 
   /** A reply has asked for tools, so another request will follow. */
   turn(limit: number): void {
-    if (++this.turns >= limit) this.outOfTurns();
+    this.turns++;
+    if (this.turns >= limit) this.outOfTurns();
   }
 
   outOfTurns(): void {

@@ -4,11 +4,24 @@ import { packagePath } from '../../package.ts';
 import { dispatchTools } from '../../plan/dispatch.ts';
 import type { Agent } from '../../plan/types.ts';
 import type { DispatchTool, Host } from '../types.ts';
-import { bash } from './bash.ts';
 import { read } from './read.ts';
 import { find, grep, ls } from './search.ts';
-import type { Tool } from './types.ts';
+import type { Run, Tool } from './tool.ts';
 import { edit, write } from './write.ts';
+
+const bash: Run<{ command: string; timeout?: number }> = async ({ command, timeout = 300 }, host) => {
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), Math.min(timeout * 1000, 2 ** 31 - 1));
+  // One pipe keeps errors in order with the rest.
+  const argv = ['bash', '--norc', '-c', `exec 2>&1; ${command}`];
+  const exit = await host.spawn({ argv, signal: deadline.signal }).finally(() => clearTimeout(timer));
+  const output = exit.stdout + exit.stderr;
+  if (exit.code === 0) return output;
+  const ending = deadline.signal.aborted
+    ? `Stopped after ${timeout} seconds; set timeout to allow more`
+    : (exit.error ?? (exit.code === null ? 'Ended by a signal' : `Exit code ${exit.code}`));
+  throw new Error(`${output.trimEnd()}\n[${ending}]`.trimStart());
+};
 
 const declared = parse(readFileSync(packagePath('templates/tools.yaml'), 'utf8'));
 

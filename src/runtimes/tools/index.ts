@@ -1,18 +1,37 @@
 import type { LanguageModelV3FunctionTool } from '@ai-sdk/provider';
+import type { ValidateFunction } from 'ajv';
 import { messageOf } from '../../core/errors.ts';
-import type { Agent, McpServer } from '../../plan/types.ts';
+import type { Agent, JsonSchema, McpServer } from '../../plan/types.ts';
 import type { Host } from '../types.ts';
 import { builtInTools, WRITING } from './builtin.ts';
-import { checkInput } from './input.ts';
 import type { McpConnection } from './mcp.ts';
-import { bounded, wellFormed } from './output.ts';
-import { Denied, type Tool } from './types.ts';
+import { bounded, Denied, type Tool, wellFormed } from './tool.ts';
 
 export interface ToolResult {
   ok: boolean;
   text: string;
   /** Why the job must stop, if the model keeps making this call. */
   loop?: string;
+}
+
+const validators = new WeakMap<JsonSchema, Promise<ValidateFunction | undefined>>();
+
+/** Throws what is wrong with a tool's input. A schema that ajv cannot compile is left to its MCP server to enforce. */
+async function checkInput(schema: JsonSchema, input: object | undefined): Promise<void> {
+  if (!input) throw new Error('the input is not a JSON object');
+  if (!validators.has(schema)) {
+    const compiling = import('../../language/validator.ts').then(({ compile }) => compile(schema));
+    validators.set(
+      schema,
+      compiling.catch(() => undefined),
+    );
+  }
+  const validate = await validators.get(schema);
+  if (!validate || validate(input)) return;
+  const problems = validate.errors?.map(({ instancePath, message, params }) =>
+    [instancePath.slice(1) || 'the input', message, params.additionalProperty].filter(Boolean).join(' '),
+  );
+  throw new Error(problems?.join('; '));
 }
 
 /** One job's tools. Every call and result passes through `call`. */

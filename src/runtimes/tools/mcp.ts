@@ -8,11 +8,13 @@ import { packagePath } from '../../package.ts';
 import type { McpServer } from '../../plan/types.ts';
 import type { Host } from '../types.ts';
 import { HostTransport } from './mcp-stdio.ts';
-import type { Tool } from './types.ts';
+import type { Tool } from './tool.ts';
 
 const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
-/** A first start may have to install the server. A call has only the job's own timeout. */
-const [START_MS, CALL_MS] = [120_000, 2 ** 31 - 1];
+/** A first start may have to install the server. */
+const START_MS = 120_000;
+/** A call has only the job's own timeout. */
+const CALL_MS = 2 ** 31 - 1;
 
 function transportFor(server: McpServer, host: Host): HostTransport | StreamableHTTPClientTransport {
   const expand = (text: string): string => expandEnv(text, host.env);

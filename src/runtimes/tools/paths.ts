@@ -2,8 +2,7 @@ import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { isInside } from '../../core/files.ts';
 import type { Host } from '../types.ts';
-import { isSavedOutput } from './output.ts';
-import { Denied } from './types.ts';
+import { Denied, isSavedOutput } from './tool.ts';
 
 const ENV_FILE = /^\.env(\..*)?$/i;
 const SAMPLE = /\.(example|sample|template|dist)$/i;
@@ -37,14 +36,14 @@ function confined(host: Host, path: string, top = host.folders.root): string {
   return file;
 }
 
-/** Where to find something that the agent may look at. A worktree borrows files, such as packages, through links. */
+/** Where to find something that the agent may look at. A worktree reaches some files, such as packages, through links. */
 export function readable(host: Host, path: string): string {
   const named = resolve(host.folders.cwd, path);
   const { root } = host.folders;
   const leaves = isInside(root, named) && !isInside(real(root), real(named));
-  const borrowed = leaves && real(named) === real(join(host.origin, relative(root, named)));
-  const file = confined(host, path, borrowed ? host.origin : undefined);
-  return borrowed ? named : file;
+  const linked = leaves && real(named) === real(join(host.origin, relative(root, named)));
+  const file = confined(host, path, linked ? host.origin : undefined);
+  return linked ? named : file;
 }
 
 /** The real path of something that the agent may change. Letter case is ignored, as some file systems do. */

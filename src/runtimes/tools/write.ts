@@ -4,8 +4,8 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Host } from '../types.ts';
 import { writable } from './paths.ts';
-import { readBytes } from './text.ts';
-import type { Run } from './types.ts';
+import { readBytes } from './read.ts';
+import type { Run } from './tool.ts';
 
 const BOM = '\uFEFF';
 const MASK = /\[secret:([^\]\s]+)\]/g;

@@ -92,7 +92,7 @@ test('a usd ceiling refuses a model with no price', async () => {
   expect(stderr).toContain('providers.mock.price');
 });
 
-test('a reply with no usage counts as its whole reservation', async () => {
+test('a reply with no usage counts as its whole hold', async () => {
   const p = await apiProject(() => ({ text: 'Done.', usage: null }));
   const { code, json } = await p.run();
   expect(code).toBe(0);

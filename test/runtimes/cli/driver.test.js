@@ -71,7 +71,7 @@ test('keeps the answer of a CLI that hangs after its final event', async () => {
   expect((await p.run()).json).toMatchObject({ status: 'succeeded', text: 'Kept.' });
 });
 
-test('continues its session to ask again, and starts anew with the whole prompt when that is gone', async () => {
+test('continues its conversation to ask again, and starts anew with the whole prompt when that is gone', async () => {
   const gone = { stderr: 'No conversation found', code: 1 };
   const plays = [{ events: claude.answer('{}') }, gone, { events: claude.answer('{"count": 1}') }];
   const p = withFakes(['claude'], team({}, counted), plays);
@@ -84,7 +84,7 @@ test('continues its session to ask again, and starts anew with the whole prompt 
   ]);
 });
 
-test('goes on in its session when its own cap stops it and the ledger has more', async () => {
+test('goes on in its conversation when its own cap stops it and the ledger has more', async () => {
   const capped = [
     claude.init,
     ...claude.call('Read', {}),
@@ -121,7 +121,7 @@ test('a model with no price has an unknown cost, is refused under a written ceil
   expect((await p.run(['--budget', '1'])).json.usage.costUsd).toBeCloseTo(0.004, 9);
 });
 
-test('counts the allowance as spent when a CLI dies with its usage unreported', async () => {
+test('counts the hold as spent when a CLI dies with its usage unreported', async () => {
   const p = withFakes(['codex'], team({ runtime: 'codex', budget: { usd: 0.5 } }), [
     { events: RUNS.codex('x').slice(0, 4), code: 1 },
   ]);

@@ -8,7 +8,7 @@ import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 const SILENCE_MS = 10 * 60_000;
 
 /** What became of one request. */
-export interface Wire {
+export interface RequestState {
   signal: AbortSignal;
   started?: boolean;
   connected?: boolean;
@@ -16,12 +16,12 @@ export interface Wire {
 }
 
 /** Jobs share a model, so a request is known by its signal. */
-const wires = new WeakMap<object, Wire>();
+const requests = new WeakMap<object, RequestState>();
 
-export function openWire(parent: AbortSignal): Wire {
-  const wire = { signal: AbortSignal.any([parent]) };
-  wires.set(wire.signal, wire);
-  return wire;
+export function trackRequest(parent: AbortSignal): RequestState {
+  const state = { signal: AbortSignal.any([parent]) };
+  requests.set(state.signal, state);
+  return state;
 }
 
 /** Node 20's own adapters throw outside any promise when their reader cancels. */
@@ -35,10 +35,10 @@ const streamOf = (reply: IncomingMessage): ReadableStream =>
   });
 
 export const post: typeof fetch = async (address, { signal, headers, body } = {}) => {
-  const wire = signal && wires.get(signal);
+  const state = signal && requests.get(signal);
   // Google's package would continue a long answer by itself.
-  if (!wire || wire.started) throw new Error('this request has no reservation');
-  wire.started = true;
+  if (!state || state.started) throw new Error('this request has no reservation');
+  state.started = true;
 
   const url = new URL(String(address));
   const secure = url.protocol === 'https:';
@@ -49,17 +49,17 @@ export const post: typeof fetch = async (address, { signal, headers, body } = {}
     sending.on('timeout', () => sending.destroy(new Error('no reply for 10 minutes')));
     sending.on('socket', (socket) => {
       // A socket that is no longer connecting was kept alive, or comes from a proxy.
-      wire.connected = !socket.connecting;
-      if (wire.connected) return;
+      state.connected = !socket.connecting;
+      if (state.connected) return;
       socket.once(secure ? 'secureConnect' : 'connect', () => {
-        wire.connected = true;
+        state.connected = true;
       });
     });
     sending.end(body);
   });
-  wire.response = new Response(streamOf(reply), {
+  state.response = new Response(streamOf(reply), {
     status: reply.statusCode,
     headers: reply.headers as Record<string, string>,
   });
-  return wire.response;
+  return state.response;
 };

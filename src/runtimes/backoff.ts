@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import type { Endpoint } from '../../models/providers.ts';
+import type { Endpoint } from '../models/providers.ts';
 
 type Target = Pick<Endpoint, 'provider' | 'baseUrl'>;
 

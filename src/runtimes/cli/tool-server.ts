@@ -10,7 +10,7 @@ import { Toolbox } from '../tools/index.ts';
 import type { Host } from '../types.ts';
 
 /** Serves an agent's built-in tools to a CLI, over MCP on loopback, to whoever has the token. */
-export async function lendTools(agent: Agent, host: Host): Promise<{ server: McpServer; close(): void }> {
+export async function serveTools(agent: Agent, host: Host): Promise<{ server: McpServer; close(): void }> {
   // The CLI's own events report these calls.
   const toolbox = new Toolbox(agent, Object.assign(Object.create(host), { tool() {}, toolResult() {} }));
   const authorization = `Bearer ${randomUUID()}`;
