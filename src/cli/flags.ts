@@ -1,10 +1,10 @@
-/** Turns a command's parsed options into what the runner takes. */
+/** This file turns a command's parsed options into what the runner takes. */
 import { createReadStream } from 'node:fs';
 import { messageOf, UserError } from '../core/errors.ts';
 import type { Flags, Request } from '../run/index.ts';
 import type { run, Values } from './options.ts';
 
-/** The options of `run`. The other commands that start or plan a run have some of them. */
+/** These are the options of `run`. The other commands that start or plan a run have some of them. */
 export type Options = Partial<Values<typeof run>>;
 
 export function flagsOf(options: Options): Flags {

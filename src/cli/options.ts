@@ -1,5 +1,5 @@
 /**
- * The options of every command, and how commander parses them. A parser throws a `UserError`, which commander lets
+ * Commander parses every command's options by these declarations. A parser throws a `UserError`, which commander lets
  * through, so a bad value reads like any other mistake. Each option's key is the name that commander gives its value.
  */
 import { Option } from 'commander';
@@ -8,10 +8,10 @@ import { suggest } from '../language/suggest.ts';
 import { parseMode } from '../policy/mode.ts';
 import { parseDuration } from '../team/duration.ts';
 
-/** An option whose value is a `T`. The field `parsed` exists only for the type checker. */
+/** This is an option whose value is a `T`. The field `parsed` exists only for the type checker. */
 type Typed<T> = Option & { parsed?: [T] };
 
-/** What commander gives a command that has these options. */
+/** This is what commander gives a command that has these options. */
 export type Values<Options> = { [Name in keyof Options]: Options[Name] extends Typed<infer T> ? T : never };
 
 const toggle = (flags: string, help: string): Typed<boolean | undefined> => new Option(flags, help);

@@ -1,4 +1,4 @@
-/** Every command. Its code is loaded only when it is called. */
+/** This table has every command. Its code is loaded only when it is called. */
 import type { Option } from 'commander';
 import * as options from './options.ts';
 
@@ -9,13 +9,13 @@ interface CommandInfo<Usage = string, Options = Record<string, Option>, Args ext
   usage: Usage;
   about: string;
   options?: Options;
-  /** The values that its first argument may have. */
+  /** The first argument must be one of these. */
   choices?: string[];
   example: string;
   load(): NoInfer<Promise<Action<Args>>>;
 }
 
-/** What commander passes for `<files...>`, `<team>` and `[task]`. */
+/** This is what commander passes for `<files...>`, `<team>` and `[task]`. */
 type Argument<Word> = Word extends `${string}...${string}`
   ? string[]
   : Word extends `<${string}`

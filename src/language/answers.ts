@@ -1,7 +1,7 @@
 import type { ErrorObject, ValidateFunction } from 'ajv';
 import { findJson } from './json.ts';
 
-/** How any output prints. */
+/** Every output prints in this way. */
 export const asText = (value: unknown): string =>
   typeof value === 'string' ? value : value == null ? '' : JSON.stringify(value);
 
@@ -13,7 +13,7 @@ function describe({ instancePath, message, params }: ErrorObject): string {
   return `${where} ${message}${detail === undefined ? '' : `: ${JSON.stringify(detail)}`}`;
 }
 
-/** The JSON in an answer that fits `schema`, or what is wrong with the likeliest candidate. */
+/** Gives the JSON in an answer that fits `schema`, or what is wrong with the likeliest candidate. */
 export async function readAnswer(
   text: string,
   schema: Record<string, unknown>,
@@ -37,7 +37,7 @@ export async function readAnswer(
   return { errors: likeliest?.slice(0, 20).map(describe) ?? ['the answer holds no valid JSON'] };
 }
 
-/** The one option that an answer names as `{"agent": NAME}`. Prose is never read as a choice. */
+/** Gives the one option that an answer names as `{"agent": NAME}`. Prose is never read as a choice. */
 export function readChoice(text: string, options: string[]): string | undefined {
   const chosen = new Set<string | undefined>();
   for (const value of findJson(text)) {

@@ -5,7 +5,7 @@ import type { Vars } from './types.ts';
 
 let instance: Environment | undefined;
 
-/** Loaded on first use, since many teams have no expression. */
+/** The library is loaded on first use, since many teams have no expression. */
 function cel(): Environment {
   if (instance) return instance;
   const library: typeof import('@marcbachmann/cel-js') = require('@marcbachmann/cel-js');
@@ -29,7 +29,7 @@ function cel(): Environment {
   return instance;
 }
 
-/** A string, to pass over, or a name that may hold hyphens. `inputs.count-1` is a subtraction. */
+/** This matches a string, to pass over, or a name that may hold hyphens. `inputs.count-1` is a subtraction. */
 const NAMES =
   /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?<![\w.])(?:(steps|last)\.([\w-]+)|(inputs)\.(\w+(?:-[A-Za-z]\w*)*))/g;
 
@@ -82,7 +82,7 @@ function fromCel(value: unknown): unknown {
   return Object.fromEntries(entries.map(([key, field]) => [key, fromCel(field)]));
 }
 
-/** Only the names that an expression reads, so that its cost does not grow with the run. */
+/** Collects only the names that an expression reads, so that its cost does not grow with the run. */
 function namesIn(node: ASTNode, vars: Vars, names: Map<string, unknown>): Map<string, unknown> {
   const [target, selector] = childrenOf(node);
   const root = target?.op === 'id' ? target.args : '';

@@ -8,7 +8,7 @@ export const expandEnv = (text: string, env: NodeJS.ProcessEnv): string =>
 
 const truthy = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
 
-/** Helpers that a template may call, besides the blocks of Handlebars itself and `lookup`. */
+/** A template may call these helpers, besides the blocks of Handlebars itself and `lookup`. */
 const helpers: Record<string, (...args: unknown[]) => unknown> = {
   eq: (a, b) => a === b,
   ne: (a, b) => a !== b,
@@ -17,7 +17,7 @@ const helpers: Record<string, (...args: unknown[]) => unknown> = {
   or: (...values) => values.some(truthy),
   json: (value) => JSON.stringify(value ?? null),
   join: (list, separator = ', ') => (Array.isArray(list) ? list.map(asText).join(asText(separator)) : list),
-  // For patterns: pairs of a label and a step. Gives the answers of those that succeeded.
+  // Patterns pass this pairs of a label and a step, and get the answers of the steps that succeeded.
   $answers: (...pairs) =>
     (pairs as StepView[])
       .flatMap((step, i) => (i % 2 && step.ok ? decodeURIComponent(String(pairs[i - 1])) + asText(step.output) : []))
@@ -26,15 +26,15 @@ const helpers: Record<string, (...args: unknown[]) => unknown> = {
   $print: asText,
 };
 
-/** Text that can stand between the quotes of an argument to `$decode` or `$answers`. */
+/** Gives text that can stand between the quotes of an argument to `$decode` or `$answers`. */
 export const escaped = (text: string): string => text.replace(/[%"\\{}]/g, encodeURIComponent);
 
-/** A template that renders as exactly `text`. */
+/** Gives a template that renders as exactly `text`. */
 export const quote = (text: string): string => text.replace(/[\\{}]+/g, (marks) => `{{$decode "${escaped(marks)}"}}`);
 
 let instance: typeof Handlebars | undefined;
 
-/** Loaded on first use, since many teams have no template. */
+/** The library is loaded on first use, since many teams have no template. */
 function handlebars(): typeof Handlebars {
   if (instance) return instance;
   instance = (require('handlebars/dist/cjs/handlebars.js') as typeof Handlebars).create();

@@ -1,6 +1,6 @@
 const TOKEN = /\s*(?:([[{])|([\]}])|(")|[,:]|-?\d[\d.eE+-]*|true|false|null)/y;
 const STRING_STOP = /["\\\n]/g;
-/** What follows a part of a larger value, which must be broken if the part was reached. */
+/** This matches what follows a part of a larger value, which must be broken if the part was reached. */
 const MORE = /\s*(?:,?\s*[\]}]|,\s*["[{])/y;
 const LINE_END = /[ \t\r]*(?:```)?[ \t\r]*(?:\n|$)/y;
 const SCALAR_LINE = /^[ \t]*(true|false|null|-?\d[\d.eE+-]*|".*")[ \t\r]*$/gm;
@@ -18,14 +18,17 @@ function parse(text: string): unknown[] {
   }
 }
 
-/** Just after the quote that closes a string; or -1. One pattern for a whole string would overflow on a long one. */
+/**
+ * Gives the index after the quote that closes a string, or -1. One pattern for a whole string would overflow on a long
+ * one.
+ */
 function endOfString(text: string, from: number): number {
   let stop = matchesAt(STRING_STOP, text, from);
   while (stop?.[0] === '\\') stop = matchesAt(STRING_STOP, text, stop.index + 2);
   return stop?.[0] === '"' ? stop.index + 1 : -1;
 }
 
-/** Where the run of JSON tokens that opens at `start` closes, or breaks off. */
+/** Finds where the run of JSON tokens that opens at `start` closes, or breaks off. */
 function endOf(text: string, start: number): { end: number; closed: boolean } {
   let end = start;
   let depth = 0;
@@ -40,7 +43,7 @@ function endOf(text: string, start: number): { end: number; closed: boolean } {
 }
 
 /**
- * The whole JSON values in a text, likeliest answer first: those that end a line before those within a sentence,
+ * Finds the whole JSON values in a text, likeliest answer first: those that end a line before those within a sentence,
  * and later before earlier. It reads tokens in one pass, so fences and brackets inside strings do no harm.
  */
 export function findJson(text: string): unknown[] {

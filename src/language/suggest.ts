@@ -3,7 +3,7 @@ import { distance } from 'fastest-levenshtein';
 const plain = (word: string): string => word.toLowerCase().replace(/[\s_-]/g, '');
 const letters = (word: string): string => [...word].sort().join('');
 
-/** The option that `word` is probably a slip for. */
+/** Finds the option that `word` is probably a slip for. */
 export function nearest(word: string, options: string[]): string | undefined {
   const typed = plain(word).slice(0, 100);
   let best: string | undefined;
@@ -21,7 +21,7 @@ export function nearest(word: string, options: string[]): string | undefined {
   return best;
 }
 
-/** The end of a message about an unknown name: the likely one, or else what there is. */
+/** Gives the end of a message about an unknown name: the likely one, or else what there is. */
 export function suggest(word: string, options: string[]): string {
   const likely = nearest(word, options);
   if (likely) return `; did you mean \`${likely}\`?`;

@@ -3,7 +3,7 @@ import type { StepView, Vars } from './types.ts';
 
 type Partials = Record<string, string>;
 
-/** How a step that has not run reads. */
+/** A step that has not run reads as this. */
 export const SKIPPED: StepView = {
   output: '',
   ok: false,
@@ -14,7 +14,7 @@ export const SKIPPED: StepView = {
   files: [],
 };
 
-/** An object that has every key, so that no step is copied before it is read. */
+/** Gives an object that has every key, so that no step is copied before it is read. */
 function byId(find: Vars['steps']): object {
   const get = (_: object, id: string | symbol) => (typeof id === 'string' ? (find(id) ?? SKIPPED) : undefined);
   return new Proxy({}, { get, getOwnPropertyDescriptor: () => ({ configurable: true }) });
@@ -30,7 +30,7 @@ const namesOf = (vars: Vars): object => ({
 export const render = (template: string, vars: Vars, partials?: Partials): string =>
   template.includes('{{') ? fill(template, namesOf(vars), partials) : template;
 
-/** As `render`, and `${NAME}` is expanded in what the author wrote, never in a rendered value. */
+/** Renders as `render` does, and expands `${NAME}` in what the author wrote, never in a rendered value. */
 export const renderEnv = (
   template: string,
   vars: Vars,

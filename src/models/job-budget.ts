@@ -1,16 +1,28 @@
+/**
+ * A job holds money before it spends any. A hold is for one request, or is a share for a worker that reports later.
+ * The invariants are these:
+ *
+ * - A hold comes out of what is free, and no `await` lies between looking at that and taking it.
+ * - A request holds its worst case, so it cannot pass a ceiling. A share can, by what its worker has yet to report.
+ * - A job waits only for money that others hold. If too little is left even without them, it is refused at once.
+ * - `onHold` hears of each change to a hold before the account does.
+ * - A hold closes once. If it is lost, or its runtime leaves it open, all of it counts as spent.
+ */
 import { type Amount, amountOf, lostUsage, type Usage } from '../core/usage.ts';
 import type { Budget } from '../plan/types.ts';
 import { type Account, both, NOTHING } from './ledger.ts';
 
-/** Money and tokens set aside, which no other worker can spend until `close`. */
+/** A hold is money and tokens set aside, which no other worker can spend until `close`. */
 export interface Hold {
-  /** What is still held. An allowance is `Infinity` in a currency that has no ceiling. */
+  /** This much is still held. A share is `Infinity` in a currency that has no ceiling. */
   readonly amount: Amount;
-  /** Records new usage against the hold. An allowance tops itself up where it can. False once usage has passed it. */
+  /**
+   * Records new usage. A share tops itself up where it can. The result is false once usage has passed what it can get.
+   */
   charge(usage: Usage, model?: string): boolean;
-  /** Tries to add another share of what is left to an allowance. */
+  /** Tries to add more of what is free to a share. A request's hold never grows. */
   topUp(): boolean;
-  /** Frees what was not charged. `lost`: it may have been billed unseen, so all that is held counts as spent. */
+  /** Frees what was not charged. A `lost` hold may have been billed unseen, so all that is held counts as spent. */
   close(options?: { lost?: boolean }): void;
 }
 
@@ -18,18 +30,23 @@ export interface Hold {
 export interface WorstCase {
   fixed: Amount;
   unit: Amount;
-  /** The cap wanted; the lowest cap to take rather than wait for others to settle; the lowest worth sending at all. */
+  /** The request would like this cap. */
   most: number;
+  /** It takes a cap this low rather than wait for other holds to close. */
   enough: number;
+  /** Below this cap it is not worth sending. */
   least: number;
 }
 
-/** A job's access to the ledger. Both ways to hold wait for other holds if that can help, and give a reason if not. */
+/**
+ * A job reaches the ledger through this. Both ways to hold wait for other holds if that can help, and give a reason if
+ * not.
+ */
 export interface JobBudget {
   /** The user wrote a `usd` ceiling, so a model with no price may not be used. */
   readonly needsPrice: boolean;
   holdRequest(request: WorstCase): Promise<{ hold: Hold; cap: number } | { reason: string }>;
-  /** For a worker that spends first and reports later: the agent's own budget, or a share of what is left. */
+  /** A worker that spends first and reports later holds a share of what is free, or all of its agent's own budget. */
   holdShare(): Promise<{ hold: Hold } | { reason: string }>;
   /** Records usage that no hold covers, such as that of a worker whose cost is unknown. */
   record(usage: Usage, model?: string, estimated?: boolean): void;
@@ -38,9 +55,9 @@ export interface JobBudget {
 export interface JobBudgetOptions {
   account: Account;
   signal: AbortSignal;
-  /** The agent's own budget, which is its allowance. */
+  /** If the agent has a budget of its own, its share is all of that. */
   own?: Budget;
-  /** How many workers may be drawing on the ledger at once. */
+  /** This many workers may be drawing on the ledger at once. */
   workers: number;
   onHold(id: number, amount?: Amount): void;
   onUsage(usage: Usage, details: { model?: string; estimated?: boolean }): void;
@@ -51,7 +68,7 @@ const STOPPED = { reason: 'it was stopped while it waited for budget' };
 const LEAST: Amount = { usd: 1e-6, tokens: 1 };
 const covers = (have: Amount, need: Amount): boolean => have.usd >= need.usd && have.tokens >= need.tokens;
 
-/** The highest output cap whose worst case `funds` can pay. */
+/** Gives the highest output cap whose worst case `funds` can pay. */
 function capFor({ fixed, unit, most }: WorstCase, funds: Amount): number {
   const caps = both((c) =>
     unit[c] > 0 ? (funds[c] - fixed[c]) / unit[c] : fixed[c] > Math.max(0, funds[c]) ? 0 : most,
@@ -59,12 +76,12 @@ function capFor({ fixed, unit, most }: WorstCase, funds: Amount): number {
   return Math.floor(Math.min(caps.usd, caps.tokens, most));
 }
 
-/** An allowance is infinite in a currency that has no ceiling, and then takes nothing from the ledger. */
+/** A share is infinite in a currency that has no ceiling, and then takes nothing from the ledger. */
 const counted = (amount: Amount): Amount => both((c) => (Number.isFinite(amount[c]) ? amount[c] : 0));
 
 let holds = 0;
 
-/** One job's access to the ledger. `close` ends any hold that its runtime left open. */
+/** Opens one job's access to the ledger. `close` ends any hold that its runtime left open. */
 export function openJobBudget(options: JobBudgetOptions): JobBudget & { close(): void } {
   const { account, signal, own } = options;
   // A nearer ceiling, such as the step's, may be this job's alone.
@@ -142,7 +159,7 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
       for (; !signal.aborted; await account.settled(signal)) {
         const { free, left } = account;
         if (!covers(left, LEAST)) return { reason: account.refusal(LEAST) };
-        // Better to wait than to start on crumbs.
+        // A worker waits for other holds to close rather than start with a tiny share.
         const worthwhile = both((c) => left[c] / (own?.[c] ? 1 : 4 * options.workers));
         if (covers(free, worthwhile)) return { hold: openHold(share(), true) };
       }

@@ -1,3 +1,12 @@
+/**
+ * The ledger is a tree of accounts, one for each ceiling. Its invariants are these:
+ *
+ * - Spending and holding change an account and every account above it together, with no `await` in between.
+ * - `left` and `free` are those of the tightest account in the chain, for each currency by itself.
+ * - An account records, and refuses nothing: job-budget.ts decides. So `left` is negative after an overspend.
+ * - An account with no open hold has exactly nothing held, whatever the rounding before.
+ * - Closing any hold wakes every waiter in the tree, and each must look again at what is free.
+ */
 import type { Amount } from '../core/usage.ts';
 import type { Budget } from '../plan/types.ts';
 
@@ -11,8 +20,8 @@ export const ceilingOf = (budget: Budget): Budget =>
 /** Applies a sum to both currencies. */
 export const both = (sum: (currency: keyof Amount) => number): Amount => ({ usd: sum('usd'), tokens: sum('tokens') });
 
-interface Terms {
-  /** Whose budget it is, and how to get more, as a refusal says them. */
+interface AccountOptions {
+  /** A refusal names the `owner` of the budget, and the `way` to get more. */
   owner: string;
   way?: string;
   parent?: Account;
@@ -21,9 +30,12 @@ interface Terms {
   implied?: boolean;
 }
 
-/** A ceiling on a run, a step or an agent. What is spent or held under it counts against every account above it too. */
+/**
+ * An account is a ceiling on a run, a step or an agent. What is spent or held under it counts against every account
+ * above it too.
+ */
 export class Account {
-  /** This account and those above it. */
+  /** The chain runs from this account up to the topmost. */
   readonly chain: Account[];
   /** The user wrote a `usd` ceiling here or above. */
   readonly needsPrice: boolean;
@@ -31,15 +43,15 @@ export class Account {
   readonly #waiting: Set<() => void>;
   #spent: Amount;
   #held = NOTHING;
-  /** How many holds are open. */
+  /** This many holds are open, here or below. */
   holds = 0;
 
   constructor(
     readonly budget: Budget,
-    private readonly terms: Terms,
+    private readonly options: AccountOptions,
   ) {
-    const { parent, spent = NOTHING } = terms;
-    this.needsPrice = (budget.usd !== undefined && !terms.implied) || Boolean(parent?.needsPrice);
+    const { parent, spent = NOTHING } = options;
+    this.needsPrice = (budget.usd !== undefined && !options.implied) || Boolean(parent?.needsPrice);
     this.chain = [this, ...(parent?.chain ?? [])];
     // The margin keeps rounding from carrying a sum of prices over the ceiling.
     this.#limit = { usd: (budget.usd ?? Infinity) - 1e-12, tokens: budget.tokens ?? Infinity };
@@ -51,12 +63,12 @@ export class Account {
     return this.#limit[currency] - this.#spent[currency];
   }
 
-  /** What is not yet spent. */
+  /** This much is not yet spent. */
   get left(): Amount {
     return both((currency) => Math.min(...this.chain.map((account) => account.#left(currency))));
   }
 
-  /** What is neither spent nor held. */
+  /** This much is neither spent nor held. */
   get free(): Amount {
     return both((currency) =>
       Math.min(...this.chain.map((account) => account.#left(currency) - account.#held[currency])),
@@ -99,7 +111,7 @@ export class Account {
       .reduce((a, b) => (share(b.account, b.currency) < share(a.account, a.currency) ? b : a));
     const show = (value = 0): string => (currency === 'usd' ? `$${Number(value.toFixed(4))}` : `${value} tokens`);
     const left = show(Math.max(0, account.#left(currency)));
-    const { owner, way = `raise its \`budget.${currency}\` and resume` } = account.terms;
+    const { owner, way = `raise its \`budget.${currency}\` and resume` } = account.options;
     const ceiling = `${owner} has ${left} left of its budget of ${show(account.budget[currency])}`;
     return `${ceiling}, too little for the next request; ${way}`;
   }

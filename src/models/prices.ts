@@ -2,18 +2,21 @@ import type { ModelPrice } from '@pydantic/genai-prices';
 import type { Provider } from '../plan/types.ts';
 
 export interface Tokens {
-  /** Those read from and written to the cache included. */
+  /** The count includes tokens read from and written to the cache. */
   inputTokens: number;
-  /** Reasoning included. */
+  /** The count includes reasoning. */
   outputTokens: number;
   cachedTokens?: number;
   cacheWriteTokens?: number;
 }
 
 export interface Prices {
-  /** USD for one request. A long-context tier is chosen by `inputTokens`, so sums of requests may come out high. */
+  /**
+   * Gives the USD for one request. A long-context tier is chosen by `inputTokens`, so sums of requests may come out
+   * high.
+   */
   cost(tokens: Tokens): number;
-  /** The most, in USD, that one token can cost in a request with up to this much input. */
+  /** Gives the most, in USD, that one token can cost in a request with up to this much input. */
   worst(inputTokens: number): { input: number; output: number };
 }
 
@@ -28,7 +31,7 @@ export interface PricedModel {
 const MILLION = 1e6;
 const LISTED = new Set(['anthropic', 'openai', 'google', 'openrouter']);
 
-/** The written price, else the list price. Null if there is neither. */
+/** Gives the written price, or else the list price, or else null. */
 export async function findPrices({ id, provider, baseUrl, price }: PricedModel): Promise<Prices | null> {
   if (price)
     return pricesOf({ input_mtok: price.input, output_mtok: price.output, cache_read_mtok: price.cachedInput });
@@ -43,7 +46,7 @@ export async function findPrices({ id, provider, baseUrl, price }: PricedModel):
 }
 
 function pricesOf(list: ModelPrice): Prices {
-  /** A price at each tier that this much input has passed. The last is the one in force. */
+  /** Gives a price at each tier that this much input has passed. The last is the one in force. */
   const tiers = (key: string, input: number): number[] => {
     const price = list[key];
     if (typeof price !== 'object') return price === undefined ? [] : [price];

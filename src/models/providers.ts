@@ -8,7 +8,7 @@ interface BuiltIn {
   /** Of each list of variables, the first that is set wins. */
   urlVariables: string[];
   keyVariables: string[];
-  /** For a run that names no model. */
+  /** A run that names no model gets this one. */
   defaultModel?: string;
 }
 
@@ -49,7 +49,7 @@ export const PROVIDERS: Record<string, BuiltIn> = {
   },
 };
 
-/** A model, and all that is needed to call it. */
+/** An endpoint is a model, and all that is needed to call it. */
 export interface Endpoint {
   provider: string;
   id: string;
@@ -60,13 +60,13 @@ export interface Endpoint {
   price?: Provider['price'];
 }
 
-/** The parts of `PROVIDER/ID`, if the first is a built-in provider or one of the team's. */
+/** Gives the parts of `PROVIDER/ID`, if the first is a built-in provider or one of the team's. */
 export function splitModel(model: string | undefined, providers: Record<string, Provider> = {}) {
   const [, provider = '', id = ''] = /^([^/]+)\/(.+)$/.exec(model ?? '') ?? [];
   return Object.hasOwn(providers, provider) || Object.hasOwn(PROVIDERS, provider) ? { provider, id } : undefined;
 }
 
-/** The default model of the first built-in provider whose key is set, as `PROVIDER/ID`. */
+/** Gives the default model of the first built-in provider whose key is set, as `PROVIDER/ID`. */
 export function defaultModel(env: NodeJS.ProcessEnv): string | undefined {
   const found = Object.entries(PROVIDERS).find(([, { keyVariables }]) => keyVariables.some((name) => env[name]));
   return found && `${found[0]}/${found[1].defaultModel}`;

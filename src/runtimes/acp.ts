@@ -13,7 +13,7 @@ import type { AgentJob, Answer, Host } from './types.ts';
 const AUTH_REQUIRED = -32000;
 const LINGER_MS = 1000;
 
-/** For each kind of call, the tools of which the agent needs one. */
+/** For each kind of call, the agent needs one of these tools. */
 const NEEDS: Record<string, string[]> = {
   read: ['read', 'ls'],
   search: ['grep', 'find', 'ls'],
@@ -43,7 +43,7 @@ function serversOf({ agent }: AgentJob, host: Host): acp.McpServer[] {
   );
 }
 
-/** One prompt, from the handshake to its answer. */
+/** Runs one prompt, from the handshake to its answer. */
 function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): Promise<void> {
   const kinds = new Map<string, string>();
   /** A session that is loaded plays its history back first, and none of that counts. */

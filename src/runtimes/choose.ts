@@ -10,12 +10,15 @@ type Providers = Record<string, Provider>;
 
 export const CLIS = Object.keys(runtimes).filter((name) => runtimes[name]?.cli);
 const WRITING_TOOLS = ['write', 'edit', 'bash'];
-/** The models that a `.claude/agents` file asks for. */
+/** A `.claude/agents` file asks for models by these names. */
 const CLAUDE_MODEL = /^(sonnet|opus|haiku|fable)\b|^claude-/;
 
 const programs = new Map<string, string | null>();
 
-/** Where a program is installed. Remembered for one turn of the event loop, in which a whole plan is looked up. */
+/**
+ * Finds where a program is installed. The answer is remembered for one turn of the event loop, in which a whole plan is
+ * looked up.
+ */
 export function findProgram(name: string, { PATH = '' }: NodeJS.ProcessEnv): string | undefined {
   const key = `${name}\0${PATH}`;
   if (programs.size === 0) setImmediate(() => programs.clear()).unref();
@@ -25,11 +28,11 @@ export function findProgram(name: string, { PATH = '' }: NodeJS.ProcessEnv): str
 
 export const installCommand = (cli: string): string => `npm install -g ${runtimes[cli]?.cli}`;
 
-/** The runtime that an agent's own fields settle, on any machine. */
+/** Gives the runtime that an agent's own fields settle, on any machine. */
 const impliedRuntime = ({ runtime, command, model }: Agent, providers: Providers): string | undefined =>
   runtime ?? (command ? 'command' : splitModel(model, providers) && 'api');
 
-/** What the user wrote that `runtime` cannot do. */
+/** Lists what the user wrote that `runtime` cannot do. */
 function problemsOf(agent: Agent, runtime: string | undefined, providers: Providers): Diagnostic[] {
   const problems: Diagnostic[] = [];
   const report = (field: string, message: string): void => {
@@ -66,7 +69,9 @@ export function checkAgents(plan: Plan): void {
   if (problems.length) throw new InvalidTeam(problems);
 }
 
-/** The first runtime that this machine has. One that can do all that the user wrote comes before one that cannot. */
+/**
+ * Gives the first runtime that this machine has. One that can do all that the user wrote comes before one that cannot.
+ */
 function firstRuntime(agent: Agent, providers: Providers, env: NodeJS.ProcessEnv): string {
   const found = [...CLIS.filter((name) => findProgram(name, env)), ...(defaultModel(env) ? ['api'] : [])];
   const runtime = found.find((name) => problemsOf(agent, name, providers).length === 0) ?? found[0];
@@ -84,7 +89,7 @@ function firstRuntime(agent: Agent, providers: Providers, env: NodeJS.ProcessEnv
   );
 }
 
-/** Leaves out what a built-in agent or a `.claude/agents` file asks for and `runtime` cannot give. */
+/** Leaves out what a built-in agent or a `.claude/agents` file only prefers and `runtime` cannot give. */
 function withoutUnmetPreferences(agent: Agent, runtime: string): Agent & { runtime: string } {
   const { fields = [] } = runtimes[runtime] ?? {};
   const foreign = !agent.written.model && runtime !== 'claude' && CLAUDE_MODEL.test(agent.model ?? '');

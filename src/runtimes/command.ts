@@ -4,18 +4,21 @@ import { bash } from '../process/spawn.ts';
 import type { Exit } from '../process/types.ts';
 import type { AgentJob, Runtime } from './types.ts';
 
-/** An agent's `command` and `args`. A script gets the args as "$@"; one line that does not use them has them appended. */
+/**
+ * Joins an agent's `command` and `args`. A script gets the args as "$@"; one line that does not use them has them
+ * appended.
+ */
 export function argvOf({ command = [], args = [], name }: Agent): string[] {
   if (typeof command !== 'string') return [...command, ...args];
   const appends = args.length > 0 && !/\n|\$\{?[\d@*]/.test(command.trim());
   return [...bash(appends ? `${command.trim()} "$@"` : command), name, ...args];
 }
 
-/** The prompt for a worker that has no other place for instructions. */
+/** Gives the prompt for a worker that has no other place for instructions. */
 export const wholePrompt = ({ agent, prompt }: AgentJob): string =>
   agent.instructions ? `${agent.instructions.trimEnd()}\n\n${prompt}` : prompt;
 
-/** Why a program did not end cleanly, with the end of its stderr. */
+/** Says why a program did not end cleanly, with the end of its stderr. */
 export function exitReason(name: string, { code, error, stderr }: Exit): string {
   if (error) return error;
   const last = stderr.trim().split('\n').slice(-5).join('\n').slice(-1000);

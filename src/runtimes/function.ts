@@ -4,7 +4,7 @@ import { UNKNOWN_USAGE } from '../core/usage.ts';
 import { OUTPUT_LIMIT } from '../process/spawn.ts';
 import type { Runtime } from './types.ts';
 
-/** A library caller's own object. Its `run` cannot be ended, so on a stop it is left to finish unheard. */
+/** Calls a library caller's own object. Its `run` cannot be ended, so on a stop it is left to finish unheard. */
 const callFunction: Runtime = async ({ agent, prompt }, host) => {
   let listener: ReturnType<typeof addAbortListener> | undefined;
   const stopped = new Promise<never>((_, reject) => {

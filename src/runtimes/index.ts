@@ -1,19 +1,19 @@
 import type { Access } from './cli/task.ts';
 import type { AgentJob, Answer, Host, Runtime } from './types.ts';
 
-/** The agent fields that only some runtimes can honour. The runner itself honours the rest. */
+/** Only some runtimes can honour these fields of an agent. The runner itself honours the rest. */
 export const RUNTIME_FIELDS = ['model', 'tools', 'mcp', 'maxTurns', 'command', 'args'] as const;
 
 export interface RuntimeInfo {
   load(): Promise<{ default: Runtime; access?: Access }>;
   fields: readonly (typeof RUNTIME_FIELDS)[number][];
-  /** For an agent CLI, whose program has the runtime's name: its npm package. */
+  /** An agent CLI comes from this npm package. Its program has the runtime's name. */
   cli?: string;
 }
 
 const fields = RUNTIME_FIELDS;
 
-/** Every runtime. An agent that sets none gets the first CLI here that is installed. */
+/** This table has every runtime. An agent that sets none gets the first CLI here that is installed. */
 export const runtimes: Record<string, RuntimeInfo> = {
   api: { load: () => import('./api/index.ts'), fields: ['model', 'tools', 'mcp', 'maxTurns'] },
   claude: { load: () => import('./cli/claude.ts'), fields, cli: '@anthropic-ai/claude-code' },

@@ -5,7 +5,7 @@ import type { Key, Place } from './place.ts';
 import { isObject, type Kind, type Schema, schemaOf, within } from './schemas.ts';
 import { tolerate } from './tolerate.ts';
 
-/** What other tools call our keys. */
+/** Other tools have these names for our keys. */
 const SYNONYMS: Record<string, string> = {
   prompt: 'task instructions',
   system: 'instructions',

@@ -18,7 +18,7 @@ const TOOLS = new Map<string, Tool[]>([
 ]);
 const ALL = [...new Set([...TOOLS.values()].flat())];
 
-/** The keys that end a description which runs over lines. A key that limits tools counts however it is indented. */
+/** These keys end a description which runs over lines. A key that limits tools counts however it is indented. */
 const KEY =
   /^(?:["']?(name|description|model|color|hooks|skills|memory|max-?turns|mcp-?servers)|[ \t]*["']?((?:(?:dis)?allowed[-_]?)?tools|permission[-_]?mode))["']?[ \t]*:/gim;
 const WORD = /[^\s,"'[\]()]+(?:\s*\([^)]*\)?)?/g;
@@ -58,7 +58,7 @@ function toolsIn(value: unknown, denying: boolean): Tool[] {
   return (text.match(WORD) ?? []).flatMap((word) => TOOLS.get(denying ? word.replace(/\s*\(.*/s, '') : word) ?? []);
 }
 
-/** The agent in a `.claude/agents` file, or undefined if it holds none. `broken` says why it cannot be used. */
+/** Gives the agent in a `.claude/agents` file, or undefined if it holds none. `broken` says why it cannot be used. */
 export function readClaudeAgent(file: string, text: string): { data: AgentFile; broken?: string } | undefined {
   const lines = text.trimStart().split('\n');
   if (lines[0]?.trim() !== '---') return undefined;

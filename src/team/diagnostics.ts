@@ -16,13 +16,13 @@ export interface Diagnostic extends Position {
 const MOST_SHOWN = 50;
 const WIDTH = 120;
 
-/** A path as the user would type it from here. */
+/** Gives a path as the user would type it from here. */
 export function shown(file: string): string {
   const path = file.startsWith('/') ? relative(process.cwd(), file) : file;
   return path.startsWith('../../..') ? file : path;
 }
 
-/** Text from a file, with nothing that a terminal would act on. */
+/** Gives text from a file, with nothing that a terminal would act on. */
 const printable = (text: string): string => text.replace(/[^\P{Cc}\n]/gu, ' ');
 
 function linesOf(file: string): string[] {
@@ -48,7 +48,9 @@ function format(diagnostics: Diagnostic[]): string {
   return printable(blocks.join('\n'));
 }
 
-/** Every mistake found in a team, or in another file of ours, once each and in the order of the files. */
+/**
+ * This error lists every mistake found in a team, or in another file of ours, once each and in the order of the files.
+ */
 export class InvalidTeam extends UserError {
   override name = 'InvalidTeam';
   readonly diagnostics: Diagnostic[];

@@ -1,6 +1,6 @@
 import ms from 'ms';
 
-/** Milliseconds for `500ms`, `90s`, `10m`, `1h30m` or a bare number of seconds. Undefined for anything else. */
+/** Gives milliseconds for `500ms`, `90s`, `10m`, `1h30m` or a bare number of seconds, and otherwise undefined. */
 export function parseDuration(value: string | number): number | undefined {
   const text = String(value).trim();
   if (/^\d*\.?\d+$/.test(text)) return Math.round(Number(text) * 1000);

@@ -8,7 +8,7 @@ import { isFile, type Located, load, readSource } from './read.ts';
 
 const YAML = /\.(ya?ml|json)$/i;
 
-/** One layer of an agent: a definition in a team, or a file. */
+/** A definition is one layer of an agent, written in a team or in a file. */
 export interface Definition extends Located<AgentFile> {
   origin: 'team' | 'project' | 'claude' | 'built-in';
 }
@@ -28,7 +28,7 @@ export function filesIn(folder: string, pattern: RegExp, recursive = false): str
   }
 }
 
-/** The teams that have a name, by name: the project's, then the built-in ones that they do not hide. */
+/** Gives the teams that have a name, by name: the project's, then the built-in ones that they do not hide. */
 export function namedTeams(root: string): Map<string, string> {
   const teams = new Map<string, string>();
   for (const folder of [join(root, '.pancode/teams'), packagePath('templates/teams')]) {
@@ -39,7 +39,7 @@ export function namedTeams(root: string): Map<string, string> {
   return teams;
 }
 
-/** The file of a team that is given as a path from `folder`, or by name. */
+/** Finds the file of a team that is given as a path from `folder`, or by name. */
 export function findTeam(name: string, folder: string, root: string): string | undefined {
   const path = isFile(resolve(folder, name)) ? resolve(folder, name) : undefined;
   // A script in the folder may share a team's bare name.
@@ -68,7 +68,10 @@ function claudeAgents(root: string): [string, Definition][] {
   });
 }
 
-/** The agents that a project knows outside any team. A file's mistakes count only once its agent is used. */
+/**
+ * The library has the agents that a project knows outside any team. A file's mistakes count only once its agent is
+ * used.
+ */
 export class Library {
   readonly #project = new Map<string, Definition[]>();
   readonly #builtIn = new Map(filesIn(packagePath('templates/agents'), YAML).map((file) => [stem(file), file]));
@@ -90,7 +93,7 @@ export class Library {
     return [...new Set([...this.#project.keys(), ...this.#builtIn.keys()])];
   }
 
-  /** The definitions of a name, the one that counts most first. */
+  /** Gives the definitions of a name, the one that counts most first. */
   layers(name: string): Definition[] {
     const file = this.#builtIn.get(name);
     if (file && !this.#read.has(name)) this.#read.set(name, { ...load<AgentFile>(file, 'agent'), origin: 'built-in' });

@@ -2,21 +2,21 @@ import type { Diagnostic, Position } from './diagnostics.ts';
 
 export type Key = string | number;
 
-/** Where a value was written: the offsets of its key, start and end, and the entries within it. */
+/** A span says where a value was written: the offsets of its key, start and end, and the entries within it. */
 export interface Span {
   key?: number;
   start: number;
   end: number;
-  /** A number or boolean as it was typed: `1.10`, not 1.1. */
+  /** This is a number or boolean as it was typed: `1.10`, not 1.1. */
   typed?: string;
   entries?: Map<string, Span>;
 }
 
-/** A file, or an object that stands for one, with the mistakes found in it. */
+/** A source is a file, or an object that stands for one, with the mistakes found in it. */
 export class Source {
   readonly file: string;
   readonly problems: Diagnostic[] = [];
-  /** The paths of the maps and lists from which a wrong value was taken out. */
+  /** These are the paths of the maps and lists from which a wrong value was taken out. */
   readonly damaged = new Set<string>();
   text = '';
   span?: Span;
@@ -43,7 +43,7 @@ export class Source {
   }
 }
 
-/** A value within a source. A path that leads to nothing points at the nearest value that is there. */
+/** A place is a value within a source. A path that leads to nothing points at the nearest value that is there. */
 export class Place {
   readonly source: Source;
   readonly path: Key[];
@@ -59,7 +59,7 @@ export class Place {
     return new Place(this.source, [...this.path, key], this.span?.entries?.get(String(key)) ?? this.span);
   }
 
-  /** The position of its key, or else of its value. */
+  /** Gives the position of its key, or else of its value. */
   get position(): Position {
     return this.#position(this.span?.key ?? this.span?.start);
   }

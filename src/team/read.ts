@@ -9,7 +9,7 @@ import { parseYaml } from './yaml.ts';
 
 const MAX_BYTES = 5 * 1024 * 1024;
 
-/** Data, and where it was written. */
+/** This pairs data with where it was written. */
 export interface Located<T> {
   data: T;
   place: Place;
@@ -23,7 +23,10 @@ export function isFile(path: string): boolean {
   }
 }
 
-/** Undefined if there are more than `most`. A pipe or a device tells no size beforehand, and may have no end. */
+/**
+ * Gives undefined if there are more than `most` bytes. A pipe or a device tells no size beforehand, and may have no
+ * end.
+ */
 export function readBytes(file: string, most: number): Buffer | undefined {
   const fd = openSync(file, 'r');
   try {
@@ -40,7 +43,7 @@ export function readBytes(file: string, most: number): Buffer | undefined {
   }
 }
 
-/** A text file, with LF line ends and no BOM. If it cannot be read it is empty, and has that as its problem. */
+/** Reads a text file, with LF line ends and no BOM. If it cannot be read it is empty, and has that as its problem. */
 export function readSource(file: string, maxBytes = MAX_BYTES): Source {
   const source = new Source(file);
   const fail = (message: string) => source.problems.push({ file, line: 0, column: 0, message });
@@ -59,7 +62,7 @@ export function readSource(file: string, maxBytes = MAX_BYTES): Source {
   return source;
 }
 
-/** As much of a YAML or JSON file as is right. Its mistakes are in `place.source.problems`. */
+/** Reads as much of a YAML or JSON file as is right. Its mistakes are in `place.source.problems`. */
 export function load<T>(file: string, kind: Kind): Located<T> {
   // A script holds a whole run's answers and edits, so only it may be of any size.
   const source = readSource(file, String(kind) === 'script' ? Infinity : MAX_BYTES);
@@ -69,7 +72,7 @@ export function load<T>(file: string, kind: Kind): Located<T> {
   return { data: raw === undefined ? ({} as T) : check<T>(raw, kind, place), place };
 }
 
-/** A file that fits schemas/KIND.schema.json. Throws `InvalidTeam` with all its mistakes. */
+/** Reads a file that fits schemas/KIND.schema.json, or throws `InvalidTeam` with all its mistakes. */
 export function readChecked<T>(file: string, kind: Kind): T {
   const { data, place } = load<T>(resolve(file), kind);
   if (place.source.problems.length) throw new InvalidTeam(place.source.problems);

@@ -5,7 +5,7 @@ import { packagePath } from '../package.ts';
 export type JsonSchema = Record<string, unknown>;
 export type Kind = keyof typeof validators;
 
-/** The keywords of our own schemas that reading a file depends on. */
+/** Reading a file depends on these keywords of our own schemas. */
 export interface Schema {
   $ref?: string;
   type?: string | string[];
@@ -19,7 +19,7 @@ export interface Schema {
 
 const loaded = new Map<string, Schema>();
 
-/** schemas/KIND.schema.json. Each `$ref` in it names its file, so it can be followed from anywhere. */
+/** Loads schemas/KIND.schema.json. Each `$ref` in it names its file, so it can be followed from anywhere. */
 export function schemaOf(kind: string): Schema {
   let schema = loaded.get(kind);
   if (!schema) {
@@ -37,7 +37,7 @@ function follow(schema: Schema): Schema {
   return follow((name && schemaOf(kind).definitions?.[name]) || schemaOf(kind));
 }
 
-/** The schema of a map's field or a list's element. Undefined if nothing is said of it. */
+/** Gives the schema of a map's field or a list's element, or undefined if nothing is said of it. */
 export function within(schema: Schema, key: string | number): Schema | undefined {
   const { items, properties = {}, additionalProperties: rest } = schema;
   const found = typeof key === 'number' ? items : Object.hasOwn(properties, key) ? properties[key] : rest;
@@ -47,7 +47,7 @@ export function within(schema: Schema, key: string | number): Schema | undefined
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** The text of a schema for an editor, with the definitions that it borrows from the team's schema copied in. */
+/** Gives the text of a schema for an editor, with the definitions that it borrows from the team's schema copied in. */
 export function standalone(kind: string): string {
   const schema = schemaOf(kind);
   const borrows = JSON.stringify(schema).includes('"team.schema.json#');

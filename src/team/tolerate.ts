@@ -34,7 +34,7 @@ function fields(value: Record<string, unknown>, schema: Schema, span?: Span): ob
   return result;
 }
 
-/** A copy of `value` as its writer meant it, wherever the schema leaves one way to read it. */
+/** Gives a copy of `value` as its writer meant it, wherever the schema leaves one way to read it. */
 export function tolerate(value: unknown, schema: Schema | undefined, span?: Span): unknown {
   if (!schema?.type) return value;
   const types = [schema.type].flat();

@@ -1,10 +1,10 @@
-/** Schemas that hold the arguments of tools, by the tool's name. */
+/** Some schemas hold the arguments of tools, by the tool's name. */
 import { UserError } from '../core/errors.ts';
 import { check } from './check.ts';
 import { Place, Source } from './place.ts';
 import { type JsonSchema, type Kind, schemaOf } from './schemas.ts';
 
-/** Each tool's description, and the JSON Schema of its arguments. */
+/** Gives each tool's description, and the JSON Schema of its arguments. */
 export const toolsOf = <Name extends string>(kind: Kind) =>
   Object.fromEntries(
     Object.entries(schemaOf(kind).properties as Record<string, JsonSchema>).map(
@@ -12,7 +12,7 @@ export const toolsOf = <Name extends string>(kind: Kind) =>
     ),
   ) as Record<Name, { description: string; inputSchema: JsonSchema }>;
 
-/** The arguments of a call, read as tolerantly as a file. Throws a UserError with all their mistakes. */
+/** Reads the arguments of a call as tolerantly as a file, or throws a UserError with all their mistakes. */
 export function argumentsOf<T>(kind: Kind, tool: string, args: unknown): T {
   const place = new Place(new Source(''));
   const data = check<Record<string, T>>({ [tool]: args ?? {} }, kind, place)[tool] as T;

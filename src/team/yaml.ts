@@ -14,7 +14,7 @@ import type { Source, Span } from './place.ts';
 
 export const MAX_STEPS = 100_000;
 export const MAX_NESTING = 20;
-/** Bounds on the data, with aliases expanded, that no team within the two limits above comes near. */
+/** These bound the data, with aliases expanded. No team within the two limits above comes near them. */
 const MAX_SIZE = 25 * MAX_STEPS;
 const MAX_HEIGHT = 5 * MAX_NESTING;
 
@@ -22,7 +22,7 @@ export const TOO_MANY = 'the limit is 100,000 steps, with aliases and sub-teams 
 export const TOO_DEEP = `nested too deeply; the limit is ${MAX_NESTING} levels`;
 const BRACES = 'YAML reads `{{` at the start of a value as a map; put the value in quotes';
 
-/** A value, where it is, and how large it would be with its aliases expanded. */
+/** This is a value, where it is, and how large it would be with its aliases expanded. */
 interface Read {
   value: unknown;
   span: Span;
@@ -36,7 +36,7 @@ export function put(target: object, key: string, value: unknown): void {
   else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-/** What comes along when a file is pasted from a chat or a web page, and upsets the parser far from where it is. */
+/** These come along when a file is pasted from a chat or a web page, and upset the parser far from where they are. */
 const PASTED: [RegExp, string][] = [
   [/^```/m, 'this is a Markdown code fence; remove it, and the one that closes it'],
   [
@@ -110,7 +110,7 @@ function convert(root: ParsedNode, source: Source): Read {
     return result;
   }
 
-  /** `<<`: adds the fields of a map, or of each in a list, that are not yet set. */
+  /** The key `<<` adds the fields of a map, or of each in a list, that are not yet set. */
   function merge(from: Read, add: (key: string, child: Read) => void, into: Read): void {
     const listed = Array.isArray(from.value);
     into.size += from.size;
@@ -130,7 +130,7 @@ function convert(root: ParsedNode, source: Source): Read {
   return read(root, 0, 0);
 }
 
-/** The parser's tokens. Millions of brackets or items would take it gigabytes, so it stops at the limits. */
+/** Yields the parser's tokens. Millions of brackets or items would take it gigabytes, so it stops at the limits. */
 function* tokensOf(source: Source): Generator<CST.Token> {
   const parser = new Parser();
   for (const lexeme of new Lexer().lex(source.text)) {
@@ -143,7 +143,7 @@ function* tokensOf(source: Source): Generator<CST.Token> {
   yield* parser.end();
 }
 
-/** The data in `source.text`, with its spans left in `source.span`. Undefined, with the reasons, if it is not YAML. */
+/** Parses `source.text`, and leaves its spans in `source.span`. Text that is not YAML gives undefined, and problems. */
 export function parseYaml(source: Source): unknown {
   const documents = [...new Composer({ schema: 'core', uniqueKeys: false }).compose(tokensOf(source))];
   if (source.problems.length) return undefined;

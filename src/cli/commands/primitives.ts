@@ -1,4 +1,4 @@
-/** The commands whose team is written on the command line. */
+/** These commands take a team that is written on the command line. */
 import { UserError } from '../../core/errors.ts';
 import { dispatchTeam, exploreTeam } from '../../plan/dispatch.ts';
 import { type Flags, startRun } from '../../run/index.ts';

@@ -1,4 +1,4 @@
-/** The commands that set a project up, and list what it has. The parser and the planner load only where needed. */
+/** These commands set a project up, and list what it has. The parser and the planner load only where needed. */
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { projectRoot } from '../../core/files.ts';

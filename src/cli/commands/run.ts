@@ -1,4 +1,4 @@
-/** The commands that start a team, and go on with a run. */
+/** These commands start a team, and go on with a run. */
 
 import { projectRoot } from '../../core/files.ts';
 import { findRun } from '../../journal/store.ts';

@@ -1,4 +1,4 @@
-/** The commands that serve until they are stopped. */
+/** These commands serve until they are stopped. */
 import { plain } from '../../views/text.ts';
 import { flagsOf, type Options } from '../flags.ts';
 import { stopSignal } from '../signals.ts';

@@ -1,4 +1,4 @@
-/** The commands that only read stored runs. */
+/** These commands only read stored runs. */
 
 import { join, relative } from 'node:path';
 import { projectRoot } from '../../core/files.ts';

@@ -40,7 +40,7 @@ async function loadModel(endpoint: Endpoint): Promise<LanguageModelV3> {
 
 const models = new Map<string, Promise<LanguageModelV3>>();
 
-/** Shared, since each model compiles its own parsers. */
+/** Jobs share a model, since each model compiles its own parsers. */
 function modelAt(endpoint: Endpoint): Promise<LanguageModelV3> {
   const key = JSON.stringify(endpoint);
   const model = models.get(key) ?? loadModel(endpoint);
@@ -48,7 +48,9 @@ function modelAt(endpoint: Endpoint): Promise<LanguageModelV3> {
   return model;
 }
 
-/** One job's line to its model. The function gets the next whole reply, within the budget and through retries. */
+/**
+ * Opens one job's client for its model. The function gets the next whole reply, within the budget and through retries.
+ */
 export async function openClient(
   endpoint: Endpoint,
   host: Host,
@@ -79,7 +81,7 @@ export async function openClient(
     return { ...tokens, costUsd: prices?.cost({ ...tokens, cacheWriteTokens: input.cacheWrite }) ?? null };
   }
 
-  /** `cut`: the last reply, which a lowered cap cut off. */
+  /** `cut` is the last reply, which a lowered cap cut off. */
   async function send(
     conversation: Conversation,
     cut?: { cap: number; text: string },
@@ -132,7 +134,7 @@ export async function openClient(
   };
 }
 
-/** Why a reply that came whole is still of no use. */
+/** Says why a reply that came whole is still of no use. */
 function flawIn({ finish, text }: Reply, cap: number): Failure | Fault | undefined {
   if (finish.unified === 'length') {
     const cut = `the answer was cut off at ${cap} tokens, or at the limit of the model's output or context`;

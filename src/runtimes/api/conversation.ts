@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { LanguageModelV3FunctionTool, LanguageModelV3Message } from '@ai-sdk/provider';
 import type { Reply } from './stream.ts';
 
-/** Tokens that a provider adds unseen: its instructions for using tools, and the markers around each message. */
+/** A provider adds these tokens unseen: its instructions for using tools, and the markers around each message. */
 const TOOL_PREAMBLE = 1000;
 const MESSAGE_FRAME = 64;
 const CACHE_MARK = { anthropic: { cacheControl: { type: 'ephemeral' } } };
@@ -16,9 +16,9 @@ const bytes = (value: unknown, replacer?: typeof asSent): number => Buffer.byteL
 
 export class Conversation {
   #messages: LanguageModelV3Message[] = [];
-  /** The most input tokens that the next request can be billed for. */
+  /** The next request can be billed for at most this many input tokens. */
   mostInput: number;
-  /** Roughly the memory that it takes. */
+  /** The conversation takes roughly this much memory. */
   size = 0;
 
   constructor(
@@ -35,7 +35,7 @@ export class Conversation {
     this.size += size;
   }
 
-  /** The reported count takes the place of the bound on all that was sent, so only new text is feared. */
+  /** The reported count replaces the upper bound on all that was sent, so only new text is estimated. */
   addReply({ content, usage: { inputTokens, outputTokens } }: Reply): void {
     const reasoned = content.some(({ type }) => type === 'reasoning');
     this.mostInput = inputTokens.total || this.mostInput;
@@ -43,7 +43,10 @@ export class Conversation {
     this.add({ role: 'assistant', content });
   }
 
-  /** The messages, with marks up to which Anthropic caches. With no tools there is seldom a next turn to pay that off. */
+  /**
+   * Gives the messages, with marks up to which Anthropic caches. With no tools there is seldom a next turn to pay that
+   * off.
+   */
   get prompt(): LanguageModelV3Message[] {
     const last = this.tools.length ? this.#messages.at(-1) : undefined;
     return [
@@ -52,7 +55,7 @@ export class Conversation {
     ];
   }
 
-  /** A copy to go on with, which leaves this one as it is. */
+  /** Gives a copy to go on with, which leaves this one as it is. */
   fork(): Conversation {
     const copy = Object.assign(new Conversation(this.system, this.tools), this);
     copy.#messages = [...this.#messages];

@@ -2,21 +2,21 @@ import type { FatalCause } from '../../core/verdict.ts';
 import type { Endpoint } from '../../models/providers.ts';
 import type { RequestState } from './http.ts';
 
-/** What went wrong with one request. */
+/** A fault says what went wrong with one request. */
 export interface Fault {
   reason: string;
   /** It may have been billed, though no usage came back. */
   lost: boolean;
-  /** How many times to send a request that keeps failing like this. */
+  /** A request that keeps failing like this is sent this many times. */
   attempts: number;
   fatal?: FatalCause;
   /** The provider is overloaded or throttling, so all its workers wait. */
   shared?: boolean;
-  /** How long the provider asked to wait, in milliseconds. */
+  /** The provider asked for a wait of this many milliseconds. */
   wait?: number;
 }
 
-/** The fields of the SDK's errors, of providers' error events and of Node's network errors. */
+/** These are the fields of the SDK's errors, of providers' error events and of Node's network errors. */
 interface Thrown {
   name?: string;
   message?: string;

@@ -7,7 +7,7 @@ import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 /** A reasoning model, or a local one on a long prompt, can be silent for minutes. */
 const SILENCE_MS = 10 * 60_000;
 
-/** What became of one request. */
+/** This records what became of one request. */
 export interface RequestState {
   signal: AbortSignal;
   started?: boolean;

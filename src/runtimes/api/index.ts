@@ -13,7 +13,7 @@ import type { Reply } from './stream.ts';
 
 const GUIDE_LIMIT = 64_000;
 
-/** Each AGENTS.md from the top of the workspace down to the agent's folder. */
+/** Reads each AGENTS.md from the top of the workspace down to the agent's folder. */
 function guides(host: Host, folder: string): { path: string; text: string; cut: boolean }[] {
   const parts = folder.split(sep).filter(Boolean);
   return ['', ...parts].flatMap((_, depth) => {
@@ -31,7 +31,7 @@ function guides(host: Host, folder: string): { path: string; text: string; cut: 
   });
 }
 
-/** It holds no absolute path, so that it is the same in every worktree and stays cached. */
+/** The system prompt holds no absolute path, so that it is the same in every worktree and stays cached. */
 function systemPrompt({ instructions, readonly }: Agent, tools: boolean, host: Host): string {
   const folder = relative(host.folders.root, host.folders.cwd);
   return prompt('api-system', { instructions, readonly, tools, folder, guides: guides(host, folder) });
@@ -45,7 +45,7 @@ function begin(job: AgentJob, { declarations }: Toolbox, host: Host): Conversati
   return conversation;
 }
 
-/** In order, since a later call may need what an earlier one did. */
+/** The calls run in order, since a later one may need what an earlier one did. */
 async function runCalls(
   { calls }: Reply,
   tools: Toolbox,
@@ -93,7 +93,7 @@ async function converse(job: AgentJob, tools: Toolbox, host: Host): Promise<Answ
   }
 }
 
-/** The built-in agent: a loop of model requests and tool calls in the runner's own process. */
+/** The built-in agent is a loop of model requests and tool calls in the runner's own process. */
 const api: Runtime = async (job, host) => {
   const tools = new Toolbox(job.agent, host);
   try {

@@ -9,9 +9,9 @@ import type {
 
 type Prose = LanguageModelV3TextPart | LanguageModelV3ReasoningPart;
 
-/** One whole reply of the model. */
+/** This is one whole reply of the model. */
 export interface Reply {
-  /** As it is sent back in later requests, with the signatures that providers put on reasoning. */
+  /** The content is as it is sent back in later requests, with the signatures that providers put on reasoning. */
   content: (Prose | LanguageModelV3ToolCallPart)[];
   text: string;
   /** `input` is undefined if the model wrote no JSON object. */

@@ -140,7 +140,7 @@ function removeMountPoints({ folders, env }: Task['host']): void {
 }
 
 function start(task: Task, watch: Watch): Start {
-  /** Replies that were cut off or filtered. They are billed, and it reports none of them. */
+  /** This counts replies that were cut off or filtered. They are billed, and Codex reports none of them. */
   let incomplete = 0;
   return {
     ...command(task),

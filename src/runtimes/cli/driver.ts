@@ -1,3 +1,13 @@
+/**
+ * The driver runs every agent CLI. A job may start its CLI several times, under these invariants:
+ *
+ * - The job has one hold, taken before the first start. Each start has its own `Watch` and its own private folder.
+ * - A start's usage is charged before its outcome is judged. If it ends owing a report, the whole hold is lost.
+ * - A start succeeds only with its final event and an answer. Exit code 0 proves nothing.
+ * - A halt by the runner outranks an error that the CLI reported, which outranks its exit code.
+ * - The CLI starts again only if it reached its own cap, was throttled, or could not continue a conversation.
+ * - Once a start has got a reply and named its conversation, the next one continues that conversation.
+ */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { prompt } from '../../language/prompts.ts';
@@ -14,7 +24,7 @@ import { type Failure, OVER_BUDGET, unpriced, Watch } from './watch.ts';
 const LINGER_MS = 5000;
 const RETRIES = 6;
 
-/** Runs the CLI once. Gives its failure, if it had one. */
+/** Runs the CLI once, and gives its failure, if it had one. */
 async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | undefined> {
   const { agent, host, text } = task;
   const name = agent.runtime as string;

@@ -6,7 +6,7 @@ import type { AgentJob } from '../types.ts';
 
 export interface Spend extends Tokens {
   model?: string;
-  /** Absent: the tokens are priced here. */
+  /** If this is absent, the tokens are priced here. */
   costUsd?: number;
   /** Its cost comes later, in a total. */
   costFollows?: boolean;
@@ -23,13 +23,13 @@ export function pricesFor({ agent, providers }: AgentJob, model = ''): Promise<P
   return findPrices({ id: model.replace(/^.*\//, ''), price });
 }
 
-/** Charges one process's usage reports to its allowance, in order. */
+/** A meter charges one process's usage reports to its hold, in order. */
 export class Meter {
-  /** All that the process used, if it said so at its end. */
+  /** This is all that the process used, if it said so at its end. */
   total?: Spend;
   charged = false;
   reports = 0;
-  /** The most input in one report. */
+  /** This is the most input in one report. */
   largest = 0;
   /** Tokens were charged whose cost has yet to come. */
   owed = false;
@@ -48,7 +48,7 @@ export class Meter {
     this.#settled = pricesFor(job);
   }
 
-  /** New usage. */
+  /** Charges new usage. */
   add(spend: Spend): void {
     const tokens = counts((name) => spend[name]);
     this.reports++;
@@ -56,7 +56,10 @@ export class Meter {
     this.#settled = this.#settled.then(() => this.#charge(spend, tokens, amount(spend.costUsd) || undefined));
   }
 
-  /** Once the process has ended: charges what the reports missed of `total`, whose cost replaces the list price. */
+  /**
+   * Call this once the process has ended. It charges what the reports missed of `total`, whose cost replaces the list
+   * price.
+   */
   async close(): Promise<void> {
     await this.#settled;
     const { total } = this;

@@ -14,47 +14,49 @@ export type Json = any;
 
 export type ToolName = 'read' | 'grep' | 'find' | 'ls' | 'write' | 'edit' | 'bash';
 
-/** What a CLI needs of this machine: its secret variables, its state folders, and its settings inside them. */
+/**
+ * This says what a CLI needs of this machine: its secret variables, its state folders, and its settings inside them.
+ */
 export type Access = (env: Host['env']) => Pick<AgentLaunch, 'secrets' | 'writable' | 'readOnly'>;
 
-/** One start of a CLI. */
+/** A task describes one start of a CLI. */
 export interface Task {
   agent: Agent;
   host: Host;
-  /** The prompt. */
+  /** This is the prompt. */
   text: string;
-  /** The conversation to continue. */
+  /** The CLI continues the conversation with this id. */
   conversation?: string;
   /** The agent is read-only or lists its tools, so it gets none but `allowed` and those of `mcp`. */
   limited: boolean;
-  /** The CLI's own names of the tools that the agent may and may not use. */
+  /** These are the CLI's own names of the tools that the agent may and may not use. */
   allowed: string[];
   withheld: string[];
-  /** With `${NAME}` expanded. */
+  /** Each `${NAME}` in these is already expanded. */
   mcp: Record<string, McpServer>;
-  /** What it may spend. Infinite if there is no ceiling. */
+  /** The CLI may spend this much, which is infinite if there is no ceiling. */
   usd: number;
   turns: number;
-  /** The top of the workspace, if the run started below it. */
+  /** This is the top of the workspace, if the run started below it. */
   root?: string;
-  /** A private folder that lasts as long as the process. */
+  /** This private folder lasts as long as the process. */
   dir: string;
   /** Writes a file there, and gives its path. */
   file(name: string, text: string): string;
 }
 
-/** A file to which the CLI appends what its stdout leaves out. */
+/** A log is a file to which the CLI appends what its stdout leaves out. */
 export interface Log {
-  /** Undefined until it is known. */
+  /** The path is undefined until it is known. */
   path(): string | undefined;
-  /** What ends a record, if not a newline. */
+  /** This text ends a record. The default is a newline. */
   end?: string;
   onRecord(record: Json): void;
 }
 
 export interface Start {
   args: string[];
-  /** If not the task's `text`. */
+  /** The default is the task's `text`. */
   stdin?: string;
   env?: Record<string, string>;
   onEvent(event: Json): void;
@@ -63,7 +65,7 @@ export interface Start {
 }
 
 export interface Cli {
-  /** How to log in, as an instruction. */
+  /** This tells the user how to log in. */
   login: string;
   access: Access;
   tools: Record<ToolName, string[]>;
@@ -73,14 +75,14 @@ export interface Cli {
   takesInstructions?: boolean;
   /** Its read-only shell is safe without bubblewrap. */
   ownSandbox?: boolean;
-  /** How many milliseconds it may take to exit after its final event. */
+  /** The CLI may take this many milliseconds to exit after its final event. */
   linger?: number;
   start(task: Task, watch: Watch): Start;
 }
 
 export const inHome = (env: Host['env'], ...parts: string[]): string => join(env.HOME || homedir(), ...parts);
 
-/** `[name, value]`, or nothing if there is no value. */
+/** Gives `[name, value]`, or nothing if there is no value. */
 export const flag = (name: string, value: string | false | undefined): string[] => (value ? [name, value] : []);
 
 export const mapValues = <A, B>(object: Record<string, A>, map: (value: A) => B): Record<string, B> =>
@@ -89,11 +91,11 @@ export const mapValues = <A, B>(object: Record<string, A>, map: (value: A) => B)
 export const mcpServers = ({ mcp }: Agent, { env }: Host): Record<string, McpServer> =>
   JSON.parse(JSON.stringify(mcp), (_, value) => (typeof value === 'string' ? expandEnv(value, env) : value));
 
-/** Servers as Claude Code and Gemini CLI write them. */
+/** Gives servers as Claude Code and Gemini CLI write them. */
 export const typed = (servers: Record<string, McpServer>): object =>
   mapValues(servers, (server) => ('url' in server ? { type: 'http', ...server } : server));
 
-/** Whether an agent may use one of the tools that a team file names. */
+/** Says whether an agent may use one of the tools that a team file names. */
 export function mayUse({ tools, readonly }: Agent, tool: string, safeShell: boolean): boolean {
   if (tools && !tools.includes(tool)) return false;
   return !readonly || (tool === 'bash' ? safeShell : tool !== 'write' && tool !== 'edit');

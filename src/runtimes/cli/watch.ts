@@ -10,7 +10,7 @@ export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
   again?: 'throttled' | 'capped';
 };
 
-/** About what a CLI's own instructions and tools come to, and a reply. */
+/** A CLI's own instructions and tools, and one reply, come to about this much. */
 const BARE_REQUEST = { inputTokens: 10_000, outputTokens: 1000 };
 const PLAN_LIMIT = /usage[ _]limit|quota exceeded|hit your .*limit|exhausted your .*quota/i;
 
@@ -24,17 +24,17 @@ export const OVER_BUDGET: Failure = {
   reason: 'it has used all that the budget allows it; raise the budget and resume',
 };
 
-/** What one worker process has done so far. Each runtime translates its own events into these calls. */
+/** A watch records what one worker process has done so far. Each runtime translates its own events into these calls. */
 export class Watch {
   conversation?: string;
   text = '';
-  /** The model that it last named. */
+  /** The worker last named this model. */
   model?: string;
   /** Its final event has come. */
   done = false;
-  /** The error that it reported. */
+  /** The worker reported this error. */
   error?: Failure;
-  /** Why it was ended from here. */
+  /** The runner ended the worker for this reason. */
   halted?: Failure;
   turns = 0;
   readonly denied = new Set<string>();
@@ -80,7 +80,7 @@ export class Watch {
     if (loop) this.halt({ status: 'failed', reason: loop });
   }
 
-  /** The names of all tools that it has called. */
+  /** Gives the names of all tools that it has called. */
   get called(): string[] {
     return [...this.#calls.values()].map(({ name }) => name);
   }
@@ -100,13 +100,15 @@ export class Watch {
     this.error = { status: 'failed', reason: "its answer was cut off at the model's limit on output; ask for less" };
   }
 
-  /** Takes the reasons for which its last reply ended, as OpenTelemetry names them. The CLI calls any of them success. */
+  /**
+   * Takes the reasons for which its last reply ended, as OpenTelemetry names them. The CLI calls any of them success.
+   */
   finished(reasons: string[] = []): void {
     if (reasons.includes('length')) this.cutOff();
     else if (reasons.includes('content_filter')) this.fail("the provider's content filter ended its answer");
   }
 
-  /** An error event, never the model's own words. `status` is the HTTP status, or what stands for it. */
+  /** Takes an error event, never the model's own words. `status` is the HTTP status, or what stands for it. */
   fail(message: unknown, status?: number): void {
     const said = `${this.job.agent.runtime} failed: ${String(message).replace(/\s+/g, ' ').trim().slice(0, 500)}`;
     const fatal = (cause: FatalCause, fix: string): Failure => ({
@@ -149,7 +151,7 @@ export class Watch {
     );
   }
 
-  /** After the meter has closed. True if it may have spent what nobody can now learn. */
+  /** Call this after the meter has closed. It is true if the worker may have spent what nobody can now learn. */
   settle(): boolean {
     if (this.meter.charged || !this.worked) return this.meter.owed;
     if (this.done) this.host.budget.record(UNKNOWN_USAGE);

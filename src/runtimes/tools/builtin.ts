@@ -41,10 +41,13 @@ const DISPATCH = Object.entries(dispatchTools).map(([name, { description, inputS
   return [name, { description, inputSchema, run }];
 });
 
-/** The tools that can change files. */
+/** These are the tools that can change files. */
 export const WRITING = ['write', 'edit', 'bash'];
 
-/** Those that the agent asks for and may have. Only the sandbox can keep a read-only agent's shell from writing. */
+/**
+ * Gives the tools that the agent asks for and may have. Only the sandbox can keep a read-only agent's shell from
+ * writing.
+ */
 export function builtInTools({ tools, readonly }: Agent, { sandboxed }: Host): [string, Tool][] {
   const allowed = (name: string): boolean => !readonly || !WRITING.includes(name) || (name === 'bash' && sandboxed);
   const chosen = FILE_AND_SHELL.filter(([name]) => (tools?.includes(name) ?? true) && allowed(name));

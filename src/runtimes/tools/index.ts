@@ -10,7 +10,7 @@ import { bounded, Denied, type Tool, wellFormed } from './tool.ts';
 export interface ToolResult {
   ok: boolean;
   text: string;
-  /** Why the job must stop, if the model keeps making this call. */
+  /** This says why the job must stop, if the model keeps making this call. */
   loop?: string;
 }
 
@@ -34,9 +34,9 @@ async function checkInput(schema: JsonSchema, input: object | undefined): Promis
   throw new Error(problems?.join('; '));
 }
 
-/** One job's tools. Every call and result passes through `call`. */
+/** A toolbox has one job's tools. Every call and result passes through `call`. */
 export class Toolbox {
-  /** The tools that it tried to write with, and was refused. */
+  /** The agent tried to write with these tools, and was refused. */
   readonly denied = new Set<string>();
   readonly #host: Host;
   readonly #tools: Map<string, Tool>;
@@ -47,7 +47,7 @@ export class Toolbox {
     this.#tools = new Map(builtInTools(agent, host));
   }
 
-  /** Adds the tools of MCP servers. Throws if one cannot be used. */
+  /** Adds the tools of MCP servers, and throws if one cannot be used. */
   async connect(servers: Record<string, McpServer>): Promise<void> {
     if (Object.keys(servers).length === 0) return;
     const { McpConnection } = await import('./mcp.ts');

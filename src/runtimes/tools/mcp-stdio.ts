@@ -8,7 +8,7 @@ import type { AgentLaunch, Host } from '../types.ts';
 export class HostTransport implements Transport {
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  /** How the server ended, once it has. */
+  /** This says how the server ended, once it has. */
   ending?: string;
   readonly #input = new PassThrough();
   readonly #output = new ReadBuffer();

@@ -37,7 +37,7 @@ function textOf({ content, structuredContent }: CallToolResult): string {
   return texts.join('\n') || (structuredContent ? JSON.stringify(structuredContent) : '');
 }
 
-/** One MCP server, for the length of one job. */
+/** A connection serves one MCP server, for the length of one job. */
 export class McpConnection {
   // A validator of its own would print warnings about a server's output schemas, which nothing here relies on.
   readonly #client = new Client(

@@ -9,7 +9,7 @@ const SAMPLE = /\.(example|sample|template|dist)$/i;
 
 export const isEnvFile = (path: string): boolean => ENV_FILE.test(basename(path)) && !SAMPLE.test(path);
 
-/** Where a path leads after every link, also when that file does not exist yet. */
+/** Finds where a path leads after every link, also when that file does not exist yet. */
 export function real(path: string, hops = 0): string {
   try {
     return realpathSync.native(path);
@@ -24,7 +24,7 @@ export function real(path: string, hops = 0): string {
   return real(isAbsolute(target) ? target : folder + sep + target, hops + 1);
 }
 
-/** The real path of something in the checkout at `top`. */
+/** Gives the real path of something in the checkout at `top`. */
 function confined(host: Host, path: string, top = host.folders.root): string {
   const file = real(resolve(host.folders.cwd, path));
   if (host.admin || isSavedOutput(file)) return file;
@@ -36,7 +36,10 @@ function confined(host: Host, path: string, top = host.folders.root): string {
   return file;
 }
 
-/** Where to find something that the agent may look at. A worktree reaches some files, such as packages, through links. */
+/**
+ * Says where to find something that the agent may look at. A worktree reaches some files, such as packages, through
+ * links.
+ */
 export function readable(host: Host, path: string): string {
   const named = resolve(host.folders.cwd, path);
   const { root } = host.folders;
@@ -46,7 +49,7 @@ export function readable(host: Host, path: string): string {
   return linked ? named : file;
 }
 
-/** The real path of something that the agent may change. Letter case is ignored, as some file systems do. */
+/** Gives the real path of something that the agent may change. Letter case is ignored, as some file systems do. */
 export function writable(host: Host, path: string): string {
   const file = confined(host, path);
   if (host.admin) return file;

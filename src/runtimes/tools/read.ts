@@ -17,7 +17,9 @@ export function readBytes(host: Host, path: string): Buffer {
   return readFileSync(file);
 }
 
-/** A file as the model may see it. It is masked whole, so that no cut or search can give away part of a secret. */
+/**
+ * Gives a file as the model may see it. It is masked whole, so that no cut or search can give away part of a secret.
+ */
 export function readText(host: Host, path: string): string {
   const text = new TextDecoder().decode(readBytes(host, path));
   if (text.includes('\0')) throw new Error(`${path} is not a text file`);
@@ -26,7 +28,7 @@ export function readText(host: Host, path: string): string {
 
 export const linesOf = (text: string): string[] => (text ? text.replace(/\r?\n$/, '').split(/\r?\n/) : []);
 
-/** Leaves room for the note on how to go on. */
+/** A page leaves room for the note on how to go on. */
 const PAGE = OUTPUT_LIMIT - 200;
 
 export const read: Run<{ path: string; offset?: number; limit?: number; column?: number }> = (input, host) => {

@@ -14,7 +14,7 @@ const MOST = 500;
 const LONGEST_LINE = 300;
 const BATCH_SIZE = 2 ** 20;
 
-/** Whether a .gitignore file ignores a path (true), takes it back (false), or says nothing. */
+/** A rule says whether a .gitignore file ignores a path (true), takes it back (false), or says nothing. */
 type Rule = (path: string, isFolder: boolean) => boolean | undefined;
 
 function rulesIn(folder: string, host: Host): Rule[] {
@@ -31,7 +31,7 @@ function rulesIn(folder: string, host: Host): Rule[] {
   return [rule];
 }
 
-/** `rules` are nearest first. Links are listed, and not followed. */
+/** The rules `above` come nearest first. Links are listed, and not followed. */
 async function* filesIn(folder: string, above: Rule[], host: Host): AsyncGenerator<string> {
   host.signal.throwIfAborted();
   const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
@@ -45,7 +45,7 @@ async function* filesIn(folder: string, above: Rule[], host: Host): AsyncGenerat
   }
 }
 
-/** The files under a folder that match a glob and are not ignored, as the agent would name them. */
+/** Yields the files under a folder that match a glob and are not ignored, as the agent would name them. */
 async function* walk(host: Host, path: string, glob = '*'): AsyncGenerator<string> {
   const start = readable(host, path);
   const stats = statSync(start, { throwIfNoEntry: false });

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { JsonSchema } from '../../plan/types.ts';
 import type { Host } from '../types.ts';
 
-/** Gives what the model is shown. What it throws is shown too, as an error. */
+/** A tool gives what the model is shown. What it throws is shown too, as an error. */
 export type Run<Input = never> = (input: Input, host: Host) => string | Promise<string>;
 
 export interface Tool {
@@ -18,7 +18,7 @@ export interface Tool {
 /** The agent may not do this, as opposed to having done it wrong. */
 export class Denied extends Error {}
 
-/** The most characters of one tool result that go to the model. */
+/** At most this many characters of one tool result go to the model. */
 export const OUTPUT_LIMIT = 30_000;
 
 const saved = new Set<string>();
@@ -26,7 +26,7 @@ const saved = new Set<string>();
 /** These files are the only ones outside its workspace that an agent's tools can read. */
 export const isSavedOutput = (file: string): boolean => saved.has(file);
 
-/** The start and end of a long text, and where to read all of it. */
+/** Gives the start and end of a long text, and where to read all of it. */
 export function bounded(text: string, host: Host): string {
   if (text.length <= OUTPUT_LIMIT) return text;
   const file = join(realpathSync(host.tempDir()), `output-${randomUUID()}.txt`);
