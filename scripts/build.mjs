@@ -42,7 +42,7 @@ writeFileSync('dist/package.json', '{ "type": "commonjs" }\n');
 
 const names = Object.keys((await import('../dist/load.js')).default.bundle.library());
 writeFileSync('dist/index.mjs', `import load from './load.js';\nexport const { ${names} } = load.bundle.library();\n`);
-cpSync('src/library/api.d.ts', 'dist/types/library/api.d.mts');
+cpSync('src/api.d.ts', 'dist/types/api.d.mts');
 cpSync('src/generated/agent.ts', 'dist/types/generated/agent.d.ts');
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licenses([metafile, ...metafiles]));
 

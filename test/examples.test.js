@@ -2,7 +2,7 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { readScript } from '../src/run/jobs/scripted.ts';
+import { readScript } from '../src/run/executors/scripted.ts';
 import { project, REPO } from './support/project.js';
 
 const EXAMPLES = join(REPO, 'teams.example');

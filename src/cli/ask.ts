@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline/promises';
-import type { Decision, Question } from '../run/types.ts';
+import type { Decision } from '../run/executors/types.ts';
+import type { Question } from '../run/run.ts';
 import { plain } from '../views/text.ts';
 
 /** Asks the person at the terminal. If they end the input, the run pauses. */

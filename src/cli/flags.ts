@@ -1,7 +1,7 @@
 /** This file turns a command's parsed options into what the runner takes. */
 import { createReadStream } from 'node:fs';
 import { messageOf, UserError } from '../core/errors.ts';
-import type { Flags, Request } from '../run/index.ts';
+import type { Flags, Request } from '../run/start.ts';
 import type { run, Values } from './options.ts';
 
 /** These are the options of `run`. The other commands that start or plan a run have some of them. */

@@ -5,7 +5,7 @@
 import { Option } from 'commander';
 import { UserError } from '../core/errors.ts';
 import { suggest } from '../language/suggest.ts';
-import { parseMode } from '../policy/mode.ts';
+import { parseMode } from '../plan/modes.ts';
 import { parseDuration } from '../team/duration.ts';
 
 /** This is an option whose value is a `T`. The field `parsed` exists only for the type checker. */

@@ -1,12 +1,13 @@
 import { messageOf } from '../core/errors.ts';
-import type { Status } from '../journal/events.ts';
-import { resultOf } from '../journal/result.ts';
-import { type RunState, replay } from '../journal/state.ts';
+import { EXIT_CODES } from '../core/verdict.ts';
+import type { RunState } from '../journal/records.ts';
+import { replay } from '../journal/state.ts';
 import { refusalLine } from '../policy/nesting.ts';
-import type { RunOptions } from '../run/index.ts';
+import type { RunOptions } from '../run/start.ts';
 import { InvalidTeam } from '../team/diagnostics.ts';
 import { annotate, printResult, reportToGithub } from '../views/github.ts';
 import { showProgress } from '../views/progress.ts';
+import { resultOf } from '../views/result.ts';
 import { summary } from '../views/summary.ts';
 import { plain } from '../views/text.ts';
 import { explain } from './explain.ts';
@@ -19,16 +20,6 @@ export interface Reporting {
   junit?: string;
   sarif?: string;
 }
-
-const EXIT_CODES: Record<Status, number> = {
-  succeeded: 0,
-  failed: 1,
-  refused: 3,
-  'over-budget': 4,
-  paused: 5,
-  rejected: 6,
-  stopped: 130,
-};
 
 /** False if one could not be written. That hides neither the other report nor how the run ended. */
 async function writeReports(state: RunState, { junit, sarif }: Reporting): Promise<boolean> {

@@ -1,12 +1,9 @@
-import { appendFileSync, existsSync, readFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { checkoutRoot, projectRoot } from '../core/files.ts';
 import { openCheckout } from '../git/index.ts';
 import type { UserCheckout } from '../git/types.ts';
-import { lock } from '../journal/lock.ts';
-import type { RunState } from '../journal/state.ts';
-import { findRun, loadRun } from '../journal/store.ts';
+import { Journal } from '../journal/journal.ts';
+import { findRun } from '../journal/store.ts';
 
 /** Opens the user's checkout for a command that runs no step. */
 export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<T>): Promise<T> {
@@ -24,23 +21,15 @@ export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<
 /** Holds a stored run, so that it cannot be resumed meanwhile. Throws if it is live. */
 export async function withRun<T>(
   id: string,
-  work: (checkout: UserCheckout, state: RunState, dir: string) => Promise<T>,
+  work: (checkout: UserCheckout, journal: Journal) => Promise<T>,
 ): Promise<T> {
-  const dir = findRun(projectRoot(process.cwd()), id);
-  const release = lock(dir);
+  const journal = Journal.reopen(findRun(projectRoot(process.cwd()), id), (text) => text);
   try {
-    return await withCheckout((checkout) => work(checkout, { ...loadRun(dir), id: basename(dir) }, dir));
+    return await withCheckout((checkout) => work(checkout, journal));
   } finally {
-    release();
+    journal.close();
   }
 }
-
-/** The refs of a run that `apply` has landed. */
-export const appliedRefs = (dir: string): string[] =>
-  existsSync(join(dir, 'applied')) ? readFileSync(join(dir, 'applied'), 'utf8').split('\n') : [];
-
-export const markApplied = (dir: string, ref: string): void =>
-  appendFileSync(join(dir, 'applied'), `${ref}\n`, { mode: 0o600 });
 
 /** File and step names come from agents, and may hold control characters. */
 const plain = (line: string): string =>

@@ -1,7 +1,18 @@
 /** How a step or a run ended, and why. Code decides by `status` and `cause`; `reason` is only for people. */
+import { messageOf } from './errors.ts';
 
 /** How a run, or a step that ran, can end. */
 export type Status = 'succeeded' | 'failed' | 'refused' | 'over-budget' | 'paused' | 'rejected' | 'stopped';
+
+export const EXIT_CODES: Record<Status, number> = {
+  succeeded: 0,
+  failed: 1,
+  refused: 3,
+  'over-budget': 4,
+  paused: 5,
+  rejected: 6,
+  stopped: 130,
+};
 
 /** Nothing may retry or allow a failure with one of these causes. */
 const FATAL_CAUSES = [
@@ -41,7 +52,9 @@ export type Cause =
   | 'fail-if'
   /** A person rejected it, or has yet to answer. */
   | 'approval'
-  | 'stopped';
+  | 'stopped'
+  /** Version 1 of the journal recorded no causes. */
+  | 'unknown';
 
 export interface Problem {
   status: Exclude<Status, 'succeeded'>;
@@ -58,12 +71,16 @@ export type Verdict =
   | { status: 'allowed'; cause: Cause; reason: string }
   | Problem;
 
-export const SUCCEEDED: Verdict = { status: 'succeeded' };
+export const SUCCEEDED = { status: 'succeeded' } as const;
 
 export const failed = (cause: Cause, reason: string): Problem => ({ status: 'failed', cause, reason });
 export const stopped = (reason: string): Problem => ({ status: 'stopped', cause: 'stopped', reason });
 export const refused = (reason: string): Problem => ({ status: 'refused', cause: 'policy', reason });
 export const overBudget = (reason: string): Problem => ({ status: 'over-budget', cause: 'budget', reason });
+
+/** How a step ends that threw. */
+export const crashed = (error: unknown): Problem =>
+  failed('error', (process.env.PANCODE_DEBUG && error instanceof Error && error.stack) || messageOf(error));
 
 export const isFatal = (cause: Cause | undefined): boolean => FATAL_CAUSES.some((fatal) => fatal === cause);
 
@@ -80,10 +97,10 @@ export const allow = ({ cause, reason, outranks }: Problem): Verdict =>
   outranks ?? { status: 'allowed', cause, reason };
 
 /** The problem of a member, as that of the step around it. */
-export const within = (member: string, problem: Problem): Problem => ({
-  ...problem,
-  reason: `${member}: ${problem.reason}`,
-});
+export function within(member: string, { status, cause, reason, outranks }: Problem): Problem {
+  const named = { status, cause, reason: `${member}: ${reason}` };
+  return outranks ? { ...named, outranks: within(member, outranks) } : named;
+}
 
 const GRAVEST_FIRST: Status[] = ['stopped', 'refused', 'over-budget', 'failed', 'rejected', 'paused'];
 

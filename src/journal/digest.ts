@@ -1,5 +1,5 @@
 import type { Tally } from '../core/usage.ts';
-import { childrenOf, flatten, type RunState, type RunStatus, type StepStatus } from './state.ts';
+import { childrenOf, flatten, type RunState, type RunStatus, type StepStatus } from './records.ts';
 
 export interface Batch {
   path: string;

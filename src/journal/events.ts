@@ -1,52 +1,52 @@
+/**
+ * The journal's format. Users keep run folders, so these types change only with a new version and its migration.
+ * They are the journal's own, and follow no type of the planner or the runner.
+ */
 import type { Amount, Usage } from '../core/usage.ts';
-import type { Change } from '../git/types.ts';
-import type { StepView } from '../language/types.ts';
-import type { Budget, Mode } from '../plan/types.ts';
+import type { Cause, Status } from '../core/verdict.ts';
 
-export const JOURNAL_VERSION = 1;
+export const JOURNAL_VERSION = 2;
 
-export type Status = 'succeeded' | 'failed' | 'refused' | 'over-budget' | 'paused' | 'rejected' | 'stopped';
+/** Edits, as the git trees before and after them. */
+export interface Trees {
+  base: string;
+  tree: string;
+}
 
+/** An agent's final answer. */
 export interface Contribution {
   agent: string;
   text: string;
+  /** The path of its step, less rounds and attempts. */
+  work: string;
+  /** It led or judged the others, and its answer is no part of the run's result. */
+  leader?: boolean;
+  conversation?: string;
 }
 
-/** How a step, an item, a round or an attempt ended. */
+export interface Edits {
+  /** In the step's workspace; waiting to land there; or under a ref. */
+  state: 'landed' | 'pending' | 'kept';
+  diff: string;
+  files: string[];
+  /** `seq` puts the changes of several steps in the order in which they were made. */
+  changes: (Trees & { seq: number })[];
+}
+
+/** How a step, an item, a round or an attempt ended. What is empty is left out. */
 export interface Outcome {
   status: Status | 'skipped';
-  /** Why it did not succeed. */
+  cause?: Cause;
   reason?: string;
-  /** A failure that the run goes on after: `allowFailure`. */
+  /** It failed, and the run went on. */
   tolerated?: boolean;
-  /** A failure that nothing may retry or tolerate. */
-  fatal?: boolean;
   output?: unknown;
-  exitCode?: number | null;
+  exitCode?: number;
   stderr?: string;
-  diff?: string;
-  files?: string[];
-  /** What it changed in its workspace, in order. */
-  changes?: Change[];
-  /** Work done in a worktree, which has yet to land. */
-  pending?: Change;
-  /** Its `diff` and `files` are of work that was kept, and never reached the workspace. */
-  unlanded?: boolean;
   contributions?: Contribution[];
-  /** The agent's session, for a revision. */
-  session?: string;
-  /** The steps inside it, which later steps may read. */
-  inner?: Record<string, StepView>;
-  /** It came from the step cache. */
-  cached?: boolean;
-  /** The rounds that an `until` used up without becoming true. */
-  exhausted?: number;
-  /** A rejection or a pause inside it. If a failure outranks that and is then allowed, this is how it ends. */
-  beneath?: { status: Status; reason?: string };
-  /** For an `approve` that waits: the key of its question. */
-  asked?: string;
-  /** The steps that a revision ran again, each with the entry at which it ended. */
-  revised?: { path: string; seq: number }[];
+  /** The steps inside it, by id, as later steps read them. */
+  steps?: [id: string, outcome: Outcome][];
+  edits?: Edits;
 }
 
 /** What `resume` needs to plan the run again. Paths are relative to the project's root, so the folder can move. */
@@ -60,7 +60,6 @@ export interface Source {
 }
 
 export interface StepInfo {
-  /** Stable across resumes: `port[src/a.js]/check` in an item, `fix#2` for a round, `try~1` for an attempt. */
   path: string;
   /** The path of the step that it is a part, an item, a round or an attempt of. */
   parent?: string;
@@ -69,14 +68,14 @@ export interface StepInfo {
   agent?: string;
   /** Paths of the steps that it waits for. */
   needs?: string[];
-  /** Its place among the steps, items, rounds or attempts of its parent. Absent: they are in the order they started. */
+  /** Its place among the steps of its parent. Items, rounds and attempts are in the order in which they started. */
   order?: number;
   /** Its output is in the `findings` form. */
   findings?: boolean;
 }
 
-export type Event =
-  /** The first line of every journal. */
+type RunEvent =
+  /** The first line of every journal. A later one gives the version of the lines that follow it. */
   | { type: 'run'; version: number; id: string; team: string; source?: Source }
   /** A process takes the run: once at the start, and once for each resume. */
   | {
@@ -84,9 +83,9 @@ export type Event =
       pid: number;
       /** Tells this process from a later one with the same id. */
       identity: string;
-      mode: Mode;
+      mode: string;
       /** The ceiling in force, defaults included. */
-      budget: Budget;
+      budget: { usd?: number; tokens?: number; time?: number };
       /** Absent when the run has no agent. */
       sandbox?: 'bubblewrap' | 'none';
       /** Answers come from a script, not a model. Every view says so. */
@@ -96,72 +95,102 @@ export type Event =
       /** The team's top-level steps. */
       steps: StepInfo[];
     }
+  | { type: 'note'; level: 'info' | 'warning'; message: string; path?: string }
+  /** The run's work has become a commit of `tree` on a new branch. */
+  | { type: 'branch'; name: string; tree: string }
+  /** Ends a session. */
+  | {
+      type: 'end';
+      status: Status;
+      cause?: Cause;
+      reason?: string;
+      text: string;
+      contributions: { agent: string; text: string }[];
+      /** All that the run has changed, in the checkout or on its branch. Absent if it did not look. */
+      files?: string[];
+    };
+
+/** An entry with a `key` holds for a later session only if that session works out the same key. */
+type StepEvent =
   | ({ type: 'step.start' } & StepInfo)
-  /** A skipped step ends without having started. `key` is a hash of its definition and inputs. */
+  /** A skipped step ends without having started. */
   | ({ type: 'step.end'; key?: string; outcome: Outcome } & StepInfo)
-  /** A resumed run takes this step, and all inside it, as it ended before: at the entry numbered `of`. */
+  /** A resumed run takes this step, and all inside it, as it ended at the entry numbered `of`. */
   | { type: 'step.reuse'; path: string; of?: number }
+  /** The step's work comes from the step cache. */
+  | { type: 'cached'; path: string }
   /** The list of an `each`. */
   | { type: 'items'; path: string; key: string; items: unknown[] }
-  /** A worker has a slot and starts. A step may have several jobs, one after another. */
+  /** A loop has used up its rounds. */
+  | { type: 'rounds'; path: string; key: string; used: number }
+  /** An isolated step has done its work, and waits to land. */
+  | { type: 'result'; path: string; key: string; outcome: Outcome }
+  /** A gate pauses the run, since nobody is there to answer. */
+  | { type: 'question'; path: string; key: string }
+  | { type: 'decision'; path: string; key: string; decision: 'approve' | 'reject' | 'revise'; note?: string }
+  /** A gate has had the step `revised` run again, which ended at the entry numbered `of`. */
+  | { type: 'revision'; path: string; revised: string; of: number };
+
+type JobEvent =
+  /** A job has a slot and starts. A step may have several jobs, one after another. */
   | {
       type: 'job.start';
       path: string;
+      key?: string;
       role: 'agent' | 'script' | 'verify' | 'judge' | 'resolve';
       /** The prompt, or the script. */
       text: string;
       agent?: string;
       runtime?: string;
       model?: string;
+      /** It holds no money and reports none, so its cost is unknown even if its end is never seen. */
+      unmetered?: boolean;
     }
-  /** `change`: the workspace before and after a writing agent, for `export`. */
   | {
       type: 'job.end';
       path: string;
       status: Status;
+      cause?: Cause;
       reason?: string;
       output?: string;
       stderr?: string;
-      change?: Change;
+      conversation?: string;
+      /** The tools that the agent asked for and was denied. */
+      denied?: string[];
+      /** The workspace before and after a writing agent. */
+      change?: Trees;
     }
-  /** In a run on workers: the tree that an isolated step starts from. */
-  | { type: 'origin'; path: string; key: string; base: string }
-  /** A job is sent to a worker, as the workflow `job`, with this allowance; or what it used has been journaled. */
+  /** A step that was cut short goes on from the answer of the job that started at the entry numbered `of`. */
+  | { type: 'job.reuse'; path: string; of: number }
+  /** A job is sent to a worker, as the workflow `job`, with this hold; or what it used has been journaled. */
   | { type: 'remote'; path: string; job: string; held?: Amount; settled?: boolean }
   | { type: 'tool'; path: string; name: string; input: string }
   /** What a hold has set aside now; nothing, once it is closed. If it is left open, it counts as spent. */
   | { type: 'hold'; path: string; hold: number; agent?: string; amount?: Amount }
   /** `estimated`: not a report, but a hold that was lost and counts as spent. */
-  | { type: 'usage'; path: string; agent?: string; model?: string; usage: Usage; estimated?: boolean }
-  /** An isolated step has done its work, and waits to land. */
-  | { type: 'result'; path: string; key: string; outcome: Outcome }
-  /** A step takes a worktree of the user's checkout. */
-  | { type: 'fork'; path: string; base: string }
+  | { type: 'usage'; path: string; agent?: string; model?: string; usage: Usage; estimated?: boolean };
+
+export type FileEvent =
+  /** A step takes a worktree that holds `base`. */
+  | { type: 'fork'; path: string; key?: string; base: string }
   /** A step may write in the user's checkout from here until its `change`. */
   | { type: 'write'; path: string; base: string }
   /**
-   * The user's checkout before and after a step wrote in it. For a landing, this is synced before any file changes.
-   * One that `cancels` is the reverse of the step's last, which an edit of the user's kept from being made.
+   * A workspace before and after a step changed it: the user's checkout, unless it is `inWorktree`. A landing there is
+   * synced before any file changes. One that `cancels` takes back the last, which an edit of the user's got ahead of.
    */
-  | ({ type: 'change'; path: string; landing?: boolean; cancels?: true } & Change)
+  | ({ type: 'change'; path: string; landing?: boolean; cancels?: true; inWorktree?: boolean } & Trees)
   /** Work that did not land: under a ref, or in a worktree if it could not be saved. */
   | { type: 'kept'; path: string; files: string[]; ref?: string; worktree?: string }
-  /** A person's answer to an `approve`. */
-  | { type: 'decision'; path: string; key: string; decision: 'approve' | 'reject' | 'revise'; note?: string }
-  | { type: 'note'; level: 'info' | 'warning'; message: string; path?: string }
-  /** Ends a session. `files` is all that the run has changed in the user's checkout, or on `branch`. */
-  | {
-      type: 'end';
-      status: Status;
-      reason?: string;
-      text: string;
-      contributions: Contribution[];
-      /** Absent if the run did not look: outside git, or in a team of plain scripts. */
-      files?: string[];
-      branch?: string;
-      /** The tree of the commit on `branch`. */
-      tree?: string;
-    };
+  /** `pancode apply` has landed kept work. Version 1 did not record the `change`, which is then that of the ref. */
+  | { type: 'apply'; path: string; ref: string; change?: Trees }
+  /** `pancode undo` has taken the run's changes out of the checkout. */
+  | { type: 'undo' }
+  /** A resume has put the changes of finished steps back. */
+  | { type: 'restore' };
+
+export type Event = RunEvent | StepEvent | JobEvent | FileEvent;
 
 /** A line of the journal. `seq` counts from 1; `time` is in milliseconds since 1970. */
 export type Entry = Event & { seq: number; time: number };
+export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;

@@ -3,12 +3,11 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { type Entry, type Event, JOURNAL_VERSION, type Source } from './events.ts';
 import { lock } from './lock.ts';
-import { scanJournal } from './read.ts';
-import { apply, type RunState, replay } from './state.ts';
+import { readJournal } from './read.ts';
+import type { RunState } from './records.ts';
+import { interrupt, reduce, replay } from './state.ts';
 import { runsDir, stopFile } from './store.ts';
 import { mapStrings, Writer, writing } from './writer.ts';
-
-export { readJournal } from './read.ts';
 
 type Mask = (text: string) => string;
 
@@ -17,7 +16,7 @@ const LETTERS = 'bcdfghjkmnpqrstvwxz23456789';
 export const newRunId = (): string => Array.from(randomBytes(8), (byte, at) => LETTERS[byte % (at ? 27 : 19)]).join('');
 
 /** Hashes and tags that pancode makes itself. One that happened to equal a secret (`CACHE_KEY`) must still work. */
-const OWN = new Set(['type', 'status', 'kind', 'key', 'base', 'tree', 'identity']);
+const OWN = new Set(['type', 'status', 'cause', 'state', 'kind', 'key', 'base', 'tree', 'identity']);
 const FOREIGN = new Set(['output', 'items', 'source']);
 const isOwn = (at: string[]): boolean => OWN.has(at.at(-1) as string) && !at.some((key) => FOREIGN.has(key));
 
@@ -31,13 +30,15 @@ export class Journal {
   readonly #listeners = new Set<(entry: Entry) => void>();
   #disk?: { writer: Writer; release(): void };
   #seq: number;
+  /** The version of the last line in the file. */
+  #version = JOURNAL_VERSION;
 
   private constructor(id: string, dir: string | undefined, mask: Mask, entries: Entry[]) {
     this.id = id;
     this.dir = dir;
     this.#mask = mask;
-    this.#seq = entries.length;
     this.state = replay(entries);
+    this.#seq = this.state.seq;
   }
 
   static create(options: {
@@ -64,18 +65,20 @@ export class Journal {
     return journal;
   }
 
-  /** Takes a stored run, to go on with it. */
-  static reopen(dir: string, mask: Mask): { journal: Journal; entries: Entry[] } {
+  /** Takes a stored run, to add to it. Throws if it is live. */
+  static reopen(dir: string, mask: Mask): Journal {
     const release = lock(dir);
     try {
-      const { entries, size } = scanJournal(dir);
+      const { entries, size, version } = readJournal(dir);
       const journal = new Journal(basename(dir), dir, mask, entries);
+      journal.#version = version;
       journal.state.id = journal.id;
+      interrupt(journal.state);
       rmSync(stopFile(dir), { force: true });
       // Some ways of copying a folder, CI artifacts among them, leave out hidden files.
       writing(dir, () => existsSync(join(dir, '.gitignore')) || writeFileSync(join(dir, '.gitignore'), '*\n'));
       journal.#disk = { writer: new Writer(dir, size), release };
-      return { journal, entries };
+      return journal;
     } catch (error) {
       release();
       throw error;
@@ -84,13 +87,21 @@ export class Journal {
 
   /** If the write fails this throws, but the state and the listeners still get the entry, so the user can be told. */
   append(event: Event): Entry {
+    if (this.#version !== JOURNAL_VERSION) {
+      this.#write({ type: 'run', version: JOURNAL_VERSION, id: this.id, team: this.state.team });
+      this.#version = JOURNAL_VERSION;
+    }
+    return this.#write(event);
+  }
+
+  #write(event: Event): Entry {
     const masked = mapStrings(event, (text, at) => (isOwn(at) ? text : this.#mask(text)));
     const entry = { seq: this.#seq + 1, time: Date.now(), ...masked };
     try {
       this.#disk?.writer.write(entry);
       this.#seq++;
     } finally {
-      apply(this.state, entry);
+      reduce(this.state, entry);
       for (const listener of this.#listeners) listener(entry);
     }
     return entry;

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, UserError } from '../core/errors.ts';
 import { type Entry, JOURNAL_VERSION } from './events.ts';
+import { appliedEntries, migration } from './version-1.ts';
 
 export const journalFile = (dir: string): string => `${dir}/journal.jsonl`;
 export const blobFile = (dir: string, hash: string): string => join(dir, 'blobs', hash);
@@ -25,43 +26,63 @@ function restore(entry: object, at: string[], text: string): void {
   }
 }
 
-/** The entries of a run, and the length in bytes of the lines that are whole. */
-export function scanJournal(dir: string): { entries: Entry[]; size: number } {
+export interface StoredJournal {
+  entries: Entry[];
+  /** The length in bytes of the lines that are whole. */
+  size: number;
+  /** The version of its last line. */
+  version: number;
+}
+
+/** A last line without its newline was torn by a crash, and is left out. Any other damage is an error. */
+export function readJournal(dir: string): StoredJournal {
   const file = journalFile(dir);
+  const journal: StoredJournal = { entries: [], size: 0, version: JOURNAL_VERSION };
+  const { entries } = journal;
+  const migrate = migration();
   const texts = new Map<string, string>();
-  const load = ({ hash, bytes }: BlobRef): string => {
+  let seq = 1;
+
+  function load({ hash, bytes }: BlobRef): string {
     if (!/^[0-9a-f]{64}$/.test(hash)) throw new Error('it names no stored text');
     const content = readFileSync(blobFile(dir, hash));
     if (content.length !== bytes) throw new Error(`${blobFile(dir, hash)} has been altered`);
     texts.set(hash, content.toString());
     return texts.get(hash) as string;
-  };
-  const parse = (line: string, seq: number): Entry => {
+  }
+
+  function endVersion(): void {
+    if (journal.version === 1) entries.push(...appliedEntries(dir, entries.at(-1) as Entry));
+  }
+
+  function add(line: string): void {
     const { blobs = [], ...entry } = JSON.parse(line);
-    if (seq === 1 && entry.version > JOURNAL_VERSION) {
+    if (entry.type === 'run' && entry.version > JOURNAL_VERSION) {
       throw new UserError(`${file} has version ${entry.version}, from a newer pancode. Upgrade pancode to open it.`);
     }
-    if (typeof entry.type !== 'string' || (seq === 1) !== (entry.type === 'run')) throw new Error('it is no entry');
+    if (typeof entry.type !== 'string' || (seq === 1 && entry.type !== 'run')) throw new Error('it is no entry');
     if (entry.seq !== seq) throw new Error(`entry ${entry.seq} stands in the place of entry ${seq}`);
     for (const ref of blobs as BlobRef[]) restore(entry, ref.at, texts.get(ref.hash) ?? load(ref));
-    return entry;
-  };
+    if (entry.type === 'run') {
+      endVersion();
+      journal.version = entry.version;
+    }
+    if (journal.version === 1) entries.push(...migrate(entry).map((event) => ({ ...event, seq, time: entry.time })));
+    else entries.push(entry);
+  }
 
-  const entries: Entry[] = [];
-  let size = 0;
   try {
     const content = readFileSync(file);
-    for (let end = content.indexOf(10); end >= 0; end = content.indexOf(10, size)) {
-      entries.push(parse(content.toString('utf8', size, end), entries.length + 1));
-      size = end + 1;
+    for (let end = content.indexOf(10); end >= 0; end = content.indexOf(10, journal.size)) {
+      add(content.toString('utf8', journal.size, end));
+      journal.size = end + 1;
+      seq++;
     }
-    if (!size) throw new Error('it is empty');
+    if (!journal.size) throw new Error('it is empty');
   } catch (error) {
     if (error instanceof UserError) throw error;
-    throw new UserError(`${file} is damaged at line ${entries.length + 1}: ${messageOf(error)}`);
+    throw new UserError(`${file} is damaged at line ${seq}: ${messageOf(error)}`);
   }
-  return { entries, size };
+  endVersion();
+  return journal;
 }
-
-/** A last line without its newline was torn by a crash, and is left out. Any other damage is an error. */
-export const readJournal = (dir: string): Entry[] => scanJournal(dir).entries;

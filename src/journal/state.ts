@@ -1,91 +1,44 @@
+/** The one reducer. The runner feeds it each entry as it is written, and everything else replays the journal through it. */
 import { UserError } from '../core/errors.ts';
-import type { Amount } from '../core/usage.ts';
-import { addTo, addUnder, emptyTally, type Tally } from '../core/usage.ts';
-import type { Entry, Outcome, Source, Status, StepInfo } from './events.ts';
+import { segmentOf } from '../core/path.ts';
+import { addTo, addUnder, emptyTally, lostUsage, UNKNOWN_USAGE } from '../core/usage.ts';
+import { CheckoutHistory } from './checkout.ts';
+import type { Entry, EntryOf, StepInfo, Trees } from './events.ts';
+import { type Pass, parentOf, type RunState, type RunStatus, type StepRecord, workedBy } from './records.ts';
 
-export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
-export type RunStatus = Status | 'running' | 'interrupted';
-export type StepStatus = RunStatus | 'skipped' | 'pending';
-
-export interface Job extends Pick<EntryOf<'job.start'>, 'role' | 'text' | 'agent' | 'runtime' | 'model'> {
-  status: RunStatus;
-  start: number;
-  end?: number;
-  reason?: string;
-  output?: string;
-  stderr?: string;
-  tools: { name: string; input: string; time: number }[];
-}
-
-/** One time that a step ran. A resume or a revision may run it again. */
-interface Take {
-  status: StepStatus;
-  /** The entry that ended or reused it. */
-  seq?: number;
-  start?: number;
-  end?: number;
-  outcome?: Outcome;
-  /** How many items an `each` has. */
-  items?: number;
-  /** Use `childrenOf` for the order of the plan. */
-  children?: Set<Step>;
-}
-
-export interface Step extends StepInfo, Take {
-  /** The last session, from 1, that started, ended or reused it. */
-  session: number;
-  reused?: boolean;
-  earlier?: Take[];
-  /** Those of earlier sessions too. */
-  jobs: Job[];
-  /** All that it and the steps inside it have used, in every session. */
-  usage?: Tally;
-}
-
-export interface RunState {
-  id: string;
-  team: string;
-  source?: Source;
-  status: RunStatus;
-  /** When its first session began, and the time of its latest entry. */
-  start: number;
-  time: number;
-  /** Milliseconds spent running: the time between sessions is left out. */
-  elapsed: number;
-  sessions: number;
-  /** The times between sessions. */
-  gaps: { from: number; to: number }[];
-  /** The latest session, and its end if it has had one. */
-  session?: EntryOf<'session'>;
-  end?: EntryOf<'end'>;
-  /** Some session took its answers from a script. */
-  scripted: boolean;
-  /** The team's top-level steps. */
-  top: Step[];
-  /** Every step that the run has ever had, by path. */
-  steps: Map<string, Step>;
-  usage: Tally;
-  /** By the path that the usage was reported under, so these add up to `usage`. */
-  byStep: Map<string, Tally>;
-  byAgent: Map<string, Tally>;
-  byModel: Map<string, Tally>;
-  /** The holds that are open. */
-  holds: Map<number, { path: string; agent?: string; amount: Amount }>;
-  kept: EntryOf<'kept'>[];
-  changes: EntryOf<'change'>[];
-  decisions: EntryOf<'decision'>[];
-  notes: EntryOf<'note'>[];
-}
+const emptyState = (): RunState => ({
+  id: '',
+  team: '',
+  migrated: false,
+  status: 'running',
+  seq: 0,
+  start: 0,
+  time: 0,
+  elapsed: 0,
+  waited: 0,
+  sessions: 0,
+  gaps: [],
+  lastEnd: 0,
+  scripted: false,
+  top: [],
+  steps: new Map(),
+  usage: emptyTally(),
+  byStep: new Map(),
+  byAgent: new Map(),
+  byModel: new Map(),
+  holds: new Map(),
+  remoteJobs: new Map(),
+  checkout: new CheckoutHistory(),
+  trees: new Map(),
+  decisions: [],
+  notes: [],
+});
 
 export function replay(entries: Entry[]): RunState {
-  const state: RunState = {
-    ...{ id: '', team: '', status: 'running', start: 0, time: 0, elapsed: 0, sessions: 0, scripted: false },
-    ...{ top: [], gaps: [], steps: new Map(), kept: [], changes: [], decisions: [], notes: [] },
-    ...{ usage: emptyTally(), byStep: new Map(), byAgent: new Map(), byModel: new Map(), holds: new Map() },
-  };
+  const state = emptyState();
   for (const entry of entries) {
     try {
-      apply(state, entry);
+      reduce(state, entry);
     } catch {
       throw new UserError(
         `the journal of run ${state.id} is damaged at line ${entry.seq}: a field is wrong or missing`,
@@ -96,74 +49,86 @@ export function replay(entries: Entry[]): RunState {
 }
 
 /** Brings `state` up to date with one more entry. */
-export function apply(state: RunState, entry: Entry): void {
-  const { time } = entry;
-  state.start ||= time;
-  state.time ||= time;
-  const step = 'path' in entry && entry.path !== undefined ? state.steps.get(entry.path) : undefined;
-  const job = step?.jobs.at(-1);
+export function reduce(state: RunState, entry: Entry): void {
+  state.seq = entry.seq;
+  state.start ||= entry.time;
+  state.time ||= entry.time;
+  if (entry.type === 'session' || entry.type === 'apply' || entry.type === 'undo') interrupt(state);
+  else if (isSignOfLife(entry)) {
+    if (entry.type === 'decision') state.waited += Math.max(0, entry.time - state.time);
+    advance(state, entry.time);
+  }
+
+  const known = 'path' in entry && entry.path !== undefined ? state.steps.get(entry.path) : undefined;
+  const step = entry.type === 'step.start' || entry.type === 'step.end' ? recordOf(state, entry) : known;
+  reduceRun(state, entry);
+  if (step) reduceStep(state, step, entry);
+  state.checkout.add(entry, step?.began.seq ?? state.session?.seq ?? 0);
+  for (const { base, tree } of treesIn(entry)) state.trees.set(base + tree, { base, tree, session: state.sessions });
+}
+
+/** Version 1 settled the holds of a dead session when the next began, long after the run had last worked. */
+const isSignOfLife = (entry: Entry): boolean =>
+  entry.type !== 'run' && entry.type !== 'hold' && !(entry.type === 'usage' && entry.estimated);
+
+/** Moves the clock of a running run on. */
+export function advance(state: RunState, time: number): void {
+  if (state.status !== 'running') return;
+  state.elapsed += Math.max(0, time - state.time);
+  state.time = time;
+}
+
+/** For a run whose process has died: nothing in it is running, and what it had set aside counts as spent. */
+export function interrupt(state: RunState): void {
+  if (state.status !== 'running') return;
+  endSession(state, 'interrupted');
+  state.status = 'interrupted';
+}
+
+function endSession(state: RunState, status: RunStatus): void {
+  for (const step of state.steps.values()) {
+    if (step.status === 'running') endPass(state, step, { status });
+    for (const job of step.jobs.filter((job) => job.status === 'running')) {
+      job.status = status;
+      job.end = state.time;
+      if (job.unmetered) charge(state, { path: step.path, usage: UNKNOWN_USAGE });
+    }
+  }
+  for (const { path, agent, amount } of state.holds.values()) {
+    if (amount) charge(state, { path, agent, usage: lostUsage(amount), estimated: true });
+  }
+  state.holds.clear();
+  state.checkout.endSession();
+}
+
+function reduceRun(state: RunState, entry: Entry): void {
   switch (entry.type) {
     case 'run':
-      Object.assign(state, { id: entry.id, team: entry.team, source: entry.source });
+      state.id ||= entry.id;
+      state.team = entry.team;
+      state.source ??= entry.source;
+      state.migrated ||= entry.version === 1;
       break;
     case 'session':
-      closeOpenSteps(state, 'interrupted');
-      if (state.sessions) state.gaps.push({ from: state.time, to: time });
-      else state.start = time;
-      Object.assign(state, { status: 'running', session: entry, end: undefined, sessions: state.sessions + 1, time });
+      if (state.sessions) state.gaps.push({ from: state.time, to: entry.time });
+      else state.start = entry.time;
+      state.time = entry.time;
+      state.status = 'running';
+      state.session = entry;
+      state.end = undefined;
+      state.sessions++;
       state.scripted ||= entry.scripted === true;
-      state.top = entry.steps.map((info) => stepOf(state, info));
-      break;
-    case 'step.start':
-      restart(enter(state, stepOf(state, entry)), time);
-      break;
-    case 'step.end': {
-      const ended = stepOf(state, entry);
-      if (ended.status !== 'running') restart(enter(state, ended), undefined);
-      const { outcome, seq } = entry;
-      // A group whose work only had to land is not run again, and so names no steps.
-      if (outcome.inner) ended.children ??= ended.earlier?.findLast(({ children }) => children)?.children;
-      Object.assign(ended, { status: outcome.status, end: time, outcome, seq });
-      if (outcome.status === 'succeeded') supersede(state, entry.path);
-      break;
-    }
-    case 'step.reuse':
-      if (!step) break;
-      if (entry.of) rewind(step, entry.of);
-      shelve(enter(state, step));
-      Object.assign(step, { reused: true, seq: entry.seq });
-      for (const { path, seq } of step.outcome?.revised ?? []) rewind(state.steps.get(path) as Step, seq);
-      break;
-    case 'items':
-      if (step) step.items = entry.items.length;
-      break;
-    case 'job.start': {
-      const { role, text, agent, runtime, model } = entry;
-      step?.jobs.push({ role, text, agent, runtime, model, status: 'running', start: time, tools: [] });
-      break;
-    }
-    case 'job.end': {
-      const { status, reason, output, stderr } = entry;
-      if (job) Object.assign(job, { status, reason, output, stderr, end: time });
-      break;
-    }
-    case 'tool':
-      job?.tools.push({ name: entry.name, input: entry.input, time });
+      state.top = entry.steps.map((info) => recordOf(state, info));
       break;
     case 'hold':
-      if (entry.amount) state.holds.set(entry.hold, { path: entry.path, agent: entry.agent, amount: entry.amount });
+      if (entry.amount) state.holds.set(entry.hold, entry);
       else state.holds.delete(entry.hold);
       break;
     case 'usage':
       charge(state, entry);
       break;
-    case 'kept':
-      state.kept = [...state.kept.filter(({ ref }) => !ref || ref !== entry.ref), entry];
-      break;
-    case 'change':
-      // A group of landings is cancelled last first.
-      if (entry.cancels) state.changes.pop();
-      else state.changes.push(entry);
+    case 'remote':
+      state.remoteJobs.set(entry.job, entry);
       break;
     case 'decision':
       state.decisions.push(entry);
@@ -171,94 +136,139 @@ export function apply(state: RunState, entry: Entry): void {
     case 'note':
       state.notes.push(entry);
       break;
+    case 'branch':
+      state.branch = entry;
+      break;
     case 'end':
-      if (entry.status === 'succeeded') supersede(state, '');
-      closeOpenSteps(state, entry.status === 'stopped' ? 'stopped' : 'interrupted');
-      state.elapsed += Math.max(0, time - state.time);
-      Object.assign(state, { status: entry.status, end: entry, time });
+      endSession(state, entry.status === 'stopped' ? 'stopped' : 'interrupted');
+      state.status = entry.status;
+      state.end = entry;
+      state.lastEnd = entry.seq;
   }
-  // A resume settles the holds of a dead session long after its last sign of life.
-  const settling = entry.type === 'hold' || (entry.type === 'usage' && entry.estimated);
-  if (state.end || settling) return;
-  state.elapsed += Math.max(0, time - state.time);
-  state.time = time;
 }
 
-/** Work that an earlier session kept is no longer wanted once its step has succeeded. Its ref stays. */
-function supersede(state: RunState, path: string): void {
-  const since = state.session?.seq ?? 0;
-  if (state.sessions > 1) state.kept = state.kept.filter((kept) => kept.path !== path || kept.seq > since || !kept.ref);
-}
-
-/** For a run whose process has died: nothing in it is running, and what it had set aside counts as spent. */
-export function interrupt(state: RunState): void {
-  closeOpenSteps(state, 'interrupted');
-  state.status = 'interrupted';
-  for (const { path, agent, amount } of state.holds.values()) {
-    const usage = { inputTokens: amount.tokens ?? 0, outputTokens: 0, costUsd: amount.usd };
-    charge(state, { path, agent, usage, estimated: true });
+function reduceStep(state: RunState, step: StepRecord, entry: Entry): void {
+  if ('key' in entry || entry.type === 'step.end') step.log.push(entry);
+  switch (entry.type) {
+    case 'step.start':
+      startPass(state, step, entry.time);
+      break;
+    case 'step.end': {
+      const { outcome, seq } = entry;
+      if (step.status !== 'running') startPass(state, step, undefined);
+      // A group whose work only had to land is not run again, and so names no steps.
+      if (outcome.steps) step.children ??= step.earlier.findLast(({ children }) => children)?.children;
+      endPass(state, step, { status: outcome.status, outcome, seq });
+      break;
+    }
+    case 'step.reuse': {
+      const revisions = entry.of ? rewind(step, entry.of) : [];
+      shelve(step);
+      enter(state, step);
+      step.reused = true;
+      step.seq = entry.seq;
+      for (const { revised, of } of revisions) rewind(state.steps.get(revised) as StepRecord, of);
+      break;
+    }
+    case 'cached':
+      step.cached = true;
+      break;
+    case 'items':
+      step.items = entry.items.length;
+      break;
+    case 'revision':
+      step.revisions = [...(step.revisions ?? []), entry];
+      break;
+    case 'job.start': {
+      const { type: _type, path: _path, time, ...fields } = entry;
+      step.jobs.push({ ...fields, status: 'running', session: state.sessions, start: time, tools: [] });
+      if (entry.role !== 'verify') step.cached = undefined;
+      break;
+    }
+    case 'job.end': {
+      const { type: _type, path: _path, seq: _seq, time, ...fields } = entry;
+      Object.assign(step.jobs.at(-1) ?? {}, fields, { end: time });
+      break;
+    }
+    case 'job.reuse':
+      for (const job of step.jobs.filter(({ seq }) => seq === entry.of)) {
+        job.session = state.sessions;
+        step.reusedJobs = [...(step.reusedJobs ?? []), job];
+      }
+      break;
+    case 'tool':
+      step.jobs.at(-1)?.tools.push({ name: entry.name, input: entry.input, time: entry.time });
   }
-  state.holds.clear();
 }
 
-export const childrenOf = (step: Step): Step[] =>
-  [...(step.children ?? [])].sort((a, b) => (a.order ?? 0) - (b.order ?? 0));
+function treesIn(entry: Entry): Trees[] {
+  if (entry.type === 'change') return [entry];
+  if (entry.type === 'job.end') return entry.change ? [entry.change] : [];
+  return (entry.type === 'step.end' || entry.type === 'result' ? entry.outcome.edits?.changes : undefined) ?? [];
+}
 
-/** These steps and all inside them, in the order of the plan. */
-export const flatten = (steps: Step[]): Step[] => steps.flatMap((step) => [step, ...flatten(childrenOf(step))]);
-
-export const parentOf = (state: RunState, step: Step): Step | undefined =>
-  step.parent === undefined ? undefined : state.steps.get(step.parent);
-
-function stepOf(state: RunState, { path, parent, id, kind, agent, needs, order, findings }: StepInfo): Step {
+function recordOf(state: RunState, { path, parent, id, kind, agent, needs, order, findings }: StepInfo): StepRecord {
   const info = { path, parent, id, kind, agent, needs, order, findings };
   const known = state.steps.get(path);
   if (known) return Object.assign(known, info);
-  const step: Step = { ...info, status: 'pending', session: 0, jobs: [] };
+  const step: StepRecord = {
+    ...info,
+    segment: segmentOf(path, parent),
+    status: 'pending',
+    session: 0,
+    reused: false,
+    earlier: [],
+    log: [],
+    jobs: [],
+    worked: 0,
+    began: { seq: 0, worked: 0 },
+  };
   state.steps.set(path, step);
   if (parent === undefined) state.top.push(step);
   return step;
 }
 
 /** Puts a step in this session's tree. */
-function enter(state: RunState, step: Step): Step {
+function enter(state: RunState, step: StepRecord): void {
   const parent = parentOf(state, step);
   if (parent) parent.children = (parent.children ?? new Set()).add(step);
   step.session = state.sessions;
-  return step;
 }
 
 /** The steps inside it join it again as they are started or reused. */
-function restart(step: Step, start: number | undefined): void {
+function startPass(state: RunState, step: StepRecord, start: number | undefined): void {
   shelve(step);
-  Object.assign(step, takeOf({ status: 'running', start }), { reused: false });
+  enter(state, step);
+  Object.assign(step, passOf({ status: 'running', start }));
+  step.reused = false;
+  step.began = { seq: state.seq, worked: workedBy(state) };
 }
 
-function takeOf({ status, seq, start, end, outcome, items, children }: Take): Take {
-  return { status, seq, start, end, outcome, items, children };
+function endPass(state: RunState, step: StepRecord, ending: Pass): void {
+  step.worked = workedBy(state, step);
+  Object.assign(step, ending, { end: state.time });
 }
 
-function shelve(step: Step): void {
-  if (step.status !== 'pending') step.earlier = [...(step.earlier ?? []), takeOf(step)];
+function passOf({ status, seq, start, end, outcome, cached, items, children, reusedJobs, revisions }: Pass): Pass {
+  return { status, seq, start, end, outcome, cached, items, children, reusedJobs, revisions };
 }
 
-/** Puts a step, and all inside it, back as they stood at an entry: an edit to the team may have been undone since. */
-function rewind(step: Step, seq: number): void {
-  const takes = [...(step.earlier ?? []), step].filter((each) => each.seq !== undefined && each.seq <= seq);
-  const take = takes.sort((a, b) => (a.seq ?? 0) - (b.seq ?? 0)).at(-1);
-  if (take && take !== step) {
+function shelve(step: StepRecord): void {
+  if (step.status !== 'pending') step.earlier.push(passOf(step));
+}
+
+/**
+ * Puts a step, and all inside it, back as they stood at an entry: an edit to the team may have been undone since.
+ * Gives the revisions that the gates among them had asked for.
+ */
+function rewind(step: StepRecord, seq: number): EntryOf<'revision'>[] {
+  const passes = [...step.earlier, step].filter((pass) => pass.seq !== undefined && pass.seq <= seq);
+  const pass = passes.sort((a, b) => (a.seq ?? 0) - (b.seq ?? 0)).at(-1);
+  if (pass && pass !== step) {
     shelve(step);
-    Object.assign(step, take);
+    Object.assign(step, pass);
   }
-  for (const child of step.children ?? []) rewind(child, seq);
-}
-
-function closeOpenSteps(state: RunState, status: RunStatus): void {
-  for (const step of state.steps.values()) {
-    for (const open of [step, ...step.jobs]) {
-      if (open.status === 'running') Object.assign(open, { status, end: state.time });
-    }
-  }
+  return [...[...(step.children ?? [])].flatMap((child) => rewind(child, seq)), ...(step.revisions ?? [])];
 }
 
 function charge(state: RunState, entry: Omit<EntryOf<'usage'>, 'type' | 'seq' | 'time'>): void {

@@ -1,10 +1,12 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { messageOf, UserError } from '../core/errors.ts';
+import { writeAtomically } from '../core/files.ts';
 import { type Digest, digestOf } from './digest.ts';
 import { holderOf } from './lock.ts';
 import { journalFile, readJournal } from './read.ts';
-import { interrupt, type RunState, replay } from './state.ts';
+import type { RunState } from './records.ts';
+import { advance, interrupt, replay } from './state.ts';
 
 export const runsDir = (root: string): string => join(root, '.pancode', 'runs');
 
@@ -31,16 +33,18 @@ export function findRun(root: string, name: string): string {
 export function loadRun(dir: string): RunState {
   // Asked on both sides of the read, so that a run which ends or resumes meanwhile is not taken for a dead one.
   const held = holderOf(dir);
-  const state = replay(readJournal(dir));
+  const state = replay(readJournal(dir).entries);
   state.id = basename(dir);
-  if (!state.end && !held && !holderOf(dir)) interrupt(state);
+  if (state.end) return state;
+  if (held || holderOf(dir)) advance(state, Date.now());
+  else interrupt(state);
   return state;
 }
 
 /** Digests by id, each with the size and time of the journal that it was made from. */
 type Index = Map<string, [stamp: string, digest: Digest]>;
 
-const indexFile = (folder: string): string => join(folder, '.index', 'digests-2.json');
+const indexFile = (folder: string): string => join(folder, '.index', 'digests-3.json');
 
 function readIndex(folder: string): Index {
   try {
@@ -51,12 +55,10 @@ function readIndex(folder: string): Index {
 }
 
 function writeIndex(folder: string, index: Index): void {
-  const draft = `${indexFile(folder)}.${process.pid}`;
   try {
     mkdirSync(join(folder, '.index'), { recursive: true, mode: 0o700 });
     writeFileSync(join(folder, '.index', '.gitignore'), '*\n');
-    writeFileSync(draft, JSON.stringify([...index]));
-    renameSync(draft, indexFile(folder));
+    writeAtomically(indexFile(folder), JSON.stringify([...index]));
   } catch {
     // A folder that cannot be written can still be listed.
   }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname } from 'node:path';
 import { messageOf } from '../core/errors.ts';
+import { writeAtomically } from '../core/files.ts';
 import type { Entry } from './events.ts';
 import { type BlobRef, blobFile, journalFile } from './read.ts';
 
@@ -84,12 +85,7 @@ export class Writer {
     if (!this.#stored.has(hash)) {
       writing(file, () => {
         fs.mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-        try {
-          fs.writeFileSync(`${file}.part`, content, { mode: 0o600 });
-          fs.renameSync(`${file}.part`, file);
-        } finally {
-          fs.rmSync(`${file}.part`, { force: true });
-        }
+        writeAtomically(file, content);
       });
       this.#stored.add(hash);
       this.#unsynced.push(file);

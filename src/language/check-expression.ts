@@ -53,6 +53,7 @@ export function checkExpression(expression: string, names: Shape, report: Report
 
   function value(node: ASTNode, locals: Locals): Shape {
     const shape = visit(node, locals);
+    shape.onWhole?.();
     return shape.lookup ? fail(wholeLookup(textOf(node)), textOf(node)) : shape;
   }
 

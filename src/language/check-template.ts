@@ -84,6 +84,7 @@ function path({ data, depth, parts, original }: Path, frame: Frame): Shape {
   if (typeof shape === 'string') return fail(frame, shape, near);
   if (shape === frame.shapes.at(-1))
     return fail(frame, `\`${original}\` has no value here; name one, such as \`task\` or \`item\``, original);
+  shape.onWhole?.();
   return shape.lookup ? fail(frame, wholeLookup(label), original) : shape;
 }
 

@@ -11,6 +11,8 @@ export interface Shape {
   element?(index?: number): Shape;
   /** It is a look-up, as `steps` is: only a field that is spelled out can be read. */
   lookup?: boolean;
+  /** Is called when the value is used as it is, and not just for one of its fields. */
+  onWhole?(): void;
 }
 
 /** Takes a mistake, the text to point at, and how many times that text comes before it. */

@@ -1,10 +1,12 @@
+import type * as Api from '../api.js';
 import { UserError } from '../core/errors.ts';
-import { resultOf } from '../journal/result.ts';
-import { parseMode } from '../policy/mode.ts';
-import { type Flags, type Request, startRun } from '../run/index.ts';
-import { childSignal } from '../run/signals.ts';
-import type { Decision, Question } from '../run/types.ts';
-import type * as Api from './api.js';
+import { stopper } from '../core/signals.ts';
+import { stopped } from '../core/verdict.ts';
+import { parseMode } from '../plan/modes.ts';
+import type { Decision } from '../run/executors/types.ts';
+import type { Question } from '../run/run.ts';
+import { type Flags, type Request, startRun } from '../run/start.ts';
+import { resultOf } from '../views/result.ts';
 import { checked, folderOf, RUN_OPTIONS } from './options.ts';
 
 type Options = NonNullable<Parameters<Api.Team['run']>[1]>;
@@ -27,8 +29,8 @@ async function ask(
   { onApprove }: Options,
 ): Promise<Decision | undefined> {
   if (!onApprove || signal.aborted) return undefined;
-  const stopped = new Promise<undefined>((done) => signal.addEventListener('abort', () => done(undefined)));
-  const answer = await Promise.race([stopped, onApprove({ path, message, subject })]);
+  const aborted = new Promise<undefined>((done) => signal.addEventListener('abort', () => done(undefined)));
+  const answer = await Promise.race([aborted, onApprove({ path, message, subject })]);
   if (answer == null) return undefined;
   if (answer.decision === 'revise' ? answer.note : ['approve', 'reject'].includes(answer.decision)) return answer;
   throw new UserError(
@@ -44,11 +46,11 @@ export async function run({ team, task, cwd, flags }: Request, given?: Options):
     throw new UserError('the task must be text; to give options alone, write `run(undefined, options)`');
   const request = { team, task, inputs, cwd: folderOf(options.cwd ?? cwd), flags: { ...flagsOf(options), ...flags } };
   // Node prints a warning when more than ten runs listen to one signal. This adds no listener to the caller's.
-  const ending = childSignal(options.signal && AbortSignal.any([options.signal]));
+  const ending = stopper(options.signal && AbortSignal.any([options.signal]));
   const thrown: unknown[] = [];
   const fail = (error: unknown): void => {
     thrown.push(error);
-    ending.abort({ status: 'stopped', reason: '`onEvent` threw' });
+    ending.stop(stopped('`onEvent` threw'));
   };
   const state = await startRun(request, {
     env,

@@ -1,10 +1,9 @@
+import type * as Api from '../api.js';
 import { UserError } from '../core/errors.ts';
-import { dispatchTeam } from '../plan/dispatch.ts';
+import { type DispatchTool, dispatchTeam } from '../plan/dispatch.ts';
 import { planTeam } from '../plan/index.ts';
 import { checkAgents } from '../runtimes/choose.ts';
-import type { DispatchTool } from '../runtimes/types.ts';
 import { isBuiltIn } from '../team/library.ts';
-import type * as Api from './api.js';
 import { ANY, checked, folderOf, PATH, pathOf } from './options.ts';
 import { run } from './run.ts';
 

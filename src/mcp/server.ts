@@ -6,12 +6,14 @@ import { CallToolRequestSchema, type CallToolResult, ListToolsRequestSchema } fr
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf, UserError } from '../core/errors.ts';
 import { checkoutRoot } from '../core/files.ts';
-import { resultOf } from '../journal/result.ts';
-import { type Flags, type Request, startRun } from '../run/index.ts';
+import { Account, ceilingOf } from '../models/ledger.ts';
+import { narrower } from '../plan/modes.ts';
+import { inherited } from '../policy/nesting.ts';
+import { type Flags, type Request, startRun } from '../run/start.ts';
 import { showProgress } from '../views/progress.ts';
+import { resultOf } from '../views/result.ts';
 import { summary } from '../views/summary.ts';
 import { clip } from '../views/text.ts';
-import { boundsOf, within } from './bounds.ts';
 import { isDispatch, offered, workOf } from './tools.ts';
 
 /** Some clients give up on a call that has been silent for a minute. */
@@ -26,14 +28,25 @@ const texts = (...parts: string[]): CallToolResult['content'] =>
 /** Serves on stdio until the client goes or `stop` aborts, and returns once every run has ended. */
 export async function serve(flags: Flags, stop: AbortSignal): Promise<void> {
   const cwd = process.cwd();
-  const bounds = boundsOf(flags);
-  const tools = offered(bounds.mode);
+  const { runtime, model, budget } = flags;
+  const outer = inherited(process.env);
+  const mode = narrower(flags.mode ?? 'build', outer.mode);
+  // All calls share one ceiling. Depth needs nothing here, since each run reads it from the environment.
+  const account = new Account(ceilingOf({ usd: budget }), {
+    owner: 'the MCP server',
+    way: 'start it again, with a higher `--budget` if need be',
+    parent: new Account(outer.budget, { owner: 'the run that started this server', implied: true }),
+    implied: budget === undefined,
+  });
+  const tools = offered(mode);
   const running = new Set<Promise<unknown>>();
 
   async function run(request: Request, signal: AbortSignal, tell: (message: string) => void): Promise<CallToolResult> {
     const lines = new Writable({ write: (text, _, done) => done(void tell(String(text).trimEnd())) });
-    const { account } = bounds;
-    const ran = startRun(within(bounds, request), { signal, account, onJournal: (run) => showProgress(run, lines) });
+    const ran = startRun(
+      { ...request, flags: { ...request.flags, runtime, model } },
+      { signal, account, server: { mode, budget }, onJournal: (run) => showProgress(run, lines) },
+    );
     running.add(ran);
     const heartbeat = setInterval(tell, HEARTBEAT, 'still working');
     const state = await ran.finally(() => {
@@ -58,7 +71,7 @@ export async function serve(flags: Flags, stop: AbortSignal): Promise<void> {
     };
     try {
       if (!tools.some((tool) => tool.name === name))
-        throw new UserError(`this server, in ${bounds.mode} mode, has no tool \`${name}\``);
+        throw new UserError(`this server, in ${mode} mode, has no tool \`${name}\``);
       // A writer beside another call gets a worktree, as it would beside another step.
       const crowded = running.size > 0 && name !== 'batch_dispatch' && isDispatch(name) && checkoutRoot(cwd);
       const asked = workOf(name, crowded ? { isolate: true, ...params.arguments } : params.arguments, cwd);

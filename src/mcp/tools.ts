@@ -5,10 +5,9 @@ import type { Mcp } from '../generated/mcp.ts';
 import { digestOf } from '../journal/digest.ts';
 import { stopRun } from '../journal/stop.ts';
 import { findRun, listRuns, loadRun } from '../journal/store.ts';
-import { dispatchTeam, dispatchTools, exploreTeam } from '../plan/dispatch.ts';
+import { type DispatchTool, dispatchTeam, dispatchTools, exploreTeam } from '../plan/dispatch.ts';
 import type { Mode } from '../plan/types.ts';
-import type { Request } from '../run/index.ts';
-import type { DispatchTool } from '../runtimes/types.ts';
+import type { Request } from '../run/start.ts';
 import { argumentsOf, toolsOf } from '../team/tools.ts';
 import { batchesData, costData, metricsData, PAGE, runsData } from '../views/lists.ts';
 

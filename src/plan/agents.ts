@@ -2,13 +2,21 @@ import type { AgentFile } from '../generated/agent.ts';
 import type { Team, Agent as Written } from '../generated/team.ts';
 import { suggest } from '../language/suggest.ts';
 import { listHint } from '../team/check.ts';
-import type { Definition } from '../team/library.ts';
-import type { Place } from '../team/place.ts';
+import type { Definition, Library } from '../team/library.ts';
+import type { Place, Source } from '../team/place.ts';
 import type { Located } from '../team/read.ts';
-import type { Planning } from './context.ts';
 import { combine } from './fields.ts';
 import { defined, type Settings } from './settings.ts';
 import type { Agent } from './types.ts';
+
+/** Where a roster finds the agents that its team does not define. */
+interface Surroundings {
+  /** `agents` are looked up before all others. */
+  options: { agents?: Record<string, Agent> };
+  library(): Library;
+  /** Gains the files of the agents that are used. */
+  sources: Set<Source>;
+}
 
 const blank = (name: string): Agent => ({ name, readonly: false, mcp: {}, maxTurns: 50, env: {}, written: {} });
 
@@ -18,14 +26,14 @@ export class Roster {
   readonly listed: Located<string>[] = [];
   /** The names whose own definition, and no default, sets `readonly`. */
   readonly saysReadonly = new Set<string>();
-  readonly #planning: Planning;
+  readonly #around: Surroundings;
   readonly #settings: Settings;
   readonly #own = new Map<string, Definition>();
   readonly #made = new Map<string, Agent>();
   readonly #functions: Map<string, Agent['run']>;
 
-  constructor(planning: Planning, settings: Settings, { data, place }: Located<Team>, functions = new Map()) {
-    this.#planning = planning;
+  constructor(around: Surroundings, settings: Settings, { data, place }: Located<Team>, functions = new Map()) {
+    this.#around = around;
     this.#settings = settings;
     this.#functions = functions;
     const listed = Array.isArray(data.agents);
@@ -58,8 +66,8 @@ export class Roster {
     return [
       ...new Set([
         ...this.#own.keys(),
-        ...Object.keys(this.#planning.options.agents ?? {}),
-        ...this.#planning.library().names,
+        ...Object.keys(this.#around.options.agents ?? {}),
+        ...this.#around.library().names,
       ]),
     ];
   }
@@ -67,7 +75,7 @@ export class Roster {
   /** The definitions that make up a name, the one that counts most first. */
   layers(name: string, chain: string[] = []): Definition[] {
     const own = this.#own.get(name);
-    return this.#extend([...(own ? [own] : []), ...this.#planning.library().layers(name)], [...chain, name]);
+    return this.#extend([...(own ? [own] : []), ...this.#around.library().layers(name)], [...chain, name]);
   }
 
   /** A definition that extends another agent builds on that one, and not on those of its own name. */
@@ -95,7 +103,7 @@ export class Roster {
       if (!entry.name && entry.extends && !base.length) place.at('extends').error(this.#unknown(name));
       return this.#make(name, this.#extend([own, ...base], [name]), place);
     }
-    const given = this.#planning.options.agents;
+    const given = this.#around.options.agents;
     const run = this.#functions.get(entry);
     if (given && Object.hasOwn(given, entry)) return given[entry] as Agent;
     if (run) {
@@ -116,7 +124,7 @@ export class Roster {
   }
 
   #make(name: string, layers: Definition[], place: Place): Agent {
-    for (const layer of layers) this.#planning.sources.add(layer.place.source);
+    for (const layer of layers) this.#around.sources.add(layer.place.source);
     const { agent, says } = combine(name, layers.toReversed(), this.#settings, place);
     if (says) this.saysReadonly.add(name);
     return agent;
@@ -124,7 +132,7 @@ export class Roster {
 
   /** Every agent whose files have no mistake. The others are left out, and their mistakes are not the team's. */
   usable(place: Place): Record<string, Agent> {
-    const { sources } = this.#planning;
+    const { sources } = this.#around;
     const used = new Set(sources);
     const agents = this.names.map((name) => this.get(name, place));
     for (const source of sources) if (!used.has(source)) sources.delete(source);

@@ -35,11 +35,3 @@ export function bindInputs(plan: Plan, given: Record<string, unknown>): Record<s
   if (problems.length) throw new UserError(problems.join('\n'));
   return Object.fromEntries(values);
 }
-
-/** A plan with what the command line sets over it. */
-export const withFlags = (plan: Plan, flags: { isolate?: boolean; budget?: number; concurrency?: number }): Plan => ({
-  ...plan,
-  isolate: plan.isolate || Boolean(flags.isolate),
-  budget: { ...plan.budget, usd: flags.budget ?? plan.budget.usd },
-  limits: { ...plan.limits, concurrency: flags.concurrency ?? plan.limits.concurrency },
-});

@@ -6,7 +6,7 @@ import type { Place, Source } from '../team/place.ts';
 import type { Located } from '../team/read.ts';
 import type { Roster } from './agents.ts';
 import type { Settings } from './settings.ts';
-import type { Agent, AgentNode, Node, Plan } from './types.ts';
+import type { Agent, AgentStep, Plan, PlannedStep } from './types.ts';
 
 export interface PlanOptions {
   cwd: string;
@@ -28,13 +28,13 @@ export interface Planning {
   sources: Set<Source>;
   /** Files already read, by path. */
   loaded: Map<string, Located<unknown>>;
-  sites: Map<Node, Site>;
+  sites: Map<PlannedStep, Site>;
   /** The steps so far, with lists and attempts multiplied out. */
   count: number;
 }
 
 /** One team, while it is planned. */
-export interface Scope {
+export interface TeamContext {
   planning: Planning;
   plan: Plan;
   place: Place;
@@ -53,12 +53,12 @@ export interface Draft extends Omit<Step, 'batch' | 'chain'> {
   batch?: Draft[];
   chain?: Draft[];
   member?: Located<Agent>;
-  extra?: Partial<AgentNode>;
+  extra?: Partial<AgentStep>;
 }
 
 /** A planned step, with where it came from and where it sits. */
 export interface Site {
-  node: Node;
+  step: PlannedStep;
   draft: Draft;
   place: Place;
   parent?: Site;
@@ -66,12 +66,15 @@ export interface Site {
   depth: number;
   /** How many times it runs, as far as the file says. */
   weight: number;
-  /** Where its task was written. */
+  /** The file that holds its task, if it has a `template`. */
   taskPlace?: Place;
 }
 
+/** A step that is being planned. */
+export type Unplanned = Omit<Site, 'step'>;
+
 /** The folder that the paths in a file are relative to. */
-export const folderOf = ({ planning }: Pick<Scope, 'planning'>, { source }: Place): string =>
+export const folderOf = ({ planning }: Pick<TeamContext, 'planning'>, { source }: Place): string =>
   source.span ? dirname(source.file) : resolve(planning.options.cwd);
 
 export function failure({ sources }: Planning): InvalidTeam | undefined {
@@ -91,7 +94,11 @@ export function stopIfHopeless(planning: Planning, place: Place): void {
 }
 
 /** Reads a file once, however many steps name it, and counts it among the team's files. */
-export function include<T>({ planning, plan }: Scope, file: string, read: (file: string) => Located<T>): Located<T> {
+export function include<T>(
+  { planning, plan }: TeamContext,
+  file: string,
+  read: (file: string) => Located<T>,
+): Located<T> {
   const located = (planning.loaded.get(file) as Located<T> | undefined) ?? read(file);
   planning.loaded.set(file, located);
   planning.sources.add(located.place.source);

@@ -1,9 +1,10 @@
 import { UserError } from '../core/errors.ts';
 import type { Step } from '../generated/team.ts';
 import { prompt } from '../language/prompts.ts';
-import type { DispatchTool } from '../runtimes/types.ts';
 import { argumentsOf, toolsOf } from '../team/tools.ts';
 import { labelled } from './patterns/parts.ts';
+
+export type DispatchTool = 'dispatch_agent' | 'batch_dispatch' | 'dispatch_chain';
 
 interface Task {
   task: string;

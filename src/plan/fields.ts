@@ -4,21 +4,21 @@ import { listHint } from '../team/check.ts';
 import { type Definition, isBuiltIn } from '../team/library.ts';
 import type { Place } from '../team/place.ts';
 import type { Located } from '../team/read.ts';
-import { checkScript } from './checks/step.ts';
+import { checkScript } from './checks/literals.ts';
 import { budgetAt, defined, durationAt, type Settings } from './settings.ts';
 import type { Agent } from './types.ts';
 
 type Name = keyof AgentFile;
 
-/** The fields of an agent as they are gathered. A wish is dropped by a runtime that cannot honour it. */
-type Fields = Map<Name, { value: unknown; place: Place; wish: boolean }>;
+/** The fields of an agent as they are gathered. One that is only `preferred` is dropped by a runtime that cannot honour it. */
+type Fields = Map<Name, { value: unknown; place: Place; preferred: boolean }>;
 
 const WRITE_TOOLS = ['write', 'edit'];
 
-function lay(fields: Fields, { data, place }: Located<AgentFile>, wish: boolean): Fields {
+function addFields(fields: Fields, { data, place }: Located<AgentFile>, preferred: boolean): Fields {
   for (const [name, value] of Object.entries(data)) {
     if (!['$schema', 'name', 'extends'].includes(name))
-      fields.set(name as Name, { value, place: place.at(name), wish });
+      fields.set(name as Name, { value, place: place.at(name), preferred });
   }
   return fields;
 }
@@ -34,7 +34,7 @@ function over(lower: Fields, upper: Fields): Fields {
   for (const [name, field] of lower) {
     const switched = above !== undefined && above !== below;
     if (switched && (below || above === 'command') && ['runtime', 'model', 'command', 'args'].includes(name)) continue;
-    result.set(name, switched ? { ...field, wish: field.wish || name !== 'model' } : field);
+    result.set(name, switched ? { ...field, preferred: field.preferred || name !== 'model' } : field);
   }
   return new Map([...result, ...upper]);
 }
@@ -50,20 +50,20 @@ export function combine(
   at: Place,
 ): { agent: Agent; says: boolean } {
   const defaults = settings.defaults.reduce<Fields>(
-    (lower, layer) => over(lower, lay(new Map(), layer, false)),
+    (lower, layer) => over(lower, addFields(new Map(), layer, false)),
     new Map(),
   );
   const own: Fields = new Map();
-  for (const layer of layers) lay(own, layer, layer.origin === 'claude' || isBuiltIn(layer.place.source.file));
-  // A model that is only wished for is a Claude alias, and must not displace one that another runtime needs.
-  if (own.get('model')?.wish && defaults.has('model') && (runtimeOf(own) ?? runtimeOf(defaults)) !== 'claude')
+  for (const layer of layers) addFields(own, layer, layer.origin === 'claude' || isBuiltIn(layer.place.source.file));
+  // A model that is only preferred is a Claude alias, and must not displace one that another runtime needs.
+  if (own.get('model')?.preferred && defaults.has('model') && (runtimeOf(own) ?? runtimeOf(defaults)) !== 'claude')
     own.delete('model');
 
   const fields = over(defaults, own);
   const data = Object.fromEntries([...fields].map(([key, { value }]) => [key, value])) as AgentFile;
   const place = (key: Name) => fields.get(key)?.place ?? at;
   const written = Object.fromEntries(
-    [...fields].flatMap(([key, field]) => (field.wish ? [] : [[key, field.place.position]])),
+    [...fields].flatMap(([key, field]) => (field.preferred ? [] : [[key, field.place.position]])),
   );
   templatePlaces.set(written, { env: place('env'), scope: place('scope') });
 
@@ -73,7 +73,9 @@ export function combine(
   // A later layer may take writing away from an agent that was given the tools for it.
   const given = layers.findLastIndex((layer) => layer.data.tools);
   const conflict =
-    data.readonly && own.get('tools')?.wish === false && !layers.slice(given + 1).some((layer) => layer.data.readonly);
+    data.readonly &&
+    own.get('tools')?.preferred === false &&
+    !layers.slice(given + 1).some((layer) => layer.data.readonly);
   const denied = conflict && data.tools?.find((tool) => WRITE_TOOLS.includes(tool));
   if (denied)
     place('tools').error(`\`${name}\` is read-only, so it cannot have \`${denied}\`; set \`readonly: false\``, denied);
@@ -98,7 +100,7 @@ export function combine(
     env: data.env ?? {},
     written,
   });
-  return { agent: data.readonly ? readOnly(agent) : agent, says: own.get('readonly')?.wish === false };
+  return { agent: data.readonly ? readOnly(agent) : agent, says: own.get('readonly')?.preferred === false };
 }
 
 export const readOnly = (agent: Agent): Agent =>

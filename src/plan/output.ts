@@ -6,8 +6,8 @@ import { check } from '../team/check.ts';
 import type { Place } from '../team/place.ts';
 import { isFile, type Located, load } from '../team/read.ts';
 import { isObject, type Schema, schemaOf, within } from '../team/schemas.ts';
-import { folderOf, include, type Scope } from './context.ts';
-import type { JsonSchema, Node } from './types.ts';
+import { folderOf, include, type TeamContext } from './context.ts';
+import type { JsonSchema, PlannedStep } from './types.ts';
 
 /** Finds what would make a well-formed schema fail to compile, or never be met. */
 function inspect(part: unknown, meta: Schema | undefined, place: Place, root: JsonSchema): void {
@@ -46,18 +46,18 @@ function inspected({ data, place }: Located<JsonSchema>): Located<JsonSchema> {
 
 /** A step's `output`: `findings`, a schema, or the path of one. */
 export function planOutput(
-  scope: Scope,
+  context: TeamContext,
   output: string | object | undefined,
   place: Place,
-): Pick<Node, 'output' | 'findings'> {
+): Pick<PlannedStep, 'output' | 'findings'> {
   if (output === undefined) return {};
   if (typeof output === 'object') return { output: inspected({ data: check(output, 'output', place), place }).data };
   if (output.toLowerCase() === 'findings') {
     const { type, required, properties } = schemaOf('findings') as JsonSchema;
     return { output: { type, required, properties }, findings: true };
   }
-  const file = resolve(folderOf(scope, place), output);
-  if (isFile(file)) return { output: include(scope, file, () => inspected(load(file, 'output'))).data };
+  const file = resolve(folderOf(context, place), output);
+  if (isFile(file)) return { output: include(context, file, () => inspected(load(file, 'output'))).data };
   place.error(
     nearest(output, ['findings'])
       ? `\`output\` cannot be \`${output}\`; did you mean \`findings\`?`

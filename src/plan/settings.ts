@@ -14,6 +14,8 @@ export interface Settings extends Pick<Plan, 'budget' | 'limits' | 'workspace' |
   defaults: Located<Defaults>[];
 }
 
+export const UNLIMITED = { concurrency: Infinity, maxDepth: Infinity };
+
 export const NO_SETTINGS: Settings = {
   budget: {},
   limits: { concurrency: 8, maxDepth: 2 },

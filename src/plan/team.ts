@@ -5,15 +5,15 @@ import { shown } from '../team/diagnostics.ts';
 import { findTeam, namedTeams, stem } from '../team/library.ts';
 import { type Located, load } from '../team/read.ts';
 import { Roster } from './agents.ts';
-import { checkCycles } from './checks/cycles.ts';
 import { checkReferences } from './checks/references.ts';
-import { type Draft, folderOf, include, type Planning, type Scope } from './context.ts';
+import { type Draft, folderOf, include, type Planning, type Site, type TeamContext } from './context.ts';
 import { planInputs } from './inputs.ts';
+import { checkCycles, linkNeeds, linkReferences } from './link.ts';
 import { expandPattern } from './patterns/index.ts';
-import { defined, type Settings, withSettings } from './settings.ts';
+import { defined, type Settings, UNLIMITED, withSettings } from './settings.ts';
 import { planSteps } from './steps.ts';
 import type { Agent, Plan } from './types.ts';
-import { agentsOf } from './walk.ts';
+import { agentsOf, walk } from './walk.ts';
 
 /** What a team takes from the command line, the project and the teams around it. */
 export interface Outside {
@@ -32,7 +32,7 @@ export const unknownTeam = (name: string, root: string): string =>
     ? `there is no team file \`${name}\``
     : `unknown team \`${name}\`${suggest(name, [...namedTeams(root).keys()])}`;
 
-function idMaker(steps: Draft[] = []): Scope['newId'] {
+function idMaker(steps: Draft[] = []): TeamContext['newId'] {
   const taken = new Set<string | undefined>();
   const collect = (drafts: Draft[] = []) =>
     drafts.forEach(({ id, batch, chain }) => {
@@ -79,7 +79,7 @@ export function compileTeam(planning: Planning, team: Located<Team>, outside: Ou
     usesTask: false,
   });
   const roster = new Roster(planning, settings, team, outside.functions);
-  const scope: Scope = {
+  const context: TeamContext = {
     planning,
     plan,
     place,
@@ -90,19 +90,19 @@ export function compileTeam(planning: Planning, team: Located<Team>, outside: Ou
     subTeam,
   };
 
-  function subTeam(...[name, site]: Parameters<Scope['subTeam']>): Plan | undefined {
+  function subTeam(...[name, site]: Parameters<TeamContext['subTeam']>): Plan | undefined {
     const at = site.place.at('team');
-    const found = findTeam(name, folderOf(scope, place), planning.root);
+    const found = findTeam(name, folderOf(context, place), planning.root);
     if (!found) return void at.error(unknownTeam(name, planning.root));
     const again = files.indexOf(realpathSync(found));
     if (again >= 0)
       return void at.error(
         `teams run each other in a cycle: ${[...files.slice(again), found].map(shown).join(' -> ')}`,
       );
-    const inner = include(scope, found, () => load<Team>(found, 'team'));
-    // The run's ceiling already covers a sub-team, so only a budget of its own is one more.
+    const inner = include(context, found, () => load<Team>(found, 'team'));
+    // The run's budget and limits already cover a sub-team, so only those that it sets itself are added.
     const around = {
-      settings: { ...own, budget: {} },
+      settings: { ...own, budget: {}, limits: { ...own.limits, ...UNLIMITED } },
       flags: outside.flags,
       files,
       depth: site.depth,
@@ -113,11 +113,13 @@ export function compileTeam(planning: Planning, team: Located<Team>, outside: Ou
     return inner.place.source.problems.length ? undefined : result;
   }
 
-  const { steps, result } = expandPattern(scope, data);
-  plan.steps = planSteps(scope, steps, place.at(data.steps ? 'steps' : 'workflow'), outside);
+  const { steps, result } = expandPattern(context, data);
+  plan.steps = planSteps(context, steps, place.at(data.steps ? 'steps' : 'workflow'), outside);
   if (data.result ?? result) plan.result = data.result ?? result;
-  checkReferences(scope);
-  checkCycles(scope);
+  const sites = Array.from(walk(plan.steps), (step) => planning.sites.get(step) as Site);
+  linkNeeds(context, sites);
+  linkReferences(checkReferences(context, sites));
+  checkCycles(context);
   plan.files = [...new Set(plan.files)];
   for (const { agent } of agentsOf(plan)) {
     if (!agent.tools?.includes('dispatch')) continue;

@@ -1,17 +1,14 @@
 /** A Plan is a team that has passed every check, with defaults filled in. The runner accepts nothing else. */
+import type { Position } from '../team/diagnostics.ts';
+import type { JsonSchema } from '../team/schemas.ts';
+
+export type { JsonSchema };
 
 export type Mode = 'plan' | 'build' | 'review' | 'admin';
 /** Handlebars source. */
 export type Template = string;
 /** CEL source. */
 export type Expression = string;
-export type JsonSchema = Record<string, unknown>;
-
-export interface Position {
-  file: string;
-  line: number;
-  column: number;
-}
 
 /** Only what was written. `time` is in milliseconds, like every duration in a plan. */
 export interface Budget {
@@ -58,7 +55,7 @@ export interface Agent {
   env: Record<string, Template>;
   command?: string | string[];
   args?: string[];
-  /** Where the user wrote each field. Fields of built-in agents and of `.claude/agents` files are wishes, and absent. */
+  /** Where the user wrote each field. Fields of built-in agents and of `.claude/agents` files are only preferred, and absent. */
   written: Partial<Record<string, Position>>;
   /** A library caller's own agent, whose runtime is `function`. */
   run?: (prompt: string) => Promise<{ text: string }>;
@@ -66,7 +63,17 @@ export interface Agent {
 
 export type Items = { list: unknown[] } | { glob: Template } | { expression: Expression };
 
-interface Common {
+/** What the templates and expressions of a step read, besides other steps. */
+export interface Reads {
+  inputs: string[];
+  partials: string[];
+  index: boolean;
+  /** The `ok` or the `exitCode` of some step. */
+  status: boolean;
+}
+
+/** The keys that any step may have, as its file sets them. lower.ts turns them into nodes. */
+export interface Common {
   /** As written, or made up. Unique within its team. */
   id: string;
   at?: Position;
@@ -102,9 +109,11 @@ interface Common {
   cache?: boolean;
   /** Another step, item or attempt can be running while this one is. */
   parallel: boolean;
+  /** `ending` is what `until` and `failIf` read, and `work` all the rest. */
+  reads: { work: Reads; ending: Reads };
 }
 
-export interface AgentNode extends Common {
+export interface AgentStep extends Common {
   kind: 'agent';
   agent: Agent;
   /** Absent: the run's task, as it is. */
@@ -123,7 +132,7 @@ export interface AgentNode extends Common {
   choose?: { options: string[]; fallback: string };
 }
 
-export interface RunNode extends Common {
+export interface ScriptStep extends Common {
   kind: 'run';
   script: string;
   stdin?: Template;
@@ -131,12 +140,12 @@ export interface RunNode extends Common {
 }
 
 /** The steps of a chain carry their order in `needs`, as a team's steps do. */
-export interface GroupNode extends Common {
+export interface GroupStep extends Common {
   kind: 'batch' | 'chain';
-  steps: Node[];
+  steps: PlannedStep[];
 }
 
-export interface TeamNode extends Common {
+export interface TeamStep extends Common {
   kind: 'team';
   plan: Plan;
   /** Absent: the sub-team's default task if it has one, else this run's task. */
@@ -145,12 +154,12 @@ export interface TeamNode extends Common {
   inputs: Record<string, unknown>;
 }
 
-export interface ApproveNode extends Common {
+export interface GateStep extends Common {
   kind: 'approve';
   message: Template;
 }
 
-export type Node = AgentNode | RunNode | GroupNode | TeamNode | ApproveNode;
+export type PlannedStep = AgentStep | ScriptStep | GroupStep | TeamStep | GateStep;
 
 export interface Input {
   type: 'string' | 'number' | 'integer' | 'boolean' | 'array' | 'object';
@@ -166,6 +175,7 @@ export interface Plan {
   files: string[];
   mode?: Mode;
   budget: Budget;
+  /** A sub-team's are infinite unless it sets them, since those of the run hold for it too. */
   limits: { concurrency: number; maxDepth: number; stagger?: number };
   isolate: boolean;
   workspace: WorkspaceSettings;
@@ -173,7 +183,7 @@ export interface Plan {
   inputs: Record<string, Input>;
   task?: Template;
   partials: Record<string, Template>;
-  steps: Node[];
+  steps: PlannedStep[];
   /** Absent: the output of the last step that ran. */
   result?: Template;
   /** Every agent that a dispatch from inside the run may name. Filled only when some agent has the `dispatch` tool. */

@@ -1,55 +1,222 @@
-/** The checks that every dispatch passes. What can be known before a plan starts is checked then. */
-import type { Agent, Mode, Plan } from '../plan/types.ts';
-import { walk } from '../plan/walk.ts';
-import { ancestorRefusal, type Dispatch, type ErrorStreaks } from './loops.ts';
-import { adminRefusal, modeRefusal, narrower, PLAN_REFUSAL } from './mode.ts';
-import { depthRefusal } from './nesting.ts';
+/** Whether a team may run, and within what bounds. `run`, `plan`, the library and MCP all ask `admit`. */
+import { relative, resolve } from 'node:path';
+import { UserError } from '../core/errors.ts';
+import { checkoutRoot, isInside, projectRoot } from '../core/files.ts';
+import { narrower } from '../plan/modes.ts';
+import type { Agent, Budget, Mode, Plan, PlannedStep } from '../plan/types.ts';
+import { teamsOf, walk } from '../plan/walk.ts';
+import { hasSandbox } from '../process/sandbox.ts';
+import { inherited } from './nesting.ts';
 import { checkPaths } from './paths.ts';
+import type { Bounds } from './policy.ts';
 
-export interface Standing {
-  mode: Mode;
-  depth: number;
-  maxDepth: number;
+/** The command line's flags that shape a run. They are journaled, and hold on resume. */
+export type Flags = {
+  mode?: Mode;
+  /** In USD. */
+  budget?: number;
+  concurrency?: number;
+  runtime?: string;
+  model?: string;
+  isolate?: boolean;
+  branch?: string;
+  cache?: boolean;
+  /** A file of scripted answers, relative to the folder that the run starts in. */
+  script?: string;
+  temporal?: string;
+  remote?: string;
+  queue?: string;
+  /** The steps' tasks are plain text. */
+  literal?: boolean;
+  /** Scouts that only read, and so may run in any mode. */
+  shadow?: boolean;
+  /** The task came from a file, and is not searched for paths. */
+  taskFromFile?: boolean;
+};
+
+export interface Request {
+  /** A file, a team's name or a definition. */
+  team: string | object;
   cwd: string;
-  /** The top of the workspace. */
+  task?: string;
+  inputs?: Record<string, unknown>;
+  flags?: Flags;
+}
+
+/** A team may narrow an MCP server's mode. With no ceiling of its own, it may use all of the server's. */
+export interface Server {
+  mode: Mode;
+  budget: number | undefined;
+}
+
+export interface Admission {
+  /** With what the flags set over it. */
+  plan: Plan;
+  flags: Flags;
+  cwd: string;
+  /** The top of the checkout; outside git, `cwd`. */
   root: string;
-  /** The steps' tasks came from `--task-file`, and are not searched for paths. */
-  unscanned?: boolean;
-  warn(message: string): void;
+  bounds: Bounds;
+  /** What the run that started this one has left. */
+  outerBudget: Budget;
+  /** The run has a use for git, and is in a checkout. */
+  usesGit: boolean;
+  caches: boolean;
+  /** It has a use for the sandbox, and this machine has one. */
+  sandboxed: boolean;
+  /** Why it may not start. */
+  refusal: string | undefined;
+  warnings: string[];
 }
 
-function taskRefusal(task: string | undefined, { mode, cwd, root, unscanned, warn }: Standing): string | undefined {
-  if (!task || unscanned || mode === 'admin') return undefined;
-  const { refusal, warnings } = checkPaths(task, cwd, root);
-  for (const warning of warnings) warn(warning);
-  return refusal;
+const PLAN_REFUSAL =
+  'plan mode dispatches nothing; use `pancode plan` or `pancode explore`, or run with `--mode build`';
+
+const adminRefusal = (team: string): string =>
+  `team ${team} asks for \`mode: admin\`, which only the command line grants; run with \`--mode admin\``;
+
+function modeRefusal(mode: Mode, agent: Agent): string | undefined {
+  if (mode !== 'review' || agent.readonly) return undefined;
+  return `agent ${agent.name} can write, and review mode allows only read-only agents; give it \`readonly: true\`, or run with \`--mode build\``;
 }
 
-function teamRefusal(plan: Plan, standing: Standing): string | undefined {
-  const { mode } = standing;
+/** Why an agent may not start on this task now. */
+export function agentRefusal(agent: Agent, task: string, { mode, ancestors }: Bounds): string | undefined {
+  const circles = ancestors.some((other) => other.agent === agent.name && other.task.trim() === task.trim());
+  const loop = `it is in a loop: agent ${agent.name} is already working on this very task; dispatch a smaller part of it`;
+  return modeRefusal(mode, agent) ?? (circles ? loop : undefined);
+}
+
+/** Why a task that a person or an agent wrote may not be given in this mode. */
+type TaskCheck = (task: string | undefined, mode: Mode) => string | undefined;
+
+export const taskCheck =
+  (cwd: string, root: string, warnings: string[] = []): TaskCheck =>
+  (task, mode) =>
+    task && mode !== 'admin' ? checkPaths(task, cwd, root, warnings) : undefined;
+
+function stepRefusal(step: PlannedStep, mode: Mode, checkTask: TaskCheck): string | undefined {
+  const writers = [step.kind === 'agent' && step.agent, step.onConflict].filter((agent) => typeof agent === 'object');
+  const refusal =
+    writers.map((agent) => modeRefusal(mode, agent)).find(Boolean) ?? checkTask('task' in step ? step.task : '', mode);
+  if (refusal || step.kind !== 'team') return refusal;
+  if (step.plan.mode === 'admin' && mode !== 'admin') return adminRefusal(step.plan.name);
+  const inner = narrower(mode, step.plan.mode);
+  return checkTask(step.plan.task, inner) ?? teamRefusal(step.plan, inner, checkTask);
+}
+
+function teamRefusal(plan: Plan, mode: Mode, checkTask: TaskCheck): string | undefined {
   if (mode === 'plan') return PLAN_REFUSAL;
-  for (const node of walk(plan.steps)) {
-    const agents = [node.kind === 'agent' && node.agent, typeof node.onConflict === 'object' && node.onConflict];
-    let refusal = agents.map((agent) => agent && modeRefusal(mode, agent)).find(Boolean);
-    if ('task' in node) refusal ||= taskRefusal(node.task, standing);
-    if (node.kind === 'team') {
-      const inner = { ...standing, mode: narrower(mode, node.plan.mode) };
-      if (node.plan.mode === 'admin' && mode !== 'admin') refusal ||= adminRefusal(node.plan.name);
-      refusal ||= taskRefusal(node.plan.task, inner) ?? teamRefusal(node.plan, inner);
-    }
-    if (refusal) return `step ${node.id}: ${refusal}`;
+  for (const step of walk(plan.steps)) {
+    const refusal = stepRefusal(step, mode, checkTask);
+    if (refusal) return `step ${step.id}: ${refusal}`;
   }
   return undefined;
 }
 
-/** Why a plan may not start. `task` is its task, where a person wrote that in a file or on the command line. */
-export const planRefusal = (plan: Plan, task: string | undefined, standing: Standing): string | undefined =>
-  teamRefusal(plan, standing) ?? depthRefusal(standing.depth, standing.maxDepth) ?? taskRefusal(task, standing);
+/** Why a run, or a dispatch inside one, may not start. */
+export function planRefusal(plan: Plan, { mode, depth, maxDepth }: Bounds, checkTask: TaskCheck): string | undefined {
+  const tooDeep = `this is depth ${depth}, where nothing more is dispatched or run; do the work here, or raise \`limits.maxDepth\` in the outermost team`;
+  return teamRefusal(plan, mode, checkTask) ?? (depth < maxDepth ? undefined : tooDeep);
+}
 
-/** Why an agent may not start now. The budget is the last check, and its runtime makes it before each request. */
-export const jobRefusal = (
-  agent: Agent,
-  task: string,
-  { mode, ancestors, streaks }: { mode: Mode; ancestors: Dispatch[]; streaks: ErrorStreaks },
-): string | undefined =>
-  modeRefusal(mode, agent) ?? ancestorRefusal(ancestors, { agent: agent.name, task }) ?? streaks.refusal(agent.name);
+/** What asks for a worktree. Outside git a step can go without one, unless it was promised one. */
+function needOfGit(teams: Plan[], steps: PlannedStep[], { branch, temporal }: Flags, mode: Mode): string | undefined {
+  if (temporal !== undefined) return '`--temporal`';
+  if (branch !== undefined) return '`--branch`';
+  if (teams.some((team) => team.isolate)) return '`isolate`';
+  for (const step of steps) {
+    if (step.isolate === 'written') return `step ${step.id}: \`${step.bestOf ? 'bestOf' : 'isolate'}\``;
+    if (step.kind === 'agent' && step.agent.scope && !step.agent.readonly && mode !== 'admin')
+      return `step ${step.id}: \`scope\``;
+  }
+  return undefined;
+}
+
+/** With neither a worktree nor the sandbox, nothing keeps a program from writing. */
+function checkUnconfined(steps: PlannedStep[], reviews: boolean, warnings: string[]): void {
+  const way = 'needs a git repository or bubblewrap';
+  const script = reviews && steps.find((step) => step.kind === 'run' || step.verify !== undefined);
+  if (script) throw new UserError(`step ${script.id}: a script in review mode ${way}; run \`git init\``);
+  for (const step of steps) {
+    if (step.kind !== 'agent' || !step.agent.readonly || step.agent.runtime !== 'command') continue;
+    warnings.push(`agent ${step.agent.name} is not held to \`readonly\`, which for a command ${way}`);
+  }
+}
+
+function protectedPathsOf(teams: Plan[], root: string, cwd: string): string[] {
+  const folders = [resolve(root, '.git'), resolve(root, '.pancode'), resolve(projectRoot(cwd), '.pancode')];
+  const paths = [...folders, ...teams.flatMap(({ files }) => files.slice(0, 1))];
+  return [...new Set(paths.filter((path) => isInside(root, path)).map((path) => relative(root, path)))];
+}
+
+function withServer(flags: Flags, { name, mode, budget }: Plan, server: Server): Flags {
+  if (mode === 'admin' && server.mode !== 'admin') {
+    throw new UserError(`refused: team ${name} asks for \`mode: admin\`, and this server is in ${server.mode} mode`);
+  }
+  const unbounded = budget.usd === undefined && budget.tokens === undefined;
+  return { ...flags, mode: narrower(server.mode, mode), budget: unbounded ? server.budget : undefined };
+}
+
+export const withFlags = (plan: Plan, flags: Flags): Plan => ({
+  ...plan,
+  isolate: plan.isolate || Boolean(flags.isolate),
+  budget: { ...plan.budget, usd: flags.budget ?? plan.budget.usd },
+  limits: { ...plan.limits, concurrency: flags.concurrency ?? plan.limits.concurrency },
+});
+
+/** Throws a UserError if the request cannot work here. One that is only forbidden has a `refusal`. */
+export async function admit(
+  planned: Plan,
+  request: Request,
+  env: NodeJS.ProcessEnv,
+  server?: Server,
+): Promise<Admission> {
+  const { cwd } = request;
+  const flags = server ? withServer(request.flags ?? {}, planned, server) : (request.flags ?? {});
+  const remote = flags.temporal !== undefined;
+  if (!remote && (flags.remote ?? flags.queue) !== undefined)
+    throw new UserError('--remote and --queue go with --temporal HOST:PORT');
+  const plan = withFlags(planned, flags);
+  const teams = teamsOf(plan);
+  const steps = teams.flatMap((team) => [...walk(team.steps)]);
+  const top = checkoutRoot(cwd);
+  const root = top ?? cwd;
+  const outer = inherited(env);
+  const mode = flags.shadow ? 'review' : narrower(flags.mode ?? plan.mode ?? 'build', outer.mode);
+  const maxDepth = Math.min(outer.maxDepth, plan.limits.maxDepth);
+  const bounds = {
+    mode,
+    depth: outer.depth,
+    maxDepth,
+    ancestors: [],
+    protectedPaths: protectedPathsOf(teams, root, cwd),
+  };
+
+  const warnings: string[] = [];
+  // A primitive's task from `--task-file` is the task of its step.
+  const checkTask = flags.literal && flags.taskFromFile ? () => undefined : taskCheck(cwd, root, warnings);
+  const ungranted = plan.mode === 'admin' && !flags.mode;
+  const refusal = ungranted
+    ? adminRefusal(plan.name)
+    : (planRefusal(plan, bounds, checkTask) ?? checkTask(flags.taskFromFile ? '' : (request.task ?? plan.task), mode));
+
+  const need = needOfGit(teams, steps, flags, mode);
+  if (need && !top && !refusal)
+    throw new UserError(`${need} needs a git repository, and ${cwd} is in none; run \`git init\``);
+  const caches = Boolean(flags.cache) || steps.some((step) => step.cache);
+  if (caches && !top) warnings.push('nothing is cached outside a git repository');
+  const reviews = mode === 'review' || teams.slice(1).some((team) => team.mode === 'review');
+  const programs = steps.some((step) => step.kind === 'agent' && step.agent.runtime !== 'function');
+  const tracked = steps.some((step) => step.kind === 'approve' || (step.kind !== 'agent' && step.isolate));
+  const usesGit = Boolean(
+    top && (need || caches || reviews || programs || tracked || teams.some((team) => team.readsChanges)),
+  );
+  const sandboxed = (programs || reviews) && !remote && hasSandbox(env);
+  if (!sandboxed && !usesGit && !refusal) checkUnconfined(steps, reviews, warnings);
+  for (const { workspace } of usesGit && !refusal ? teams : []) {
+    if (workspace.link.length + workspace.copy.length)
+      (await import('../git/index.ts')).checkSettings(cwd, root, workspace);
+  }
+  return { plan, flags, cwd, root, bounds, outerBudget: outer.budget, usesGit, caches, sandboxed, refusal, warnings };
+}

@@ -1,10 +1,14 @@
+/** Stops agents that go round in circles. */
 import { createHash } from 'node:crypto';
+import type { Verdict } from '../core/verdict.ts';
+import type { Agent } from '../plan/types.ts';
 
 const LIMIT = 5;
 
 /** Watches one job's tool calls. The function gives a reason to stop once a call has repeated itself for too long. */
 export function repeatWatch(): (name: string, input: unknown, result: unknown) => string | undefined {
-  let [last, count] = ['', 0];
+  let last = '';
+  let count = 0;
   return (name, input, result) => {
     const call = createHash('sha256')
       .update(JSON.stringify([name, input, result]))
@@ -18,26 +22,19 @@ export function repeatWatch(): (name: string, input: unknown, result: unknown) =
 
 /** Each agent's runtime errors since its last answer. */
 export class ErrorStreaks {
+  /** By all of an agent's definition, where it was written included: different agents may have one name, or none. */
   readonly #streaks = new Map<string, { count: number; reason: string }>();
 
-  report(agent: string, reason?: string): void {
-    if (reason === undefined) this.#streaks.delete(agent);
-    else this.#streaks.set(agent, { count: (this.#streaks.get(agent)?.count ?? 0) + 1, reason });
+  report(agent: Agent, verdict: Verdict): void {
+    if (verdict.status === 'succeeded' && this.#streaks.size > 0) this.#streaks.delete(JSON.stringify(agent));
+    if (verdict.status !== 'failed' || verdict.cause !== 'job') return;
+    const key = JSON.stringify(agent);
+    this.#streaks.set(key, { count: (this.#streaks.get(key)?.count ?? 0) + 1, reason: verdict.reason });
   }
 
-  refusal(agent: string): string | undefined {
-    const streak = this.#streaks.get(agent);
+  refusal(agent: Agent): string | undefined {
+    const streak = this.#streaks.size > 0 ? this.#streaks.get(JSON.stringify(agent)) : undefined;
     if (!streak || streak.count < LIMIT) return undefined;
-    return `agent ${agent} has failed ${LIMIT} times running (${streak.reason}); put that right and resume`;
+    return `agent ${agent.name} has failed ${LIMIT} times running (${streak.reason}); put that right and resume`;
   }
-}
-
-export interface Dispatch {
-  agent: string;
-  task: string;
-}
-
-export function ancestorRefusal(ancestors: Dispatch[], { agent, task }: Dispatch): string | undefined {
-  if (!ancestors.some((ancestor) => ancestor.agent === agent && ancestor.task.trim() === task.trim())) return undefined;
-  return `it is in a loop: agent ${agent} is already working on this very task; dispatch a smaller part of it`;
 }

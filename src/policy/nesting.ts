@@ -1,20 +1,14 @@
 /** What a run tells the processes that it starts, so that a run started by one of them stays within its bounds. */
 import type { Amount } from '../core/usage.ts';
+import { parseMode } from '../plan/modes.ts';
 import type { Budget, Mode } from '../plan/types.ts';
 import type { Exit } from '../process/types.ts';
-import { parseMode } from './mode.ts';
-
-export interface Bounds {
-  depth: number;
-  maxDepth: number;
-  mode: Mode;
-  left: Amount;
-}
+import type { Policy } from './policy.ts';
 
 const finite = (value: number): string | undefined => (Number.isFinite(value) ? String(Math.max(0, value)) : undefined);
 const number = (text?: string): number | undefined => (Number(text || Number.NaN) >= 0 ? Number(text) : undefined);
 
-export const boundsEnv = ({ depth, maxDepth, mode, left }: Bounds): NodeJS.ProcessEnv => ({
+export const nestedEnv = ({ depth, maxDepth, mode }: Policy, left: Amount): NodeJS.ProcessEnv => ({
   PANCODE_DEPTH: String(depth + 1),
   PANCODE_MAX_DEPTH: String(maxDepth),
   PANCODE_MODE: mode,
@@ -35,11 +29,6 @@ export const inherited = (env: NodeJS.ProcessEnv): Inherited => ({
   mode: env.PANCODE_MODE ? parseMode(env.PANCODE_MODE) : undefined,
   budget: { usd: number(env.PANCODE_BUDGET_USD), tokens: number(env.PANCODE_BUDGET_TOKENS) },
 });
-
-export function depthRefusal(depth: number, maxDepth: number): string | undefined {
-  if (depth < maxDepth) return undefined;
-  return `this is depth ${depth}, where nothing more is dispatched or run; do the work here, or raise \`limits.maxDepth\` in the outermost team`;
-}
 
 /** The last line that a nested run prints when it is refused. */
 export const refusalLine = (reason: string): string => `pancode: nested run refused: ${reason}\n`;

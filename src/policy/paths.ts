@@ -13,9 +13,8 @@ const pathsIn = (task: string): string[] =>
     .map((word) => word.replace(/^@|^file:\/\/|(:\d+){0,2}[.:!?]{0,3}$/g, ''))
     .filter((word) => word.includes('/') && word.length < 1024 && !/[{}*$\0]|:\/\//.test(word));
 
-/** Checks the paths that a written task names. */
-export function checkPaths(task: string, cwd: string, root: string): { refusal?: string; warnings: string[] } {
-  const warnings: string[] = [];
+/** Why a task may not name the paths that it does. One that is only missing adds to `warnings`. */
+export function checkPaths(task: string, cwd: string, root: string, warnings: string[]): string | undefined {
   for (const word of new Set(pathsIn(task))) {
     const path = resolve(cwd, word.replace(/^~(?=\/)/, homedir()));
     if (!existsSync(path)) {
@@ -28,8 +27,8 @@ export function checkPaths(task: string, cwd: string, root: string): { refusal?:
     const real = realpathSync(path);
     if (!isInside(realpathSync(root), real) && !SYSTEM_PROGRAMS.test(real)) {
       const way = 'copy it in, pass its text with `--input-file`, or run with `--mode admin`';
-      return { refusal: `the task names ${word}, a file outside the workspace; ${way}`, warnings };
+      return `the task names ${word}, a file outside the workspace; ${way}`;
     }
   }
-  return { warnings };
+  return undefined;
 }

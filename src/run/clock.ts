@@ -39,13 +39,10 @@ export class Clock {
   }
 }
 
-export const showDuration = (ms: number): string => {
-  const [size, unit] = (
-    [
-      [3_600_000, 'h'],
-      [60_000, 'm'],
-      [1000, 's'],
-    ] as const
-  ).find(([size]) => ms % size === 0) ?? [1, 'ms'];
+const UNITS = Object.entries({ h: 3_600_000, m: 60_000, s: 1000 });
+
+/** A duration as a team file would have it. */
+export function showDuration(ms: number): string {
+  const [unit, size] = UNITS.find(([, size]) => ms % size === 0) ?? ['ms', 1];
   return `${ms / size}${unit}`;
-};
+}

@@ -1,67 +1,50 @@
 import { UserError } from '../core/errors.ts';
-import { dispatchTeam } from '../plan/dispatch.ts';
+import { isProblem } from '../core/verdict.ts';
+import { type DispatchTool, dispatchTeam } from '../plan/dispatch.ts';
 import { planTeam } from '../plan/index.ts';
+import { lowerDispatch } from '../plan/lower.ts';
+import type { StepNode } from '../plan/nodes.ts';
+import type { Plan } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
-import { planRefusal } from '../policy/admit.ts';
-import { PROCESS_MARK } from '../process/spawn.ts';
-import type { DispatchTool } from '../runtimes/types.ts';
-import { runTeam, teamContext } from './steps/team.ts';
-import type { Context, Done } from './types.ts';
+import { planRefusal, taskCheck } from '../policy/admit.ts';
+import type { Input, Step } from './step.ts';
 
-const counts = new WeakMap<object, number>();
+/** The team that a call asks for. All but its steps is as in the team of the agent that calls. */
+function planOf(tool: DispatchTool, args: unknown, outer: Plan, cwd: string): Plan {
+  const { name, steps, result } = planTeam(dispatchTeam(tool, args), { cwd, literal: true, agents: outer.agents });
+  const limits = { ...outer.limits, concurrency: Infinity };
+  return { ...outer, name, steps, result, limits, mode: undefined, isolate: false, budget: {}, inputs: {} };
+}
 
 /** Runs the agents that an agent asks for, on its budget. It lends them its slot and its hold on the workspace. */
 export async function dispatch(
+  step: Step,
   tool: DispatchTool,
   args: unknown,
-  parent: Context,
+  input: Input,
 ): Promise<{ ok: boolean; text: string }> {
-  const { run, workspace, mode } = parent;
-  const count = (counts.get(parent.info) ?? 0) + 1;
-  counts.set(parent.info, count);
-  const info = {
-    path: `${parent.info.path}/${tool}-${count}`,
-    parent: parent.info.path,
-    id: `${tool}-${count}`,
-    kind: 'team',
-  };
+  const { run } = step;
+  const { workspace, leases } = step.context;
+  const bounds = { ...step.context.bounds, depth: step.context.bounds.depth + 1 };
+  const id = `${tool}-${(step.record?.children?.size ?? 0) + 1}`;
+  let node: StepNode;
   try {
-    const planned = planTeam(dispatchTeam(tool, args), { cwd: run.cwd, literal: true, agents: parent.plan.agents });
-    const plan = { ...planned, mode: undefined, providers: parent.plan.providers, agents: parent.plan.agents };
-    const depth = parent.depth + 1;
-    const refusal = planRefusal(plan, undefined, {
-      ...workspace,
-      mode,
-      depth,
-      maxDepth: run.limits.maxDepth,
-      warn() {},
-    });
+    const plan = planOf(tool, args, step.context.plan, run.resources.machine.cwd);
+    const refusal = planRefusal(plan, bounds, taskCheck(workspace.cwd, workspace.root));
     if (refusal) return { ok: false, text: `refused: ${refusal}` };
-    for (const { agent } of agentsOf(plan)) run.ready(agent, plan);
-
-    // A resumed agent starts afresh, so its dispatches are never taken for those of an earlier session.
-    const context = {
-      ...teamContext(parent, plan, '', {}),
-      info,
-      depth,
-      leases: [],
-      feedback: undefined,
-      cache: false,
-      role: undefined,
-      attempt: PROCESS_MARK,
-    };
-    run.emit({ type: 'step.start', ...info });
-    // The slot is taken back first, as it was taken first.
-    const work = parent.leases.reduce(
-      (inner, lease) => () => lease.lend(inner),
-      (): Promise<Done> => runTeam(context),
-    );
-    const { status, reason, output } = await work();
-    run.emit({ type: 'step.end', ...info, outcome: { status, reason, output } });
-    const ok = status === 'succeeded';
-    return { ok, text: [!ok && `${status}: ${reason}`, output].filter(Boolean).join('\n\n') };
+    for (const { agent } of agentsOf(plan)) run.resources.withRuntime(agent, plan);
+    const git = workspace.checkout !== undefined;
+    node = lowerDispatch(id, plan, { plan, mode: bounds.mode, git, cache: false, where: 'checkout' });
   } catch (error) {
     if (error instanceof UserError) return { ok: false, text: error.message };
     throw error;
   }
+
+  // It comes after the latest entry, so it is never taken for a dispatch of an earlier try or session.
+  const fresh = { ...input, trail: { ...input.trail, after: run.state.seq }, feedback: undefined, tries: [] };
+  const work = () => step.with({ bounds, leases: [] }).child({ type: 'step', id }, node, fresh);
+  // The slot is taken back first, as it was taken first.
+  const { verdict, value } = await leases.reduce((inner, lease) => () => lease.lend(inner), work)();
+  const problem = isProblem(verdict) && `${verdict.status}: ${verdict.reason}`;
+  return { ok: !problem, text: [problem, value.output].filter(Boolean).join('\n\n') };
 }

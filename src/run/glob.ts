@@ -1,10 +1,9 @@
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { checkoutRoot } from '../core/files.ts';
-import type { Workspace } from './types.ts';
 
 /** The files that match a glob, sorted, less those that git ignores. */
-export async function listFiles(pattern: string, { cwd }: Workspace): Promise<string[]> {
+export async function listFiles(pattern: string, cwd: string): Promise<string[]> {
   const { glob } = await import('tinyglobby');
   const ignore = ['**/.git/**', ...(pattern.includes('node_modules') ? [] : ['**/node_modules/**'])];
   const files = (await glob(pattern, { cwd, ignore, expandDirectories: false, followSymbolicLinks: false })).sort();
@@ -15,7 +14,7 @@ export async function listFiles(pattern: string, { cwd }: Workspace): Promise<st
 }
 
 /** Outside git, the files and folders that have changed since `time`. */
-export async function touchedSince(time: number, { cwd }: Workspace): Promise<string[]> {
+export async function touchedSince(time: number, cwd: string): Promise<string[]> {
   const { glob } = await import('tinyglobby');
   const paths = await glob('**', {
     cwd,

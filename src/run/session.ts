@@ -1,120 +1,140 @@
+/** One process's stretch of a run: it journals its start, runs the tree of steps, and journals how that ended. */
 import { messageOf } from '../core/errors.ts';
-import type { Entry, Event, Status } from '../journal/events.ts';
+import { ROOT } from '../core/path.ts';
+import type { Stopper } from '../core/signals.ts';
+import { crashed, isProblem, refused, SUCCEEDED, stopped } from '../core/verdict.ts';
+import type { Event } from '../journal/events.ts';
 import { type Journal, onStop } from '../journal/journal.ts';
-import { type Account, ceilingOf } from '../models/ledger.ts';
+import { Account, ceilingOf } from '../models/ledger.ts';
+import { lowerRun } from '../plan/lower.ts';
+import type { Node } from '../plan/nodes.ts';
+import { agentsOf } from '../plan/walk.ts';
+import type { Admission } from '../policy/admit.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { identityOf } from '../process/identity.ts';
-import { openCache } from './cache.ts';
-import type { Equipment } from './equip.ts';
-import { withBudget } from './modifiers/budget.ts';
-import { runOnBranch } from './on-branch.ts';
-import { crashed } from './outcome.ts';
-import type { Prepared } from './prepare.ts';
-import { changesIn, packChanges, recover } from './restore.ts';
-import { infoOf } from './scheduler.ts';
-import { createRun, openAccount } from './shared.ts';
-import type { childSignal } from './signals.ts';
+import type { Decision } from './executors/types.ts';
+import { spentBy } from './limits.ts';
+import type { Resources } from './resources.ts';
+import { type Names, type Result, resultOf } from './result.ts';
+import { packChanges, takeOver } from './resume.ts';
+import { type Ask, Run } from './run.ts';
 import { Slots } from './slots.ts';
-import { runTeam } from './steps/team.ts';
-import type { Context, Decision, Done, Question, Run } from './types.ts';
+import { type Handler, type Input, infoOf, Step } from './step.ts';
+import { StepCache } from './step-cache.ts';
 
 export interface SessionOptions {
   /** A ceiling that several runs share. */
   account?: Account;
-  ask?(question: Question): Promise<Decision | undefined>;
+  ask?: Ask;
   /** For a resume: the answer to what the run is paused at, and whether to take the checkout as it is. */
   answer?: Decision;
   asIs?: boolean;
 }
 
-export interface Session extends SessionOptions {
-  prepared: Prepared;
-  equipment: Equipment;
+interface Session extends SessionOptions {
+  admission: Admission;
+  names: Names;
+  resources: Resources;
   journal: Journal;
-  /** The entries of earlier sessions. */
-  past: Entry[];
   secrets: Secrets;
-  ending: ReturnType<typeof childSignal>;
+  ending: Stopper;
 }
 
-async function work(session: Session, run: Run): Promise<Done & { branch?: string }> {
-  const { plan, task, inputs, root, cwd, mode, outer, flags, refusal } = session.prepared;
-  const reason = refusal ?? (await recover(session, run));
-  if (reason) return { status: 'refused', reason };
-  run.cache = await openCache(session.prepared, session.equipment.checkout);
-  const context: Context = {
-    run,
-    plan,
-    info: { path: '', id: plan.name, kind: 'team' },
-    vars: { task, inputs, steps: () => undefined, last: () => undefined },
-    followed: [],
-    trail: { after: 0, changes: '' },
-    workspace: { root, cwd, checkout: session.equipment.checkout, turn: new Slots(1) },
-    account: openAccount(session, run),
-    signal: session.ending.signal,
-    mode,
-    depth: outer.depth,
-    ancestors: [],
-    env: {},
-    cache: Boolean(flags.cache),
-    leases: [],
-  };
-  const { branch } = flags;
-  return withBudget('the run', { time: plan.budget.time }, context, (timed) =>
-    branch === undefined ? runTeam(timed) : runOnBranch(branch, timed),
+const FIRST: Input = {
+  trail: { after: 0, changes: '' },
+  followed: [],
+  tries: [],
+  feedback: undefined,
+  lastRound: undefined,
+};
+
+/** Each kind of node is run by the default export of the file of its name. */
+const execute: Handler<Node> = (node, step, input) => {
+  const { default: handler }: { default: Handler<Node> } = require(`./nodes/${node.kind}.ts`);
+  return handler(node, step, input);
+};
+
+function openAccount({ admission, account, journal }: Session): Account {
+  const { plan, outerBudget } = admission;
+  const parent = new Account(outerBudget, { owner: 'the run that started this one', parent: account, implied: true });
+  const ceiling = ceilingOf(plan.budget);
+  const way = 'resume with a higher `--budget`, or raise `budget` in the team file';
+  const spent = spentBy(journal.state);
+  return new Account(ceiling, { owner: 'the run', way, parent, spent, implied: ceiling !== plan.budget });
+}
+
+async function runSteps(session: Session, run: Run): Promise<Result> {
+  const { admission, names, journal, ending, asIs = false } = session;
+  const { plan, root, cwd, bounds, flags } = admission;
+  const { checkout } = session.resources;
+  const resumed = run.state.sessions > 1;
+  const refusal =
+    admission.refusal ?? (resumed && checkout && journal.dir && (await takeOver(run, checkout, journal.dir, asIs)));
+  if (refusal) return resultOf(refused(refusal));
+  if (checkout && admission.caches) run.cache = await StepCache.open(admission, checkout);
+
+  const workspace = { root, cwd, checkout, throwaway: false, settings: plan.workspace, turn: new Slots(1) };
+  const slots = new Slots(plan.limits.concurrency);
+  const context = { plan, names, env: {}, workspace, bounds, account: openAccount(session), slots, leases: [] };
+  const lowering = { plan, mode: bounds.mode, git: checkout !== undefined, cache: Boolean(flags.cache) };
+  return Step.root(run, execute, context, ending).enter(
+    lowerRun({ ...lowering, where: 'checkout' }, flags.branch),
+    FIRST,
   );
 }
 
-export async function conduct(session: Session): Promise<void> {
-  const { prepared, equipment, journal, past, ending } = session;
-  const { plan, mode, flags, nodes } = prepared;
-  const run = createRun(session);
-  const confined = equipment.machine.sandboxed && mode !== 'admin';
-  journal.append({
+function startOf({ admission, resources, journal }: Session): Event {
+  const { plan, bounds, flags, sandboxed } = admission;
+  const [agent] = resources.remote ? [] : agentsOf(plan);
+  return {
     type: 'session',
     pid: process.pid,
     identity: identityOf(process.pid) ?? '',
-    mode,
+    mode: bounds.mode,
     budget: ceilingOf(plan.budget),
-    sandbox:
-      !run.remote && nodes.some((node) => node.kind === 'agent') ? (confined ? 'bubblewrap' : 'none') : undefined,
-    scripted: equipment.decisions ? true : undefined,
-    flags: past.length ? flags : undefined,
-    steps: plan.steps.map((node, order) => infoOf(node, order)),
-  });
-  for (const note of equipment.notes) run.note('info', note);
-  for (const warning of new Set(prepared.warnings)) run.note('warning', warning);
+    sandbox: agent && (sandboxed && bounds.mode !== 'admin' ? 'bubblewrap' : 'none'),
+    scripted: resources.decisions ? true : undefined,
+    flags: journal.state.sessions ? flags : undefined,
+    steps: plan.steps.map((step, order) => infoOf({ path: ROOT, id: '' }, { type: 'step', id: step.id }, step, order)),
+  };
+}
 
-  const changes: ReturnType<typeof changesIn> = [];
-  if (equipment.checkout) journal.onEntry((entry) => changesIn(entry).map((change) => changes.push(change)));
-  const unwatch = onStop(journal, () =>
-    ending.abort({ status: 'stopped', reason: 'the run was stopped by `pancode stoprun`' }),
-  );
-  const done: Done & { branch?: string } = await work(session, run).catch(crashed);
+function endOf(run: Run, { verdict, value, edits }: Result): Event & { type: 'end' } {
+  const answers = value.contributions.filter(({ leader }) => !leader);
+  return {
+    type: 'end',
+    // A run whose journal could not be written has failed, however its steps ended.
+    ...(isProblem(verdict) ? { ...verdict, outranks: undefined } : (run.halted ?? SUCCEEDED)),
+    text: (value.output as string | undefined) ?? '',
+    contributions: answers.map(({ agent, text }) => ({ agent, text })),
+    files: run.resources.checkout && (edits.state === 'kept' ? [] : edits.files),
+  };
+}
+
+export async function runSession(session: Session): Promise<void> {
+  const { admission, resources, journal, ending, answer } = session;
+  const decide = resources.decisions?.(journal.state);
+  const ask: Ask = async (question) =>
+    answer && question.awaited ? answer : (decide?.(question.path) ?? session.ask?.(question));
+  const run = new Run(journal, ending, resources, session.secrets, ask);
+  journal.append(startOf(session));
+  for (const note of resources.notes) run.note('info', note);
+  for (const warning of new Set(admission.warnings)) run.note('warning', warning);
+
+  const unwatch = onStop(journal, () => ending.stop(stopped('the run was stopped by `pancode stoprun`')));
+  const result = await runSteps(session, run).catch((error) => resultOf(crashed(error)));
   unwatch();
 
-  if (done.status !== 'succeeded' && journal.dir && equipment.checkout && changes.length) {
-    await packChanges(equipment.checkout.repo, changes, journal.dir, journal.state.sessions).catch((error) =>
+  if (isProblem(result.verdict) && journal.dir && resources.checkout) {
+    await packChanges(run.state, resources.checkout.repo, journal.dir).catch((error) =>
       run.note('warning', `this run can be resumed only in this clone: ${messageOf(error)}`),
     );
   }
-  await equipment.close().catch((error) => run.note('warning', messageOf(error)));
-  // A run whose journal could not be written has failed, however its steps ended.
-  const halted = ending.signal.reason?.fatal && done.status === 'succeeded' ? ending.signal.reason : undefined;
-  const { status, reason } = halted ?? done;
-  const end: Event = {
-    type: 'end',
-    status: status as Status,
-    reason,
-    text: (done.output as string | undefined) ?? '',
-    contributions: done.contributions ?? [],
-    files: equipment.checkout && (done.unlanded ? [] : (done.files ?? [])),
-    branch: done.branch,
-    tree: done.branch && done.pending?.tree,
-  };
+  await resources.close().catch((error) => run.note('warning', messageOf(error)));
+  const end = endOf(run, result);
   try {
     journal.append(end);
   } catch (error) {
-    run.emit({ ...end, status: 'failed', reason: messageOf(error) });
+    run.emit({ ...end, ...crashed(error) });
   }
 }

@@ -1,49 +1,58 @@
-type Release = () => void;
+export type Release = () => void;
 
-interface Waiter {
-  signal: AbortSignal;
-  wake(release: Release): void;
-}
+type Waiter = (release: Release) => void;
 
 /** A limit on how many may work at once. The urgent go first, and among equals those who came first. */
 export class Slots {
-  #free: number;
+  /** How many may work at once, under this limit and those around it. */
+  readonly size: number;
+  readonly outermost: Slots;
   readonly #urgent = new Set<Waiter>();
   readonly #waiting = new Set<Waiter>();
-  readonly #watched = new WeakSet<AbortSignal>();
+  #free: number;
 
-  constructor(size: number) {
+  /** Whoever has one of these slots has one of `parent` too. */
+  constructor(
+    size: number,
+    private readonly parent?: Slots,
+  ) {
+    this.size = Math.min(size, parent?.size ?? size);
+    this.outermost = parent?.outermost ?? this;
     this.#free = size;
   }
 
-  #wake(waiter: Waiter, release: Release): void {
-    this.#urgent.delete(waiter);
-    this.#waiting.delete(waiter);
-    waiter.wake(release);
+  /** Gives a function to call when done. If `signal` is aborted it returns at once, holding nothing. */
+  async take(signal: AbortSignal, urgent = false): Promise<Release> {
+    const release = await this.#takeOwn(signal, urgent ? this.#urgent : this.#waiting);
+    const releaseParent = await this.parent?.take(signal, urgent);
+    return () => {
+      releaseParent?.();
+      release();
+    };
   }
 
   readonly #release = (): void => {
     const [next] = this.#urgent.size ? this.#urgent : this.#waiting;
-    if (next) this.#wake(next, this.#release);
+    if (next) next(this.#release);
     else this.#free++;
   };
 
-  /** Gives a function to call when done. If `signal` is aborted it returns at once, holding nothing. */
-  async take(signal: AbortSignal, urgent = false): Promise<Release> {
+  #takeOwn(signal: AbortSignal, queue: Set<Waiter>): Release | Promise<Release> {
     if (signal.aborted) return () => {};
     if (this.#free > 0) {
       this.#free--;
       return this.#release;
     }
-    // One listener serves all who wait on a signal: adding thousands takes quadratic time.
-    if (!this.#watched.has(signal)) {
-      this.#watched.add(signal);
-      signal.addEventListener('abort', () => {
-        for (const waiter of [...this.#urgent, ...this.#waiting])
-          if (waiter.signal === signal) this.#wake(waiter, () => {});
-      });
-    }
-    return new Promise((wake) => (urgent ? this.#urgent : this.#waiting).add({ signal, wake }));
+    return new Promise((resolve) => {
+      const giveUp = (): void => wake(() => {});
+      const wake: Waiter = (release) => {
+        queue.delete(wake);
+        signal.removeEventListener('abort', giveUp);
+        resolve(release);
+      };
+      queue.add(wake);
+      signal.addEventListener('abort', giveUp);
+    });
   }
 }
 

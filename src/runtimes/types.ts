@@ -1,5 +1,6 @@
 import type { FatalCause } from '../core/verdict.ts';
 import type { JobBudget } from '../models/job-budget.ts';
+import type { DispatchTool } from '../plan/dispatch.ts';
 import type { Agent, JsonSchema, Provider } from '../plan/types.ts';
 import type { Exit, Launch } from '../process/types.ts';
 
@@ -28,8 +29,6 @@ export type Answer = { text: string; conversation?: string; exitCode?: number | 
       fatal?: FatalCause;
     }
 );
-
-export type DispatchTool = 'dispatch_agent' | 'batch_dispatch' | 'dispatch_chain';
 
 /** A job works in these folders. */
 export interface Folders {

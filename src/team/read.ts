@@ -78,3 +78,9 @@ export function readChecked<T>(file: string, kind: Kind): T {
   if (place.source.problems.length) throw new InvalidTeam(place.source.problems);
   return data;
 }
+
+/** A file of plain text, such as a template. */
+export function readText(file: string): Located<string> {
+  const source = readSource(file);
+  return { data: source.text, place: new Place(source) };
+}

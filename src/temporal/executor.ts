@@ -1,18 +1,19 @@
 /** Does a run's jobs on workers. Every job leaves its workspace as it would have, had it run there. */
 import { relative } from 'node:path';
 import { messageOf, UserError } from '../core/errors.ts';
+import { keptName } from '../core/path.ts';
 import type { Amount } from '../core/usage.ts';
 import { lostUsage } from '../core/usage.ts';
 import type { Change, Checkout } from '../git/types.ts';
-import type { Entry } from '../journal/events.ts';
+import type { EntryOf, Event } from '../journal/events.ts';
+import { lastEntry, type RunState } from '../journal/records.ts';
 import { mapStrings } from '../journal/writer.ts';
 import type { Hold } from '../models/job-budget.ts';
+import { hash } from '../plan/fingerprint.ts';
 import { agentsOf } from '../plan/walk.ts';
-import { protectedViolation } from '../policy/scope.ts';
-import type { Flags } from '../run/index.ts';
-import type { Executor, Job, OpenRemote, Site } from '../run/jobs/types.ts';
-import { hash } from '../run/keys.ts';
-import type { Run } from '../run/types.ts';
+import { protectedViolation } from '../policy/policy.ts';
+import type { Executor, Job, JobContext, OpenRemote } from '../run/executors/types.ts';
+import type { Flags } from '../run/start.ts';
 import type { Answer } from '../runtimes/types.ts';
 import { type Ending, openTemporal } from './client.ts';
 import { Mailbox } from './mailbox.ts';
@@ -22,11 +23,7 @@ import type { Order, Project, Report } from './types.ts';
 const MOST_ATTEMPTS = 3;
 const WATCH_MS = 2000;
 
-type Sent = Extract<Entry, { type: 'remote' }>;
-
-/** The latest entry on each job that has been sent out. */
-const sentJobs = (entries: Entry[]): Map<string, Sent> =>
-  new Map(entries.flatMap((entry) => (entry.type === 'remote' ? [[entry.job, entry]] : [])));
+type Sent = EntryOf<'remote'>;
 
 const failed = (reason: string, fatal?: 'error'): Answer => ({ status: 'failed', text: '', reason, fatal });
 const finite = (amount: Amount): Partial<Amount> =>
@@ -34,13 +31,13 @@ const finite = (amount: Amount): Partial<Amount> =>
 const spends = (job: Job): boolean => job.kind === 'agent' && job.agent.runtime !== 'command';
 
 /** The job, less its secrets. The agent's `env` is in the job's already, and only its names are still needed. */
-function portable(job: Job, mask: Site['mask']): Job {
+function portable(job: Job, mask: JobContext['mask']): Job {
   const names = (env: object) => Object.fromEntries(Object.keys(env).map((name) => [name, 'set']));
   const bare = job.kind === 'agent' ? { ...job, agent: { ...job.agent, env: names(job.agent.env) } } : job;
   return mapStrings(bare, mask);
 }
 
-export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protectedPaths }, run, checkout) => {
+export const openRemote: OpenRemote = async ({ plan, flags, cwd, root }, run, checkout) => {
   for (const { agent } of flags.script ? [] : agentsOf(plan)) {
     if (agent.tools?.includes('dispatch') && agent.written.tools)
       throw new UserError(`agent ${agent.name} has the \`dispatch\` tool, which workers lack; run without --temporal`);
@@ -49,19 +46,19 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
   const { repo } = checkout;
   const mailbox = new Mailbox(repo.location, target.remote, run);
   const head = await repo.resolve('HEAD');
-  const project: Project = { head, prefix: relative(root, cwd), settings: plan.workspace, protectedPaths };
+  const project: Project = { head, prefix: relative(root, cwd), settings: plan.workspace };
   const temporal = await openTemporal(target);
   await mailbox.list().catch((error) => {
     throw new UserError(`cannot use the git remote: ${messageOf(error)}`);
   });
   await temporal.checkWorkers();
 
-  let emit: Run['emit'] = () => 0;
+  let emit: (event: Event) => void = () => {};
   let earlier = new Map<string, Sent>();
   /** The path of each job that was sent and is not settled, oldest first. */
   const open = new Map<string, string>();
-  /** The line at which each step last ended in an earlier session, and under no path that of the session's end. */
-  const ends = new Map<string | undefined, number>();
+  /** The entry at which each step, or a session, last ended before this session. */
+  const ends = new Map<string, number>();
   const turns = new Map<string, number>();
   const noted = new Set<string>();
 
@@ -81,15 +78,23 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
   async function keep(path: string, change: Change): Promise<void> {
     if (change.tree === change.base) return;
     const { files } = await repo.describe(change);
-    emit({ type: 'kept', path, files, ref: await repo.keep(run, path || 'run', change) });
+    emit({ type: 'kept', path, files, ref: await repo.keep(run, keptName(path), change) });
   }
 
-  async function send(id: string, job: Job, site: Site, tree: string, hold?: Hold): Promise<void> {
-    const { path, budget, bounds } = site;
-    const { left, ...rest } = bounds;
+  async function send(id: string, job: Job, context: JobContext, tree: string, hold?: Hold): Promise<void> {
+    const { path, budget, policy, left, workspace } = context;
     const allowance = finite(hold?.amount ?? left);
     const { needsPrice } = budget;
-    const order: Order = { project, path, job: portable(job, site.mask), tree, bounds: rest, allowance, needsPrice };
+    const order: Order = {
+      project,
+      path,
+      job: portable(job, context.mask),
+      tree,
+      policy,
+      settings: workspace.settings,
+      allowance,
+      needsPrice,
+    };
     const address = await mailbox.send(order, tree, head);
     emit({ type: 'remote', path, job: id, held: hold && { usd: 0, tokens: 0, ...allowance } });
     open.set(id, path);
@@ -97,9 +102,9 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
   }
 
   /** Journals what a job used and did, once over all sessions. */
-  function settle(id: string, site: Site, ending: Ending, report?: Report, hold?: Hold): void {
+  function settle(id: string, context: JobContext, ending: Ending, report?: Report, hold?: Hold): void {
     if (!open.delete(id)) return;
-    const { path, budget } = site;
+    const { path, budget } = context;
     const lost = 'lost' in ending ? ending.lost : 'error' in ending && ending.started;
     for (const usage of report?.usage ?? []) budget.record(...usage);
     hold?.close({ lost });
@@ -113,17 +118,17 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
         true,
       );
     }
-    for (const [name, input] of report?.tools ?? []) site.tool(name, input);
-    for (const message of report?.warnings ?? []) site.warn(message);
+    for (const [name, input] of report?.tools ?? []) context.tool(name, input);
+    for (const message of report?.warnings ?? []) context.warn(message);
     for (const message of report?.notes ?? []) note('info', message);
-    if ('attempt' in ending && ending.attempt > 1) site.warn('its worker was lost, and another took it over');
+    if ('attempt' in ending && ending.attempt > 1) context.warn('its worker was lost, and another took it over');
   }
 
-  async function apply(job: Job, { workspace, bounds, path }: Site, { answer, change }: Report): Promise<Answer> {
+  async function apply({ workspace, policy, path }: JobContext, { answer, change }: Report): Promise<Answer> {
     if (change.tree === change.base) return answer;
     // A worktree's changes are checked before they land.
-    const guarded = job.kind === 'agent' && bounds.mode !== 'admin' && !workspace.worktree;
-    const violation = guarded && protectedViolation((await repo.describe(change)).files, protectedPaths);
+    const guarded = policy.writes === 'workspace' && !workspace.worktree;
+    const violation = guarded && protectedViolation(policy, (await repo.describe(change)).files);
     const problem = violation || (await (workspace.checkout as Checkout).apply(change).catch(messageOf));
     if (!problem) return answer;
     if (!workspace.throwaway) await keep(path, change);
@@ -131,15 +136,15 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
   }
 
   /** Gives nothing if the job has to be sent again. */
-  async function attempt(id: string, job: Job, site: Site, known?: string): Promise<Answer | undefined> {
-    const { signal, budget, workspace, path } = site;
+  async function attempt(id: string, job: Job, context: JobContext, known?: string): Promise<Answer | undefined> {
+    const { signal, budget, workspace, path } = context;
     let hold: Hold | undefined;
     if (!earlier.has(id)) {
       const grant = spends(job) ? await budget.holdShare() : undefined;
       if (grant && 'reason' in grant) return { status: 'over-budget', text: '', reason: grant.reason };
       hold = grant?.hold;
       try {
-        await send(id, job, site, known ?? (await (workspace.checkout as Checkout).snapshot()), hold);
+        await send(id, job, context, known ?? (await (workspace.checkout as Checkout).snapshot()), hold);
       } catch (error) {
         hold?.close({ lost: open.has(id) });
         throw error;
@@ -147,9 +152,9 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
     }
     const ending = await temporal.wait(id, signal);
     const report = 'report' in ending ? await mailbox.receive<Report>(ending.report) : undefined;
-    settle(id, site, ending, report, hold);
+    settle(id, context, ending, report, hold);
     if ('error' in ending) return failed(ending.error, 'error');
-    if (report && (!report.interrupted || signal.aborted)) return apply(job, site, report);
+    if (report && (!report.interrupted || signal.aborted)) return apply(context, report);
     if (signal.aborted) return failed('it was cancelled');
     if (report && !workspace.throwaway) await keep(path, report.change);
     // Temporal itself retries a job that needs no new allowance.
@@ -157,33 +162,32 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
     return undefined;
   }
 
-  const execute: Executor = async (job, site) => {
-    const { path, workspace, role } = site;
+  const execute: Executor = async (job, context) => {
+    const { path, workspace, role } = context;
     // A check says nothing of any tree but its own.
     const tree = role === 'verify' ? await workspace.checkout?.snapshot() : undefined;
-    const name = `pancode/${run}/${hash(path, site.key(), tree)}`;
+    const name = `pancode/${run}/${hash(path, context.key(), tree)}`;
     for (let attempts = 0; attempts < MOST_ATTEMPTS; ) {
       const turn = (turns.get(name) ?? 0) + 1;
       turns.set(name, turn);
       const id = `${name}/${turn}`;
       // What it gave led to the end of its step or of a session, and a step that is here again is to run afresh.
       const past = earlier.get(id);
-      if (past?.settled && past.seq < Math.max(ends.get(path) ?? 0, ends.get(undefined) ?? 0)) continue;
-      const answer = await attempt(id, job, site, tree);
+      if (past?.settled && past.seq < (ends.get(path) ?? 0)) continue;
+      const answer = await attempt(id, job, context, tree);
       if (answer) return answer;
-      if (!past && ++attempts < MOST_ATTEMPTS) site.warn('its worker was lost or stopped; sending it again');
+      if (!past && ++attempts < MOST_ATTEMPTS) context.warn('its worker was lost or stopped; sending it again');
     }
     return failed(`it lost its worker ${MOST_ATTEMPTS} times`);
   };
 
   return {
-    executor(past, journal) {
+    executor(state, journal) {
       emit = journal;
-      earlier = sentJobs(past);
+      earlier = new Map(state.remoteJobs);
       for (const { job, path, settled } of earlier.values()) if (!settled) open.set(job, path);
-      for (const entry of past) {
-        if (entry.type === 'step.end') ends.set(entry.path, entry.seq);
-        if (entry.type === 'end') ends.set(undefined, entry.seq);
+      for (const step of state.steps.values()) {
+        ends.set(step.path, Math.max(lastEntry(step, 'step.end')?.seq ?? 0, state.lastEnd));
       }
       return execute;
     },
@@ -202,8 +206,8 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root, protected
 };
 
 /** Cancels what a dead runner left running. Its workers report as usual, for a resume to find. */
-export async function cancelJobs(entries: Entry[], flags: Flags): Promise<void> {
-  const jobs = [...sentJobs(entries).values()].filter(({ settled }) => !settled);
+export async function cancelJobs({ remoteJobs }: RunState, flags: Flags): Promise<void> {
+  const jobs = [...remoteJobs.values()].filter(({ settled }) => !settled);
   const temporal = await openTemporal(targetOf(flags, '.'));
   await Promise.all(jobs.map(({ job }) => temporal.cancel(job)));
 }

@@ -2,44 +2,43 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../core/errors.ts';
-import type { UserCheckout, Worktree } from '../git/types.ts';
+import type { Worktree } from '../git/types.ts';
 import { mapStrings } from '../journal/writer.ts';
 import { openJobBudget } from '../models/job-budget.ts';
 import { Account } from '../models/ledger.ts';
 import { Secrets } from '../policy/secrets.ts';
 import { hasSandbox } from '../process/sandbox.ts';
-import { fillDeferred } from '../run/jobs/deferred.ts';
-import { localExecutor } from '../run/jobs/local.ts';
-import { shownInput } from '../run/jobs/run.ts';
-import type { Job, Machine } from '../run/jobs/types.ts';
-import { checkoutAt, machineFor } from '../run/machine.ts';
-import { workspaceOf } from '../run/worktrees.ts';
+import { fillDeferred } from '../run/executors/deferred.ts';
+import { localExecutor } from '../run/executors/local.ts';
+import { type Job, shownInput, workspaceIn } from '../run/executors/types.ts';
+import { type OpenMachine, openMachine } from '../run/resources.ts';
 import { chooseRuntime } from '../runtimes/choose.ts';
 import type { Answer } from '../runtimes/types.ts';
 import type { Order, Project, Report } from './types.ts';
 
 /** What a worker holds for one run. */
-export interface Bench {
-  checkout: UserCheckout;
-  machine: Machine;
-  close(): Promise<void>;
-}
+export type RunResources = Required<OpenMachine>;
 
-export async function openBench(root: string, project: Project, signal: AbortSignal): Promise<Bench> {
+export async function openRunResources(root: string, project: Project, signal: AbortSignal): Promise<RunResources> {
   const { env } = process;
-  const { head, prefix, settings, protectedPaths } = project;
+  const { head, prefix, settings } = project;
   const cwd = join(root, prefix);
   mkdirSync(cwd, { recursive: true });
   // Under the run's own id, a runner in the same clone would take these worktrees for leftovers.
-  const checkout = await checkoutAt(cwd, 'worker', settings, env, new Secrets(env), signal);
-  if (head) await checkout.startAt(head);
-  const sandboxed = hasSandbox(env);
-  return { checkout, ...machineFor({ env, sandboxed, root, protectedPaths }, cwd, settings, checkout) };
+  const git = { run: 'worker', settings, secrets: new Secrets(env), signal };
+  const resources = (await openMachine({ env, sandboxed: hasSandbox(env), root, cwd }, git)) as RunResources;
+  if (head) await resources.checkout.startAt(head);
+  return resources;
 }
 
-export async function perform(order: Order, bench: Bench, worker: string, signal: AbortSignal): Promise<Report> {
-  const { path, tree, allowance } = order;
-  const { checkout, machine } = bench;
+export async function perform(
+  order: Order,
+  resources: RunResources,
+  worker: string,
+  signal: AbortSignal,
+): Promise<Report> {
+  const { path, tree, allowance, policy, settings } = order;
+  const { checkout, machine } = resources;
   const secrets = new Secrets(machine.env);
   const { mask } = secrets;
   const log: Pick<Report, 'usage' | 'tools' | 'warnings' | 'notes'> = { usage: [], tools: [], warnings: [], notes: [] };
@@ -61,7 +60,7 @@ export async function perform(order: Order, bench: Bench, worker: string, signal
     secrets.noticeKeys(job.providers, machine.env);
     const wanted = { ...job.agent, runtime: job.agent.runtime || undefined };
     const { agent, chosen } = chooseRuntime(wanted, job.providers, machine.env);
-    const confined = machine.sandboxed && order.bounds.mode !== 'admin';
+    const confined = machine.sandboxed && policy.writes !== 'anywhere';
     const notes = [chosen, confined ? 'agents are sandboxed by bubblewrap' : 'agents run without a sandbox'];
     log.notes.push(...notes.flatMap((note) => (note ? [`worker ${worker}: ${note}`] : [])));
     return { ...job, agent, env };
@@ -71,12 +70,13 @@ export async function perform(order: Order, bench: Bench, worker: string, signal
   let answer: Answer;
   try {
     const job = ready(order.job);
-    worktree = await checkout.fork({ tree });
+    worktree = await checkout.fork({ tree, settings });
     answer = await localExecutor(machine)(job, {
       path,
       key: () => path,
-      workspace: workspaceOf(worktree),
-      bounds: { ...order.bounds, left: account.left },
+      workspace: workspaceIn(worktree, settings, false),
+      policy,
+      left: account.left,
       signal,
       budget,
       mask,

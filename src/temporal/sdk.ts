@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf, UserError } from '../core/errors.ts';
-import type { Flags } from '../run/index.ts';
+import type { Flags } from '../run/start.ts';
 
 export const { version } = manifest;
 

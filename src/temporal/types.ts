@@ -1,10 +1,11 @@
 import type { Usage } from '../core/usage.ts';
 import type { Change } from '../git/types.ts';
 import type { Budget, WorkspaceSettings } from '../plan/types.ts';
-import type { Job, Site } from '../run/jobs/types.ts';
+import type { Policy } from '../policy/policy.ts';
+import type { Job } from '../run/executors/types.ts';
 import type { Answer } from '../runtimes/types.ts';
 
-/** Where a parcel lies on the git remote. This is all that Temporal is told of an order or a report. */
+/** Where a message lies on the git remote. This is all that Temporal is told of an order or a report. */
 export interface Address {
   ref: string;
   commit: string;
@@ -30,7 +31,6 @@ export interface Project {
   /** The folder that the run started in, from the top of the checkout. */
   prefix: string;
   settings: WorkspaceSettings;
-  protectedPaths: string[];
 }
 
 export interface Order {
@@ -38,8 +38,10 @@ export interface Order {
   path: string;
   job: Job;
   tree: string;
-  /** A currency with no ceiling is absent, here and in `allowance`. */
-  bounds: Omit<Site['bounds'], 'left'>;
+  policy: Policy;
+  /** Those of the team that the step is in. */
+  settings: WorkspaceSettings;
+  /** A currency with no ceiling is absent. */
   allowance: Budget;
   needsPrice: boolean;
 }

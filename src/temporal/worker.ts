@@ -10,7 +10,7 @@ import { locate } from '../git/open.ts';
 import { packagePath } from '../package.ts';
 import { Secrets } from '../policy/secrets.ts';
 import { Mailbox } from './mailbox.ts';
-import { type Bench, openBench, perform } from './perform.ts';
+import { openRunResources, perform, type RunResources } from './perform.ts';
 import { connect, countWorkers, installed, type Target, version } from './sdk.ts';
 import type { Order, Receipt, Ticket } from './types.ts';
 
@@ -25,7 +25,7 @@ type Activity = typeof import('@temporalio/activity');
 /** A runner that this worker is doing jobs for. */
 interface Runner {
   mailbox: Mailbox;
-  resources?: Promise<Bench>;
+  resources?: Promise<RunResources>;
   jobs: number;
   idle?: NodeJS.Timeout;
 }
@@ -55,7 +55,7 @@ function serve(location: GitLocation, remote: string, { Context }: Activity, sto
     try {
       if (ticket.version !== version) throw new Error(`it has pancode ${version}, and the runner ${ticket.version}`);
       const order = await runner.mailbox.receive<Order>(ticket.order);
-      runner.resources ??= openBench(location.root, order.project, stopping);
+      runner.resources ??= openRunResources(location.root, order.project, stopping);
       const resources = await runner.resources;
       log(`${ticket.run} ${order.path}: started`);
       started = true;

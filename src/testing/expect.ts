@@ -3,10 +3,9 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { statOf } from '../core/files.ts';
 import type { File, Script } from '../generated/script.ts';
-import { flatten, type RunState } from '../journal/state.ts';
+import { flatten, type RunState } from '../journal/records.ts';
 import { suggest } from '../language/suggest.ts';
-import { bytesOf, specOf } from '../run/jobs/edits.ts';
-import { FAULT } from '../run/jobs/scripted.ts';
+import { bytesOf, specOf } from '../run/executors/files.ts';
 import { clip } from '../views/text.ts';
 
 const quote = (value: unknown): string => clip(JSON.stringify(value), 600);
@@ -45,12 +44,15 @@ export function problemsOf({ expect = {} }: Script, state: RunState, cwd: string
   const { text = '', reason = '', files = [] } = state.end ?? {};
   const all = [...state.steps.values()];
   // A gap in the script is never the failure that a test expects.
-  const fault = all.find(({ outcome, jobs }) => outcome?.fatal && jobs.at(-1)?.reason?.startsWith(FAULT));
-  if (fault) return [fault.jobs.at(-1)?.reason as string];
+  const fault = all
+    .flatMap(({ jobs }) => jobs)
+    .filter(({ cause }) => cause === 'unscripted')
+    .sort((a, b) => a.seq - b.seq)[0];
+  if (fault) return [fault.reason as string];
   const { status = 'succeeded', steps = {}, contains = [], changed } = expect;
   const unanswered = all.find((step) => step.status === 'paused' && step.kind === 'approve');
   if (unanswered && status !== 'paused' && steps[unanswered.path] !== 'paused')
-    return [`${FAULT}has no decision for step ${unanswered.path}; add one under \`approvals\``];
+    return [`the script has no decision for step ${unanswered.path}; add one under \`approvals\``];
 
   const problems = [
     state.status !== status && `status: expected ${status}, got ${state.status}${reason && ` (${clip(reason, 1000)})`}`,

@@ -4,13 +4,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { parse, stringify } from 'yaml';
 import { UserError } from '../core/errors.ts';
 import { checkoutRoot } from '../core/files.ts';
+import { isFatal } from '../core/verdict.ts';
 import { GitError } from '../git/git.ts';
-import type { Entry } from '../journal/events.ts';
-import { readJournal } from '../journal/read.ts';
-import { childrenOf, type RunState, type Step } from '../journal/state.ts';
+import type { RunState, StepRecord } from '../journal/records.ts';
 import { loadRun } from '../journal/store.ts';
 import { schemaOf } from '../team/schemas.ts';
-import { attemptsOf, isDispatched, type Recorded, recordingOf } from './recording.ts';
+import { attemptsOf, ownChildren, type Recorded, recordingOf } from './recording.ts';
 import { Snapshots } from './snapshots.ts';
 
 const FINISHED = ['succeeded', 'failed', 'rejected', 'paused', 'refused'];
@@ -19,10 +18,10 @@ const filled = <T extends object>(value: T): T | undefined => (Object.keys(value
 const oneOrAll = <T>(list: T[]): T | T[] => (list.length === 1 ? (list[0] as T) : list);
 
 /** How far a losing attempt got is a matter of timing, so a test expects nothing of it. */
-const settled = (steps: Step[]): Step[] =>
+const settled = (steps: StepRecord[]): StepRecord[] =>
   steps
-    .filter(({ path, status }) => status !== 'pending' && !isDispatched(path))
-    .flatMap((step) => [step, ...(attemptsOf(step).length ? [] : settled(childrenOf(step)))]);
+    .filter(({ status }) => status !== 'pending')
+    .flatMap((step) => [step, ...(attemptsOf(step).length ? [] : settled(ownChildren(step)))]);
 
 async function answersOf(jobs: Map<string, Recorded[]>, snapshots?: Snapshots): Promise<object> {
   const answers: [string, unknown][] = [];
@@ -45,10 +44,11 @@ function approvalsOf({ decisions }: RunState): object {
 }
 
 /** The files that the run touched as they were before it, so the test starts there; and the agents' files after it. */
-async function filesOf(entries: Entry[], { changes, end }: RunState, jobs: Recorded[], snapshots: Snapshots) {
-  const start = entries.find((entry) => 'base' in entry)?.base;
+async function filesOf({ checkout, branch }: RunState, jobs: Recorded[], snapshots: Snapshots) {
+  const start = checkout.firstTree;
   if (!start) return {};
-  const landed = end?.tree ? [{ base: start, tree: end.tree }] : changes;
+  const bySteps = checkout.changes.flatMap(({ how, trees }) => ('base' in trees && how !== 'apply' ? trees : []));
+  const landed = branch ? [{ base: start, tree: branch.tree }] : bySteps;
   const byAgents = await snapshots.edits(jobs.flatMap(({ change }) => change ?? []));
   return {
     before: await snapshots.files(start, [...byAgents, ...(await snapshots.edits(landed))]),
@@ -69,21 +69,20 @@ export async function exportRun(
   output: string | undefined,
   warn: (text: string) => void,
 ): Promise<string> {
-  const entries = readJournal(dir);
   const state = loadRun(dir);
   const { id, source, end, status } = state;
   const steps = settled(state.top);
-  if (!source || !end || !FINISHED.includes(status) || steps.some(({ outcome }) => outcome?.fatal))
+  if (!source || !end || !FINISHED.includes(status) || steps.some(({ outcome }) => isFatal(outcome?.cause)))
     throw new UserError(`run ${id} was cut short (${end?.reason ?? status}); finish it first: pancode resume ${id}`);
   const cwd = resolve(dir, '../../..', source.cwd);
   const root = checkoutRoot(resolve(dir));
   if (!root) warn('outside git no edits are recorded, so the test holds only what the agents said');
   const snapshots = root ? await Snapshots.open(root, cwd) : undefined;
 
-  const jobs = recordingOf(entries, state);
+  const jobs = recordingOf(state);
   const [answers, files] = await Promise.all([
     answersOf(jobs, snapshots),
-    snapshots && filesOf(entries, state, [...jobs.values()].flat(), snapshots),
+    snapshots && filesOf(state, [...jobs.values()].flat(), snapshots),
   ]).catch((error) => {
     throw error instanceof GitError ? new UserError(`this repository no longer holds the changes of run ${id}`) : error;
   });

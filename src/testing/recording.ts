@@ -1,96 +1,98 @@
 /** What each agent of a run said and did, in the form in which a run that never stopped would have asked for it. */
-
 import type { Change } from '../git/types.ts';
-import type { Entry } from '../journal/events.ts';
-import { childrenOf, flatten, type RunState, type Step } from '../journal/state.ts';
+import { childrenOf, flatten, type JobRecord, lineOf, type RunState, type StepRecord } from '../journal/records.ts';
 
 export interface Recorded {
   text?: unknown;
   fail?: string;
   change?: Change;
   after?: string[];
-  /** The entry, and the session, at which it started. */
+  /** The entry at which it started. */
   seq: number;
-  session: number;
-  /** Its step then succeeded. */
-  passed?: boolean;
 }
 
-/** An agent's own answer and edits cover the work of those that it dispatched. */
-export const isDispatched = (path: string): boolean =>
-  /\/(dispatch_agent|batch_dispatch|dispatch_chain)-\d+/.test(path);
+/** Only a dispatch puts a step of its own inside an agent's. That agent's answer and edits cover its work. */
+const isDispatch = (parent: StepRecord | undefined, step: StepRecord): boolean =>
+  parent?.kind === 'agent' && step.segment.type === 'step';
 
-export const attemptsOf = (step: Step): Step[] => childrenOf(step).filter(({ path }) => /~\d+$/.test(path));
+export const ownChildren = (step: StepRecord): StepRecord[] =>
+  childrenOf(step).filter((child) => !isDispatch(step, child));
 
-function jobsOf(entries: Entry[]): Map<string, Recorded[]> {
-  const jobs = new Map<string, Recorded[]>();
-  const open = new Map<string, Recorded>();
-  /** The checkout before a step wrote in it, until that step succeeds. */
-  const unfinished = new Map<string, { base: string; session: number }>();
-  let [session, revised] = [0, 0];
-  const add = (path: string, job: Recorded): Recorded => {
-    // A step that a resume did again has only its new answers, unless it was asked for a revision.
-    const counts = (old: Recorded) => old.session === session || (old.passed && old.seq < revised);
-    jobs.set(path, [...(jobs.get(path) ?? []).filter(counts), job]);
-    return job;
-  };
-  for (const entry of entries) {
-    if (entry.type === 'session') session++;
-    if (!('path' in entry) || entry.path === undefined || isDispatched(entry.path)) continue;
-    const { path, seq } = entry;
-    const job = open.get(path);
-    if (entry.type === 'decision' && entry.decision === 'revise') revised = seq;
-    else if (entry.type === 'write' && !unfinished.has(path)) unfinished.set(path, { base: entry.base, session });
-    else if (entry.type === 'job.start' && entry.agent) open.set(path, add(path, { seq, session }));
-    else if (entry.type === 'job.end' && job?.session === session) {
-      const left = unfinished.get(path);
-      // What an earlier session left in the checkout is part of this answer's work.
-      const carried = left && left.session < session && entry.change && { ...entry.change, base: left.base };
-      if (carried) unfinished.delete(path);
-      Object.assign(job, { text: entry.output, fail: entry.reason, change: carried || entry.change });
-      open.delete(path);
-    } else if (entry.type === 'step.end' && entry.outcome.status === 'succeeded') {
-      const { cached, output, changes } = entry.outcome;
-      if (entry.kind === 'agent' && cached && !jobs.has(path))
-        add(path, { seq, session, text: output, change: changes?.[0] });
-      for (const each of jobs.get(path) ?? []) each.passed = true;
-      unfinished.delete(path);
-    }
+export const attemptsOf = (step: StepRecord): StepRecord[] =>
+  childrenOf(step).filter(({ segment }) => segment.type === 'attempt');
+
+/** The entries at which a step succeeded. */
+const successesOf = ({ log }: StepRecord): number[] =>
+  log.flatMap((entry) => (entry.type === 'step.end' && entry.outcome.status === 'succeeded' ? entry.seq : []));
+
+/** What a step had left in the checkout, unfinished, is part of the work of the job that took it up. */
+function changeOf({ checkout }: RunState, step: StepRecord, job: JobRecord): Change | undefined {
+  const since = successesOf(step).findLast((seq) => seq < job.seq) ?? 0;
+  const left = checkout.changes.find(
+    ({ path, how, finished, seq }) =>
+      path === step.path && how !== 'apply' && !finished && seq > since && seq < job.seq,
+  );
+  return job.change && left && 'base' in left.trees ? { ...job.change, base: left.trees.base } : job.change;
+}
+
+/** A step that a resume did again has only its new answers, unless it was asked for a revision. */
+function answersOf(state: RunState, step: StepRecord): Recorded[] {
+  const successes = successesOf(step);
+  let standing: { job: JobRecord; change: Change | undefined }[] = [];
+  for (const job of step.jobs.filter(({ agent }) => agent)) {
+    const revised = state.decisions.findLast(({ decision, seq }) => decision === 'revise' && seq < job.seq)?.seq ?? 0;
+    const before = standing.filter(
+      ({ job: old }) =>
+        old.session >= job.session || (old.seq < revised && successes.some((seq) => seq > old.seq && seq < job.seq)),
+    );
+    standing = [...before, { job, change: before.length < standing.length ? changeOf(state, step, job) : job.change }];
   }
-  return jobs;
+  if (standing.length > 0)
+    return standing.map(({ job, change }) => ({ seq: job.seq, text: job.output, fail: job.reason, change }));
+  const cached = step.kind === 'agent' && step.cached && step.status === 'succeeded';
+  return cached ? [{ seq: step.began.seq, text: step.outcome?.output, change: step.outcome?.edits?.changes[0] }] : [];
 }
 
 /** With no judge, the first attempt to pass wins. The others are made to wait for it. */
-function holdLosers(jobs: Map<string, Recorded[]>, step: Step): void {
+function holdLosers(jobs: Map<string, Recorded[]>, step: StepRecord): void {
   const attempts = attemptsOf(step).filter(({ status }) => status !== 'failed');
   const [winner] = attempts
     .filter(({ status }) => status === 'succeeded')
     .sort((a, b) => Number(a.seq) - Number(b.seq));
-  if (!winner || childrenOf(step).some(({ path }) => path.endsWith('~judge'))) return;
-  for (const { path, kind } of flatten(attempts.filter((attempt) => attempt !== winner)))
-    if (kind === 'agent') jobs.set(path, [{ seq: 0, session: 0, after: [winner.path] }]);
-}
-
-/** Work that met a conflict is made to wait for the work that got there first. */
-function holdConflicts(jobs: Map<string, Recorded[]>, entries: Entry[], { steps }: RunState): void {
-  const results = entries.filter((entry) => entry.type === 'result');
-  const last = new Map(results.map((result) => [result.path, result]));
-  const landed = [...last.values()].filter(({ path }) => steps.get(path)?.status === 'succeeded');
-  for (const { path, seq } of results) {
-    const step = steps.get(path) as Step;
-    const redone = entries.find((entry) => entry.seq > seq && entry.type === 'note' && entry.path === path);
-    if (!redone && step.status === 'succeeded') continue;
-    const own = flatten([step]).flatMap((inner) => jobs.get(inner.path) ?? []);
-    const job = own.sort((a, b) => a.seq - b.seq).findLast((each) => each.seq < seq);
-    const first = landed.filter((other) => other.seq < seq && Number(steps.get(other.path)?.seq) > Number(job?.seq));
-    const after = first.map((other) => other.path).filter((other) => other !== path);
-    if (job && after.length) job.after = after;
+  if (!winner || childrenOf(step).some(({ segment }) => segment.type === 'helper' && segment.role === 'judge')) return;
+  for (const { path, kind } of flatten(attempts.filter((attempt) => attempt !== winner))) {
+    if (kind === 'agent') jobs.set(path, [{ seq: 0, after: [winner.path] }]);
   }
 }
 
-export function recordingOf(entries: Entry[], state: RunState): Map<string, Recorded[]> {
-  const jobs = jobsOf(entries);
-  holdConflicts(jobs, entries, state);
+/** Work that met a conflict is made to wait for the work that got there first. */
+function holdConflicts(jobs: Map<string, Recorded[]>, { steps }: RunState): void {
+  const results = [...steps.values()].flatMap((step) =>
+    step.log.flatMap(({ type, seq }) => (type === 'result' ? [{ step, seq }] : [])),
+  );
+  const latest = new Map(results.map((result) => [result.step, result]));
+  const landed = [...latest.values()].filter(({ step }) => step.status === 'succeeded').sort((a, b) => a.seq - b.seq);
+  for (const { step, seq } of results) {
+    const end = step.log.find((entry) => entry.type === 'step.end' && entry.seq > seq)?.seq ?? 0;
+    const inner = flatten([step]);
+    const redone = inner.some((one) => one.jobs.some((job) => job.role !== 'verify' && job.seq > seq && job.seq < end));
+    if (!redone && step.status === 'succeeded') continue;
+    const own = inner.flatMap(({ path }) => jobs.get(path) ?? []).sort((a, b) => a.seq - b.seq);
+    const job = own.findLast((each) => each.seq < seq);
+    const first = landed.filter(
+      (other) => other.step !== step && other.seq < seq && Number(other.step.seq) > Number(job?.seq),
+    );
+    if (job && first.length) job.after = first.map((other) => other.step.path);
+  }
+}
+
+export function recordingOf(state: RunState): Map<string, Recorded[]> {
+  const recorded = [...state.steps.values()]
+    .filter((step) => !lineOf(state, step).some((one, depth, line) => isDispatch(line[depth - 1], one)))
+    .map((step) => [step.path, answersOf(state, step)] as const)
+    .filter(([, answers]) => answers.length > 0);
+  const jobs = new Map(recorded.sort(([, [a]], [, [b]]) => Number(a?.seq) - Number(b?.seq)));
+  holdConflicts(jobs, state);
   for (const step of flatten(state.top)) holdLosers(jobs, step);
   return jobs;
 }

@@ -13,9 +13,9 @@ import { walk } from '../plan/walk.ts';
 import { withoutSecrets } from '../policy/secrets.ts';
 import { shielded } from '../process/sandbox.ts';
 import { bash, launch } from '../process/spawn.ts';
-import { startRun } from '../run/index.ts';
-import { putFiles } from '../run/jobs/edits.ts';
-import { readScript } from '../run/jobs/scripted.ts';
+import { putFiles } from '../run/executors/files.ts';
+import { readScript } from '../run/executors/scripted.ts';
+import { startRun } from '../run/start.ts';
 import { findTeam, isBuiltIn } from '../team/library.ts';
 import { isFile } from '../team/read.ts';
 import { clearForBranch, copyProject, switchBranch } from './copy.ts';
@@ -74,7 +74,7 @@ export async function runTest(given: string, signal: AbortSignal): Promise<strin
       { team, cwd, task, inputs, flags: { ...flags, script: file } },
       { env, signal, persist: false },
     );
-    if (state.end?.branch) await switchBranch(root, state.end.branch);
+    if (state.branch) await switchBranch(root, state.branch.name);
     const ids = [...walk(steps)].map(({ id }) => id);
     const unknown = !top && script.expect?.changed ? ['`changed` needs a git repository; use `files`'] : [];
     return unknown.length ? unknown : problemsOf(script, state, cwd, ids);

@@ -5,7 +5,7 @@ import type { File, Files } from '../generated/script.ts';
 import { bytes, type GitLocation, git, toText } from '../git/git.ts';
 import { type Edit, edits, entries, type Version } from '../git/trees.ts';
 import type { Change } from '../git/types.ts';
-import type { Scripted } from '../run/jobs/scripted.ts';
+import type { Scripted } from '../run/executors/scripted.ts';
 
 const [EXECUTABLE, LINK, SUBMODULE] = ['100755', '120000', '160000'];
 const isText = (content: Buffer): boolean => isUtf8(content) && !content.includes(0);

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve } from 'node:path';
 import { checkoutRoot, projectRoot } from '../core/files.ts';
-import type { RunState, Step } from '../journal/state.ts';
+import type { RunState, StepRecord } from '../journal/records.ts';
 import { partsOf } from './steps.ts';
 
 const SEVERITIES = ['high', 'medium', 'low'] as const;
@@ -12,12 +12,15 @@ export interface Finding {
   /** Relative to the repository. Absent if it named none, or one outside. */
   file?: string;
   line?: number;
-  step: Step;
+  step: StepRecord;
+  /** The id of its step as it is written, less any item or round. */
+  rule: string;
 }
 
-function collect(step: Step): Finding[] {
+function collect(step: StepRecord, outer: string): Finding[] {
+  const rule = step.segment.type === 'step' ? step.segment.id : outer;
   const list = step.findings && (step.outcome?.output as { findings?: unknown } | null | undefined)?.findings;
-  if (!Array.isArray(list)) return partsOf(step).flatMap(collect);
+  if (!Array.isArray(list)) return partsOf(step).flatMap((part) => collect(part, rule));
   // A step that failed may have left an answer that is not in the form.
   return list
     .filter((finding) => SEVERITIES.includes(finding?.severity) && typeof finding.message === 'string')
@@ -27,6 +30,7 @@ function collect(step: Step): Finding[] {
       file: typeof file === 'string' && file ? file : undefined,
       line: Number.isSafeInteger(line) && line > 0 ? line : undefined,
       step,
+      rule,
     }));
 }
 
@@ -48,7 +52,7 @@ export function findingsOf(state: RunState, here = process.cwd()): Finding[] {
   const cwd = state.source ? resolve(projectRoot(here), state.source.cwd) : here;
   const top = checkoutRoot(here) ?? here;
   return state.top
-    .flatMap(collect)
+    .flatMap((step) => collect(step, ''))
     .map((finding) => {
       const file = finding.file && locate(finding.file, top, cwd);
       const message = finding.file && !file ? `${finding.file}: ${finding.message}` : finding.message;

@@ -3,7 +3,7 @@ import { appendFileSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkoutRoot } from '../core/files.ts';
-import type { RunState } from '../journal/state.ts';
+import type { RunState } from '../journal/records.ts';
 import { type Finding, findingsOf, placeOf } from './findings.ts';
 import { escapeXml } from './junit.ts';
 import { casesOf, timeOf, wentWrong } from './steps.ts';
@@ -84,13 +84,13 @@ function stepSummary(state: RunState, findings: Finding[]): string {
   return `\n${blocks.filter(Boolean).join('\n\n')}\n\n`;
 }
 
-function stepOutputs({ id, status, end, usage }: RunState): string {
+function stepOutputs({ id, status, end, usage, branch }: RunState): string {
   const outputs = {
     id,
     status,
     text: clip(end?.text ?? '', MOST.output),
     cost: usage.costUsd ?? '',
-    branch: end?.branch ?? '',
+    branch: branch?.name ?? '',
   };
   // No text can hold a delimiter that was made after it.
   const delimiter = `pancode-${randomUUID()}`;

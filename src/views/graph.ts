@@ -1,5 +1,5 @@
 import dagre from '@dagrejs/dagre';
-import type { Step } from '../journal/state.ts';
+import type { StepRecord } from '../journal/records.ts';
 import { partsOf } from './steps.ts';
 
 export const BOX = { width: 168, height: 48 };
@@ -10,20 +10,21 @@ export interface Graph {
   width: number;
   height: number;
   /** `x` and `y` are those of the top left corner. */
-  nodes: { step: Step; x: number; y: number }[];
-  edges: { from: Step; to: Step; path: string }[];
+  nodes: { step: StepRecord; x: number; y: number }[];
+  edges: { from: StepRecord; to: StepRecord; path: string }[];
 }
 
 /** Each step to draw, with those that it waits for. With `open`, a small group gives way to the steps inside it. */
-function links(steps: Step[], open: boolean): Map<Step, Step[]> {
-  const found = new Map<Step, Step[]>();
-  const inside = (step: Step) => (open && step.items === undefined && partsOf(step).length <= 12 ? partsOf(step) : []);
-  const exits = (step: Step): Step[] => {
+function links(steps: StepRecord[], open: boolean): Map<StepRecord, StepRecord[]> {
+  const found = new Map<StepRecord, StepRecord[]>();
+  const inside = (step: StepRecord) =>
+    open && step.items === undefined && partsOf(step).length <= 12 ? partsOf(step) : [];
+  const exits = (step: StepRecord): StepRecord[] => {
     const parts = inside(step);
     const needed = new Set(parts.flatMap(({ needs }) => needs ?? []));
     return parts.length ? parts.filter(({ path }) => !needed.has(path)).flatMap(exits) : [step];
   };
-  const visit = (siblings: Step[], outer: Step[]): void => {
+  const visit = (siblings: StepRecord[], outer: StepRecord[]): void => {
     const byPath = new Map(siblings.map((step) => [step.path, step]));
     for (const step of siblings) {
       const needs = step.needs?.flatMap((path) => byPath.get(path) ?? []).flatMap(exits) ?? [];
@@ -37,11 +38,11 @@ function links(steps: Step[], open: boolean): Map<Step, Step[]> {
 }
 
 /** Lays the steps out from left to right. Undefined if there are too many. */
-export function graphOf(top: Step[]): Graph | undefined {
+export function graphOf(top: StepRecord[]): Graph | undefined {
   const drawn = [links(top, true), links(top, false)].find(({ size }) => size <= MOST);
   if (!drawn?.size) return undefined;
   const steps = [...drawn.keys()];
-  const name = (step: Step) => `n${steps.indexOf(step)}`;
+  const name = (step: StepRecord) => `n${steps.indexOf(step)}`;
   const pairs = [...drawn].flatMap(([to, needs]) => needs.map((from) => ({ from, to })));
   const graph = new dagre.graphlib.Graph().setGraph({
     rankdir: 'LR',
@@ -54,7 +55,7 @@ export function graphOf(top: Step[]): Graph | undefined {
   for (const { from, to } of pairs) graph.setEdge(name(from), name(to), {});
   dagre.layout(graph);
 
-  const curve = (from: Step, to: Step): string => {
+  const curve = (from: StepRecord, to: StepRecord): string => {
     const [start, end] = [graph.node(name(from)), graph.node(name(to))];
     const bends: { x: number; y: number }[] = graph.edge(name(from), name(to)).points.slice(2, -2);
     const around = bends

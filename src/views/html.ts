@@ -2,14 +2,14 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import Handlebars from 'handlebars';
 import type { Tally } from '../core/usage.ts';
-import { childrenOf, flatten, type RunState, type Step } from '../journal/state.ts';
+import { childrenOf, flatten, type RunState, type StepRecord } from '../journal/records.ts';
 import { packagePath } from '../package.ts';
 import { findingsOf, placeOf } from './findings.ts';
 import { BOX, graphOf } from './graph.ts';
 import { dearestFirst } from './lists.ts';
 import { type Block, blocksOf, remarksOn } from './show.ts';
-import { casesOf, countsOf, countsText, criticalPath, nameOf, timeOf, wentWrong } from './steps.ts';
-import { nextCommands } from './summary.ts';
+import { countsOf, countsText, criticalPath, everyCase, nameOf, timeOf, wentWrong } from './steps.ts';
+import { keptWork, nextCommands } from './summary.ts';
 import {
   clip,
   cost,
@@ -21,7 +21,6 @@ import {
   oneLine,
   printable,
   SCRIPTED,
-  shellWord,
   timestamp,
 } from './text.ts';
 
@@ -81,7 +80,7 @@ function stepViews(state: RunState) {
     const shown = printable(clip(text, room));
     return { title: oneLine(title), kind, ...(kind === 'diff' ? { parts: diffParts(shown) } : { text: shown }) };
   };
-  const brief = (step: Step) => ({
+  const brief = (step: StepRecord) => ({
     anchor: anchors.get(step),
     path: oneLine(step.path, 500),
     status: step.status,
@@ -93,11 +92,11 @@ function stepViews(state: RunState) {
     time: step.start === undefined ? step.status : duration(timeOf(step, state.time)),
     cost: step.usage && cost(step.usage),
   });
-  const row = (step: Step, depth: number): object => {
+  const row = (step: StepRecord, depth: number): object => {
     const children = childrenOf(step);
     const notable = children.filter((child) => wentWrong(child) && child.status !== 'stopped');
     const shown = new Set(children.length > UNFOLDED ? notable.slice(0, UNFOLDED) : children);
-    const isFolded = (child: Step) => !shown.has(child);
+    const isFolded = (child: StepRecord) => !shown.has(child);
     const folded = children.filter(isFolded);
     return {
       ...brief(step),
@@ -147,7 +146,7 @@ function graphView(state: RunState, brief: ReturnType<typeof stepViews>['brief']
 export function html(state: RunState): string {
   const { id, status, end, session, usage } = state;
   const { brief, rows, ticks } = stepViews(state);
-  const cases = casesOf(state.top).map(({ step }) => step);
+  const cases = everyCase(state).map(({ step }) => step);
   const script = asset('report.js');
   const prose = (text = '') => printable(clip(text, ROOM.most)).trim();
   const ceiling = session?.budget.usd ? `of ${dollars(session.budget.usd)}` : '';
@@ -184,7 +183,7 @@ export function html(state: RunState): string {
       {
         label: 'Files changed',
         value: end?.files ? number(end.files.length) : 'unknown',
-        note: end?.branch && `on ${end.branch}`,
+        note: state.branch && `on ${state.branch.name}`,
       },
     ],
     graph: graphView(state, brief),
@@ -202,10 +201,8 @@ export function html(state: RunState): string {
     ],
     files: prose(end?.files?.join('\n')),
     kept: prose(
-      state.kept
-        .map(({ path, ref, worktree }) =>
-          ref ? `git show ${shellWord(ref)}\npancode apply ${id} ${shellWord(path)}` : `${path}: ${worktree}`,
-        )
+      keptWork(state)
+        .map(({ path, worktree, commands }) => commands?.join('\n') ?? `${path}: ${worktree}`)
         .join('\n\n'),
     ),
     notes: prose(

@@ -1,4 +1,4 @@
-import type { RunState, StepStatus } from '../journal/state.ts';
+import type { RunState, StepStatus } from '../journal/records.ts';
 import { type Case, casesOf, timeOf } from './steps.ts';
 import { asText, clip, oneLine, printable, SCRIPTED } from './text.ts';
 

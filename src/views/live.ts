@@ -1,7 +1,7 @@
 import truncate from 'cli-truncate';
 import { createLogUpdate } from 'log-update';
 import stringWidth from 'string-width';
-import { childrenOf, type RunState, type Step, type StepStatus } from '../journal/state.ts';
+import { childrenOf, type RunState, type StepRecord, type StepStatus } from '../journal/records.ts';
 import { nameOf, timeOf, wentWrong } from './steps.ts';
 import { type Colors, colorsFor, cost, dollars, duration, number, oneLine, type Stream, tint } from './text.ts';
 
@@ -18,7 +18,7 @@ interface Screen {
 }
 
 interface Row {
-  step: Step;
+  step: StepRecord;
   status: StepStatus;
   depth: number;
 }
@@ -27,11 +27,11 @@ const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 /** A fan-out of more than this shows only the items that are at work or went wrong. */
 const SMALL = 6;
 
-const activeJob = (step: Step) => step.jobs.find(({ status }) => status === 'running');
-const atWork = (step: Step): boolean =>
+const activeJob = (step: StepRecord) => step.jobs.find(({ status }) => status === 'running');
+const atWork = (step: StepRecord): boolean =>
   step.status === 'running' && (step.jobs.length > 0 || [...(step.children ?? [])].some(atWork));
 
-function rowsOf(steps: Step[], depth: number, session: number): Row[] {
+function rowsOf(steps: StepRecord[], depth: number, session: number): Row[] {
   return steps.flatMap((step) => {
     // What an earlier session left may yet be run again.
     if (step.session < session && !depth) return [{ step, status: 'pending' as const, depth }];
@@ -69,7 +69,7 @@ function detailOf({ step, status }: Row, colors: Colors): string {
     return `${bar(done / total, 12, colors.green, colors)} ${counts}`;
   }
   if (status !== 'running') {
-    const origin = step.reused ? 'reused' : step.outcome?.cached ? 'cached' : '';
+    const origin = step.reused ? 'reused' : step.cached ? 'cached' : '';
     return tint(colors, wentWrong(step) ? status : 'skipped', oneLine(step.outcome?.reason ?? origin));
   }
   const job = activeJob(step);

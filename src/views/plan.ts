@@ -1,5 +1,5 @@
 import { ceilingOf } from '../models/ledger.ts';
-import type { Agent, Budget, Node, Plan } from '../plan/types.ts';
+import type { Agent, Budget, Plan, PlannedStep } from '../plan/types.ts';
 import { json, table } from './table.ts';
 import { count, dollars, duration, number, oneLine } from './text.ts';
 
@@ -19,57 +19,57 @@ function agentText({ name, readonly, runtime, model }: Agent): string {
 }
 
 /** What a step does, in a few words. */
-export function actionOf(node: Node): string {
-  switch (node.kind) {
+export function actionOf(step: PlannedStep): string {
+  switch (step.kind) {
     case 'agent':
-      return oneLine(`${node.leader ? 'leader' : 'agent'} ${agentText(node.agent)}`);
+      return oneLine(`${step.leader ? 'leader' : 'agent'} ${agentText(step.agent)}`);
     case 'run':
-      return `run ${oneLine(node.script, 44)}`;
+      return `run ${oneLine(step.script, 44)}`;
     case 'approve':
       return 'ask a person to approve';
     case 'team':
-      return oneLine(`team ${node.plan.name}${node.plan.mode ? ` (${node.plan.mode} mode)` : ''}`);
+      return oneLine(`team ${step.plan.name}${step.plan.mode ? ` (${step.plan.mode} mode)` : ''}`);
     default:
-      return `${node.kind} of ${number(node.steps.length)}`;
+      return `${step.kind} of ${number(step.steps.length)}`;
   }
 }
 
 /** All that changes how a step runs, in the order in which it applies. */
-export function notesOf(node: Node): string[] {
-  const { each, onConflict } = node;
+export function notesOf(step: PlannedStep): string[] {
+  const { each, onConflict } = step;
   const items =
     each && ('list' in each ? count(each.list.length, 'item') : 'glob' in each ? each.glob : each.expression);
   const notes = [
-    node.if && `if ${node.if}`,
-    items && `for each of ${items}${node.concurrency ? `, ${node.concurrency} at a time` : ''}`,
-    node.minSuccess !== undefined && `${node.minSuccess} must succeed`,
-    node.until && `until ${node.until} (${count(node.maxRounds, 'round')} at most)`,
-    node.bestOf && `best of ${node.bestOf}${node.judge ? `, judged by ${node.judge.name}` : ''}`,
-    (node.isolate || (node.kind === 'team' && node.plan.isolate)) && 'isolated',
-    node.kind === 'agent' && node.agent.scope && `may change ${listed(node.agent.scope)}`,
-    node.kind === 'agent' && node.choose && `chooses one of ${listed(node.choose.options)}`,
-    node.output && `answers with ${node.findings ? 'findings' : 'JSON'}`,
-    node.verify && `verified by ${node.verify}`,
-    node.retries && `${node.retries} ${node.retries === 1 ? 'retry' : 'retries'}`,
+    step.if && `if ${step.if}`,
+    items && `for each of ${items}${step.concurrency ? `, ${step.concurrency} at a time` : ''}`,
+    step.minSuccess !== undefined && `${step.minSuccess} must succeed`,
+    step.until && `until ${step.until} (${count(step.maxRounds, 'round')} at most)`,
+    step.bestOf && `best of ${step.bestOf}${step.judge ? `, judged by ${step.judge.name}` : ''}`,
+    (step.isolate || (step.kind === 'team' && step.plan.isolate)) && 'isolated',
+    step.kind === 'agent' && step.agent.scope && `may change ${listed(step.agent.scope)}`,
+    step.kind === 'agent' && step.choose && `chooses one of ${listed(step.choose.options)}`,
+    step.output && `answers with ${step.findings ? 'findings' : 'JSON'}`,
+    step.verify && `verified by ${step.verify}`,
+    step.retries && `${step.retries} ${step.retries === 1 ? 'retry' : 'retries'}`,
     onConflict !== 'fail' &&
       (onConflict === 'retry' ? 'redone on a conflict' : `${onConflict.name} resolves conflicts`),
-    node.timeout && `timeout ${duration(node.timeout)}`,
-    node.budget && `budget ${budgetText(node.budget)}`,
-    node.cache && 'cached',
-    node.allowFailure && 'may fail',
-    node.failIf && `rejects the run if ${node.failMessage ?? node.failIf}`,
+    step.timeout && `timeout ${duration(step.timeout)}`,
+    step.budget && `budget ${budgetText(step.budget)}`,
+    step.cache && 'cached',
+    step.allowFailure && 'may fail',
+    step.failIf && `rejects the run if ${step.failMessage ?? step.failIf}`,
   ];
   return notes.flatMap((note) => (note ? oneLine(note, 100) : []));
 }
 
-export const stepsIn = (node: Node): Node[] =>
-  node.kind === 'team' ? node.plan.steps : 'steps' in node ? node.steps : [];
+export const stepsIn = (step: PlannedStep): PlannedStep[] =>
+  step.kind === 'team' ? step.plan.steps : 'steps' in step ? step.steps : [];
 
-function rowsOf(nodes: Node[], indent: string): string[][] {
-  return nodes.flatMap((node) => [
-    [indent + node.id, oneLine(listed(node.needs), 40) || '-', actionOf(node)],
-    ...notesOf(node).map((note) => ['', '', `  ${note}`]),
-    ...rowsOf(stepsIn(node), `${indent}  `),
+function rowsOf(steps: PlannedStep[], indent: string): string[][] {
+  return steps.flatMap((step) => [
+    [indent + step.id, oneLine(listed(step.needs), 40) || '-', actionOf(step)],
+    ...notesOf(step).map((note) => ['', '', `  ${note}`]),
+    ...rowsOf(stepsIn(step), `${indent}  `),
   ]);
 }
 

@@ -1,6 +1,6 @@
 import type { Entry } from '../journal/events.ts';
 import type { Journal } from '../journal/journal.ts';
-import type { RunState } from '../journal/state.ts';
+import type { RunState } from '../journal/records.ts';
 import type { Live } from './live.ts';
 import { timeOf } from './steps.ts';
 import { cost, count, duration, isTerminal, LOOKS, oneLine, plain, SCRIPTED, type Stream } from './text.ts';
@@ -31,20 +31,20 @@ function lineOf(entry: Entry, state: RunState): string | undefined {
     case 'items':
       return `▸ ${oneLine(entry.path)}: ${count(entry.items.length, 'item')}`;
     case 'job.start': {
-      if (entry.role === 'script' && entry.path.endsWith(']')) return undefined;
+      if (entry.role === 'script' && state.steps.get(entry.path)?.segment.type === 'item') return undefined;
       const worker = [entry.role, entry.agent, entry.runtime && `on ${entry.runtime}`, entry.model];
       return `▸ ${oneLine(`${entry.path}: ${worker.filter(Boolean).join(' ')}`, 300)}`;
     }
     case 'step.reuse':
       return `✓ ${oneLine(entry.path)} reused`;
     case 'step.end': {
-      const { status, reason, cached, tolerated } = entry.outcome;
+      const { status, reason, tolerated } = entry.outcome;
       const step = state.steps.get(entry.path);
       const time = step?.start !== undefined && duration(timeOf(step, entry.time));
       const facts = [
         time,
         step?.usage && `cost ${cost(step.usage)}`,
-        cached && 'cached',
+        step?.cached && 'cached',
         tolerated && 'allowed',
       ].filter(Boolean);
       const rest = `${facts.length ? ` (${facts.join(', ')})` : ''}${reason ? `: ${oneLine(reason)}` : ''}`;

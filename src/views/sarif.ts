@@ -1,13 +1,10 @@
 import manifest from '../../package.json' with { type: 'json' };
-import type { RunState } from '../journal/state.ts';
+import type { RunState } from '../journal/records.ts';
 import { type Finding, findingsOf } from './findings.ts';
 import { json } from './table.ts';
 import { printable, SCRIPTED } from './text.ts';
 
 const LEVELS = { high: 'error', medium: 'warning', low: 'note' };
-
-/** The step as it is written, less its item or round. */
-const ruleOf = ({ step }: Finding): string => step.id.replace(/[[#~].*/s, '');
 
 function locationsOf({ file, line }: Finding): object[] | undefined {
   if (!file) return undefined;
@@ -19,7 +16,7 @@ function locationsOf({ file, line }: Finding): object[] | undefined {
 /** The run's findings as SARIF 2.1.0, with a rule for each step that has any. */
 export function sarif(state: RunState): string {
   const findings = findingsOf(state);
-  const rules = [...new Set(findings.map(ruleOf))].map((id) => ({
+  const rules = [...new Set(findings.map(({ rule }) => rule))].map((id) => ({
     id,
     shortDescription: { text: `A finding of the step ${id} in ${state.team}` },
   }));
@@ -28,7 +25,7 @@ export function sarif(state: RunState): string {
     // A rejection is a review that was carried out.
     invocations: [{ executionSuccessful: state.status === 'succeeded' || state.status === 'rejected' }],
     results: findings.map((finding) => ({
-      ruleId: ruleOf(finding),
+      ruleId: finding.rule,
       level: LEVELS[finding.severity],
       message: { text: printable(finding.message) || `A ${finding.severity} finding` },
       locations: locationsOf(finding),

@@ -1,5 +1,5 @@
-import { resultOf } from '../journal/result.ts';
-import { flatten, type Job, type RunState, type Step } from '../journal/state.ts';
+import { flatten, type JobRecord, type RunState, type StepRecord } from '../journal/records.ts';
+import { resultOf } from './result.ts';
 import { timeOf } from './steps.ts';
 import { summary } from './summary.ts';
 import {
@@ -25,7 +25,7 @@ export interface Block {
   kind?: 'job' | 'diff';
 }
 
-function jobBlocks(job: Job, now: number): Block[] {
+function jobBlocks(job: JobRecord, now: number): Block[] {
   const worker = [job.agent, job.runtime && `on ${job.runtime}`, job.model].filter(Boolean).join(' ');
   const facts = [job.agent ? `prompt to ${worker}` : job.role, job.status, duration(timeOf(job, now))];
   return [
@@ -36,14 +36,14 @@ function jobBlocks(job: Job, now: number): Block[] {
   ];
 }
 
-export function blocksOf(step: Step, state: RunState): Block[] {
+export function blocksOf(step: StepRecord, state: RunState): Block[] {
   const { outcome, jobs, children, path } = step;
   const decisions = state.decisions.filter((entry) => entry.path === path);
-  const reason = (job: Job) => (job.reason === outcome?.reason ? '' : (job.reason ?? ''));
+  const reason = (job: JobRecord) => (job.reason === outcome?.reason ? '' : (job.reason ?? ''));
   // What a group gives and changes is shown with the steps inside it, but for a dispatching agent's.
   const own = !children || jobs.length > 0;
   // Shown as a line break, one of these would let an added line pass for two of any kind.
-  const diff = own ? (outcome?.diff ?? '').replace(/\r(?!\n)|[\u2028\u2029]/g, '␍') : '';
+  const diff = own ? (outcome?.edits?.diff ?? '').replace(/\r(?!\n)|[\u2028\u2029]/g, '␍') : '';
   const blocks: Block[] = [
     { title: 'reason', text: outcome?.reason ?? '' },
     ...jobs.flatMap((job) => [...jobBlocks(job, state.time), { title: 'reason', text: reason(job) }]),
@@ -55,10 +55,8 @@ export function blocksOf(step: Step, state: RunState): Block[] {
 }
 
 /** What sets a step apart, besides its status. */
-export const remarksOn = ({ reused, outcome }: Step): string[] =>
-  [reused && 'reused', outcome?.cached && 'cached', outcome?.tolerated && 'allowed'].filter(
-    (word) => typeof word === 'string',
-  );
+export const remarksOn = ({ reused, cached, outcome }: StepRecord): string[] =>
+  [reused && 'reused', cached && 'cached', outcome?.tolerated && 'allowed'].filter((word) => typeof word === 'string');
 
 /** In pieces of whole lines, since a text of millions of lines takes a gigabyte to indent at once. */
 function* blockText({ title, text, kind }: Block, colors: Colors): Generator<string> {
@@ -93,13 +91,21 @@ export function* showText(state: RunState, stream: Stream): Generator<string> {
   yield summary(state, stream);
 }
 
+function jobData(job: JobRecord): object {
+  const { role, text, agent, runtime, model, status, start, end, reason, output, stderr, tools } = job;
+  return { role, text, agent, runtime, model, status, start, end, reason, output, stderr, tools };
+}
+
 /** The run's result, with each step's jobs, diff, times and usage added. */
 export function showData(state: RunState): object {
   const result = resultOf(state);
   const steps = result.steps.map((brief) => {
-    const step = state.steps.get(brief.path) as Step;
-    const { parent, kind, agent, needs, start, end, usage, jobs, reused } = step;
-    const { diff, files, exitCode, tolerated } = step.outcome ?? {};
+    const step = state.steps.get(brief.path) as StepRecord;
+    const { parent, kind, agent, needs, start, end, usage } = step;
+    const reused = step.status === 'pending' ? undefined : step.reused;
+    const jobs = step.jobs.map(jobData);
+    const { edits, exitCode, tolerated } = step.outcome ?? {};
+    const { diff, files } = edits ?? {};
     return { ...brief, parent, kind, agent, needs, start, end, reused, tolerated, exitCode, usage, files, diff, jobs };
   });
   const { source, start, elapsed, usage, notes, decisions } = state;

@@ -1,65 +1,77 @@
-import { childrenOf, type RunState, type Step, type StepStatus } from '../journal/state.ts';
+import type { Segment } from '../core/path.ts';
+import { childrenOf, type RunState, type StepRecord, type StepStatus } from '../journal/records.ts';
 import { number } from './text.ts';
 
 const GROUPS = new Set(['batch', 'chain', 'team']);
 const HARMLESS = new Set<StepStatus>(['succeeded', 'skipped', 'pending', 'running']);
 
-export const wentWrong = (step: Step): boolean => !HARMLESS.has(step.status);
+export const wentWrong = (step: StepRecord): boolean => !HARMLESS.has(step.status);
 
 export const timeOf = (step: { start?: number; end?: number }, now: number): number =>
   step.start === undefined ? 0 : Math.max(0, (step.end ?? now) - step.start);
 
-/** Whether it is an item, a round or an attempt of its parent, and not a step of its own. */
-const isRepeat = ({ path, parent }: Step): boolean => parent !== undefined && path[parent.length] !== '/';
-
-/** A step's path less its parent's, in words for a round or an attempt. */
-export function nameOf({ path, parent }: Step): string {
-  if (parent === undefined || !path.startsWith(parent)) return path;
-  const rest = path.slice(parent.length);
-  return (
-    rest
-      .replace(/^#/, 'round ')
-      .replace(/^~(?=\d)/, 'attempt ')
-      .replace(/^[/~]|^\[(.*)\]$/s, '$1') || rest
-  );
+/** A step's name within its parent. */
+export function nameOf({ segment, path }: StepRecord): string {
+  switch (segment.type) {
+    case 'step':
+      return segment.id;
+    case 'item':
+      return segment.label || path;
+    case 'helper':
+      return segment.role;
+    default:
+      return `${segment.type} ${segment.number}`;
+  }
 }
 
+const ofType = (steps: StepRecord[], type: Segment['type']): StepRecord[] =>
+  steps.filter(({ segment }) => segment.type === type);
+
 /** The steps or items whose outcomes make up this one's. Of rounds only the last counts, and of attempts the best. */
-export function partsOf(step: Step): Step[] {
+export function partsOf(step: StepRecord): StepRecord[] {
   const children = childrenOf(step);
-  const last = children.at(-1);
-  if (!last || step.items !== undefined) return children;
+  if (step.items !== undefined) return children;
   if (!GROUPS.has(step.kind)) return [];
-  if (last.path.startsWith(`${step.path}#`)) return partsOf(last);
-  if (last.path.startsWith(`${step.path}~`)) return partsOf(children.find((each) => !wentWrong(each)) ?? last);
-  return children;
+  const attempts = ofType(children, 'attempt');
+  const standing =
+    ofType(children, 'round').at(-1) ?? attempts.find((attempt) => !wentWrong(attempt)) ?? attempts.at(-1);
+  return standing ? partsOf(standing) : children;
+}
+
+/** As `partsOf`, but a loop is made up of all its rounds. */
+function partsInEveryRound(step: StepRecord): StepRecord[] {
+  const rounds = ofType(childrenOf(step), 'round');
+  return rounds.length ? rounds : partsOf(step);
 }
 
 export interface Case {
-  step: Step;
+  step: StepRecord;
   /** It went wrong, and the run went on: `allowFailure` or `minSuccess`, on it or around it. */
   allowed: boolean;
 }
 
 /** The innermost steps, and each group that went wrong for a reason of its own. */
-export function casesOf(steps: Step[], excused = false): Case[] {
+export function casesOf(steps: StepRecord[], parts = partsOf, excused = false): Case[] {
   return steps.flatMap((step) => {
     const allowed = excused || step.status === 'succeeded' || step.outcome?.tolerated === true;
-    const inner = casesOf(partsOf(step), allowed);
+    const inner = casesOf(parts(step), parts, allowed);
     const explained = inner.some((part) => part.step.status === step.status && part.allowed === allowed);
     return inner.length && (explained || !wentWrong(step)) ? inner : [...inner, { step, allowed }];
   });
 }
 
+/** All that a run did, and not only what stands at its end. */
+export const everyCase = (state: RunState): Case[] => casesOf(state.top, partsInEveryRound);
+
 /** What went wrong, the failures that counted first. */
 export const failuresOf = (state: RunState): Case[] =>
-  casesOf(state.top)
+  everyCase(state)
     .filter(({ step }) => wentWrong(step))
     .sort((a, b) => Number(a.allowed) - Number(b.allowed));
 
 export type Counts = Partial<Record<StepStatus, number>>;
 
-export function countsOf(steps: Iterable<Step>): Counts {
+export function countsOf(steps: Iterable<StepRecord>): Counts {
   const counts: Counts = {};
   for (const { status } of steps) counts[status] = (counts[status] ?? 0) + 1;
   return counts;
@@ -73,12 +85,12 @@ export const countsText = (counts: Record<string, number>): string =>
     .join(', ');
 
 /** The steps that set the run's length: the one that ended last, what that waited for, and so on, at every depth. */
-export function criticalPath(steps: Step[], found = new Set<Step>()): Set<Step> {
+export function criticalPath(steps: StepRecord[], found = new Set<StepRecord>()): Set<StepRecord> {
   const ended = steps.filter(({ end }) => end !== undefined).reverse();
-  let later: Step | undefined;
+  let later: StepRecord | undefined;
   for (const step of ended.sort((a, b) => Number(b.end) - Number(a.end))) {
     // Rounds and items name no needs: each waits for the one before it, or for a slot.
-    const queued = isRepeat(step) && Number(step.end) <= Number(later?.start);
+    const queued = step.segment.type !== 'step' && Number(step.end) <= Number(later?.start);
     if (later ? !later.needs?.includes(step.path) && !queued : step.start === undefined) continue;
     later = step;
     if (step.start !== undefined) criticalPath(childrenOf(step), found.add(step));

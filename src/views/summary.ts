@@ -1,6 +1,6 @@
-import type { RunState } from '../journal/state.ts';
+import type { RunState } from '../journal/records.ts';
 import { findingsOf, placeOf } from './findings.ts';
-import { type Case, casesOf, countsOf, countsText, failuresOf } from './steps.ts';
+import { type Case, countsOf, countsText, everyCase, failuresOf } from './steps.ts';
 import {
   clip,
   colorsFor,
@@ -34,16 +34,28 @@ function failure({ step, allowed }: Case, brief: boolean): string {
   return title + (clip(reason.trim(), 3000) + unsaid).replaceAll('\n', '\n  ');
 }
 
-function keptWork({ id, kept }: RunState): string[] {
-  return few(kept, ({ path, files, ref, worktree = '' }) => {
-    if (!ref) return `${oneLine(path) || 'the run'}: work that did not land\n  in the worktree ${worktree}`;
-    const title = `${oneLine(path) || 'the run'}: ${count(files.length, 'file')} that did not land`;
-    return `${title}\n  see:   git show ${shellWord(ref)}\n  apply: pancode apply ${id} ${shellWord(path)}`;
+/** The work that did not land, with the commands to see and to apply it if it is under a ref. */
+export function keptWork({ id, checkout: { kept } }: RunState) {
+  const counts = new Map<string, number>();
+  for (const { path } of kept) counts.set(path, (counts.get(path) ?? 0) + 1);
+  return kept.map(({ path, files, ref, worktree }) => {
+    // A step's path stands for its work, unless it has several pieces.
+    const name = counts.get(path) === 1 ? path : ref;
+    const commands =
+      ref === undefined ? undefined : [`git show ${shellWord(ref)}`, `pancode apply ${id} ${shellWord(name ?? ref)}`];
+    return { path, files, worktree, commands };
   });
 }
 
+function keptText({ path, files, worktree, commands }: ReturnType<typeof keptWork>[number]): string {
+  const owner = oneLine(path) || 'the run';
+  if (!commands) return `${owner}: work that did not land\n  in the worktree ${worktree}`;
+  const [see, apply] = commands;
+  return `${owner}: ${count(files.length, 'file')} that did not land\n  see:   ${see}\n  apply: ${apply}`;
+}
+
 /** What to type next, and what each command is for. */
-export function nextCommands({ id, status, end, session, usage }: RunState): [command: string, why: string][] {
+export function nextCommands({ id, status, end, session, usage, branch }: RunState): [command: string, why: string][] {
   const resume = `pancode resume ${id}`;
   const show: [string, string] = [`pancode show ${id}`, 'prompts, outputs and diffs'];
   switch (status) {
@@ -65,7 +77,7 @@ export function nextCommands({ id, status, end, session, usage }: RunState): [co
     case 'succeeded':
     case 'rejected':
     case 'refused':
-      if (end?.branch) return [[`git show ${shellWord(end.branch)}`, 'see the commit'], show];
+      if (branch) return [[`git show ${shellWord(branch.name)}`, 'see the commit'], show];
       return end?.files?.length ? [show, [`pancode undo ${id}`, 'take the changes back']] : [show];
     default:
       return [[resume, 'go on, repeating no finished step'], show];
@@ -84,18 +96,18 @@ export function summary(state: RunState, stream: Stream = process.stderr): strin
   const next = nextCommands(state);
   const width = Math.max(...next.map(([command]) => command.length));
   const files = end?.files ?? [];
-  const where = end?.branch ? ` on the branch ${end.branch}` : '';
+  const where = state.branch ? ` on the branch ${state.branch.name}` : '';
   const sections: Record<string, string[]> = {
     Why: reason && !told ? [clip(reason, 3000)] : [],
     Steps: [
-      countsText(countsOf(casesOf(state.top).map(({ step }) => step))),
+      countsText(countsOf(everyCase(state).map(({ step }) => step))),
       ...few(failures, (each, at) => failure(each, at > 2)),
     ],
     Findings: few(findingsOf(state), (each) => oneLine(`${each.severity} ${placeOf(each)} ${each.message}`)),
     Changed: files.length
       ? [count(files.length, 'file') + where, ...few(files, (file) => oneLine(file))]
       : [end?.files ? 'no files' : ''],
-    Kept: keptWork(state),
+    Kept: few(keptWork(state), keptText),
     Cost: [spend(state.usage)],
     Next: next.map(([command, why]) => `${command.padEnd(width)}  # ${why}`),
   };

@@ -1,6 +1,6 @@
 import picocolors from 'picocolors';
 import type { Tally } from '../core/usage.ts';
-import type { StepStatus } from '../journal/state.ts';
+import type { StepStatus } from '../journal/records.ts';
 
 /** Whole sequences, so that none leaves a tail of digits. Node's own pattern overflows the stack on a long one. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for

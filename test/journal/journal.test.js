@@ -4,7 +4,8 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { Journal, readJournal } from '../../src/journal/journal.ts';
+import { Journal } from '../../src/journal/journal.ts';
+import { readJournal } from '../../src/journal/read.ts';
 import { identityOf } from '../../src/process/identity.ts';
 import { project, until } from '../support/project.js';
 import { end } from './support.js';
@@ -50,7 +51,7 @@ test('a long string is stored once', () => {
   journal.append(end('a', { output: [long, { long }] }));
   expect(fs.readdirSync(join(journal.dir, 'blobs'))).toHaveLength(1);
   expect(fs.statSync(file).size).toBeLessThan(1000);
-  expect(readJournal(journal.dir)[2].outcome.output).toEqual([long, { long }]);
+  expect(readJournal(journal.dir).entries[2].outcome.output).toEqual([long, { long }]);
 });
 
 test('any output reads back as it was, even one that looks like a reference to a stored string', () => {
@@ -61,7 +62,7 @@ test('any output reads back as it was, even one that looks like a reference to a
   const values = fc.sample(fc.jsonValue(), { seed: 7, numRuns: 100 });
   const outputs = [line, line.blobs, JSON.parse(`{"__proto__":"${long}"}`), ...values.map((value) => [value, long])];
   for (const output of outputs) journal.append(end('a', { output }));
-  const read = readJournal(journal.dir).slice(2);
+  const read = readJournal(journal.dir).entries.slice(2);
   expect(JSON.stringify(read.map(({ outcome }) => outcome.output))).toBe(JSON.stringify(outputs));
 });
 
@@ -72,12 +73,12 @@ test('a last line torn at any byte is forgiven, and dropped before the journal g
   journal.close();
   for (let size = fs.statSync(file).size - 1; size > whole; size--) {
     fs.truncateSync(file, size);
-    expect(readJournal(journal.dir)).toHaveLength(1);
+    expect(readJournal(journal.dir).entries).toHaveLength(1);
   }
-  const again = Journal.reopen(journal.dir, mask).journal;
+  const again = Journal.reopen(journal.dir, mask);
   again.append(note('on'));
   again.close();
-  expect(readJournal(journal.dir).map(({ seq, type }) => [seq, type])).toEqual([
+  expect(readJournal(journal.dir).entries.map(({ seq, type }) => [seq, type])).toEqual([
     [1, 'run'],
     [2, 'note'],
   ]);
@@ -91,7 +92,7 @@ test.each([
   ['a string of another length', (text) => text.replace('"bytes":5000', '"bytes":1'), /line 3.*altered/],
   ['a path for a string', (text) => text.replace(/"hash":"\w+/, '"hash":"../lock'), /line 3.*no stored text/],
   ['an empty file', () => '', /damaged at line 1/],
-  ['a newer version', (text) => text.replace('"version":1', '"version":2'), /version 2.*Upgrade/],
+  ['a newer version', (text) => text.replace('"version":2', '"version":3'), /version 3.*Upgrade/],
 ])('%s is reported', (_, damage, message) => {
   const { journal, file } = open();
   journal.append(note('one'));
@@ -107,16 +108,16 @@ test('a failed write names the file, and leaves the journal whole', () => {
   fs.writeFileSync(join(journal.dir, 'blobs'), '');
   expect(() => journal.append(note('x'.repeat(5000)))).toThrow(`cannot write ${journal.dir}/blobs/`);
   journal.append(note('after'));
-  expect(readJournal(journal.dir).at(-1)).toMatchObject({ seq: 2, message: 'after' });
+  expect(readJournal(journal.dir).entries.at(-1)).toMatchObject({ seq: 2, message: 'after' });
 });
 
 test('one holder at a time has a run, and a copy of its folder is free', () => {
   const { p, journal } = open();
   expect(() => Journal.reopen(journal.dir, mask)).toThrow(/already running/);
   fs.cpSync(journal.dir, p.path('copy'), { recursive: true });
-  Journal.reopen(p.path('copy'), mask).journal.close();
+  Journal.reopen(p.path('copy'), mask).close();
   journal.close();
-  const second = Journal.reopen(journal.dir, mask).journal;
+  const second = Journal.reopen(journal.dir, mask);
   expect(() => Journal.reopen(journal.dir, mask)).toThrow(/already running/);
   second.close();
 });
@@ -129,7 +130,7 @@ test('a `lock` file of version 0.1 holds a run until it is released or its proce
   fs.writeFileSync(file, claim('dead', 'earlier') + claim('live', identityOf(process.pid)));
   expect(() => Journal.reopen(journal.dir, mask)).toThrow(`already running, in process ${process.pid}`);
   fs.appendFileSync(file, '\nrelease live\n');
-  Journal.reopen(journal.dir, mask).journal.close();
+  Journal.reopen(journal.dir, mask).close();
 });
 
 test('a process has one identity while it lives, and none as a zombie', async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { resultOf } from '../../src/journal/result.ts';
 import { interrupt, replay } from '../../src/journal/state.ts';
+import { resultOf } from '../../src/views/result.ts';
 import { end, finish, session, start, stateOf, usage } from './support.js';
 
 const outline = (state) => resultOf(state).steps.map(({ path, status }) => `${path} ${status}`);

@@ -30,7 +30,7 @@ export const finish = (status, more) => ({ type: 'end', status, text: '', contri
 /** The entries of a run of these events, a second apart unless they have a `time`. */
 export function entriesOf(events, { team = 'team', from = 1000 } = {}) {
   let time = from - 1000;
-  return [{ type: 'run', version: 1, id: 'test', team }, ...events].map((event, at) => {
+  return [{ type: 'run', version: 2, id: 'test', team }, ...events].map((event, at) => {
     time = event.time ?? time + 1000;
     return { ...event, seq: at + 1, time };
   });

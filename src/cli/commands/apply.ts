@@ -1,38 +1,35 @@
 import { UserError } from '../../core/errors.ts';
+import { isWithin, keptName, ROOT } from '../../core/path.ts';
 import { clearWorktrees } from '../../git/index.ts';
 import { changeAt, type Kept, listKept } from '../../git/kept.ts';
-import type { Change, UserCheckout } from '../../git/types.ts';
-import { readJournal } from '../../journal/read.ts';
-import { parentOf, type RunState } from '../../journal/state.ts';
-import { appliedRefs, markApplied, say, warn, withRun } from '../recovery.ts';
+import type { UserCheckout } from '../../git/types.ts';
+import type { Journal } from '../../journal/journal.ts';
+import { lastEntry, lineOf, type RunState } from '../../journal/records.ts';
+import { say, warn, withRun } from '../recovery.ts';
 
 /** The path of the step that this is an attempt of, or a part of an attempt of; else its own. */
 function stepOf({ name }: Kept, state: RunState): string {
-  let path = name;
-  for (let step = state.steps.get(name); step; step = parentOf(state, step)) {
-    if (step.parent && step.path.startsWith(`${step.parent}~`)) path = step.parent;
-  }
-  return path;
+  const line = lineOf(state, state.steps.get(name));
+  return line.find(({ segment }) => segment.type === 'attempt' || segment.type === 'helper')?.parent ?? name;
 }
 
 /** Saves what a killed run had not: the work in its worktrees, and that which was waiting to land. */
-async function rescue(checkout: UserCheckout, { id }: RunState, dir: string): Promise<void> {
+async function rescue(checkout: UserCheckout, { id, steps }: RunState): Promise<void> {
   for (const { worktree } of await clearWorktrees(checkout, id)) {
     if (worktree) warn(`Some work could not be saved under a ref. It is in ${worktree}`);
   }
-  const waiting = new Map<string, Change | undefined>();
-  for (const entry of readJournal(dir)) {
-    if (entry.type === 'result') waiting.set(entry.path, entry.outcome.pending);
-    if (entry.type === 'step.end') waiting.delete(entry.path);
-  }
-  for (const [path, pending] of waiting) {
-    if (pending && (await checkout.repo.has([pending]))) await checkout.repo.keep(id, path || '(run)', pending);
+  for (const step of steps.values()) {
+    const waiting = lastEntry(step, 'result');
+    const [change] = waiting?.outcome.edits?.changes ?? [];
+    if (!waiting || !change || waiting.seq < (lastEntry(step, 'step.end')?.seq ?? 0)) continue;
+    if (await checkout.repo.has([change])) await checkout.repo.keep(id, step.path, change);
   }
 }
 
 /** A run's kept work, the latest first: that of a step comes before that of the steps inside it, which builds on it. */
 async function keptBy(checkout: UserCheckout, state: RunState): Promise<Kept[]> {
-  const at = ({ ref }: Kept) => state.kept.findIndex((entry) => entry.ref === ref);
+  const order = new Map(state.checkout.kept.map(({ ref, seq }) => [ref, seq]));
+  const at = ({ ref }: Kept): number => order.get(ref) ?? 0;
   const all = (await listKept(checkout)).filter(({ run }) => run === state.id);
   return all.sort((a, b) => b.time - a.time || at(b) - at(a));
 }
@@ -40,13 +37,12 @@ async function keptBy(checkout: UserCheckout, state: RunState): Promise<Kept[]> 
 function choose(all: Kept[], state: RunState, step: string | undefined): Kept[] {
   if (all.length === 0) throw new UserError(`run ${state.id} has no kept work.`);
   const named = ({ name, ref }: Kept, wanted: string) =>
-    [name, ref, state.steps.get(name)?.id].includes(wanted) ||
-    (name.startsWith(wanted) && /^[[/#~]/.test(name.slice(wanted.length)));
+    [name, ref, state.steps.get(name)?.id].includes(wanted) || isWithin(wanted, name);
   const open = (kept: Kept) => {
-    const owner = state.steps.get(stepOf(kept, state)) ?? (kept.name === '(run)' ? state : undefined);
+    const owner = state.steps.get(stepOf(kept, state)) ?? (kept.name === keptName(ROOT) ? state : undefined);
     return owner && owner.status !== 'succeeded';
   };
-  const chosen = all.filter((kept) => (step === undefined ? open(kept) : named(kept, step || '(run)')));
+  const chosen = all.filter((kept) => (step === undefined ? open(kept) : named(kept, keptName(step))));
   if (chosen.length > 0) return chosen;
   const problem = step === undefined ? 'kept only work that was replaced or undone' : `kept no work of "${step}"`;
   throw new UserError(
@@ -55,23 +51,24 @@ function choose(all: Kept[], state: RunState, step: string | undefined): Kept[] 
 }
 
 export default function apply(id: string, step: string | undefined): Promise<number> {
-  return withRun(id, async (checkout, state, dir) => {
-    await rescue(checkout, state, dir);
+  return withRun(id, async (checkout, journal) => {
+    const { state } = journal;
+    await rescue(checkout, state);
     const steps = new Map<string, Kept[]>();
     for (const kept of choose(await keptBy(checkout, state), state, step)) {
       steps.set(stepOf(kept, state), [...(steps.get(stepOf(kept, state)) ?? []), kept]);
     }
     let code = 0;
     for (const attempts of steps.values()) {
-      const before = attempts.filter(({ ref }) => appliedRefs(dir).includes(ref));
-      if (!(await applyOne(checkout, before.length > 0 ? before : attempts, dir))) code = 1;
+      const before = attempts.filter(({ ref }) => state.checkout.applied.has(ref));
+      if (!(await applyOne(checkout, before.length > 0 ? before : attempts, journal))) code = 1;
     }
     return code;
   });
 }
 
 /** Lands the first of these attempts that fits. */
-async function applyOne(checkout: UserCheckout, attempts: Kept[], dir: string): Promise<boolean> {
+async function applyOne(checkout: UserCheckout, attempts: Kept[], journal: Journal): Promise<boolean> {
   const problems: string[] = [];
   for (const { ref, name } of attempts) {
     const change = await changeAt(checkout, ref);
@@ -85,7 +82,7 @@ async function applyOne(checkout: UserCheckout, attempts: Kept[], dir: string): 
       );
       continue;
     }
-    markApplied(dir, ref);
+    journal.append({ type: 'apply', path: name, ref, change: applied });
     const { files } = await checkout.repo.describe(applied);
     say(files.length > 0 ? `Applied ${name}: ${files.join(', ')}` : `${name} is in the workspace already.`);
     return true;

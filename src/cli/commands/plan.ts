@@ -1,7 +1,7 @@
-import { checkoutRoot } from '../../core/files.ts';
-import { bindInputs, bindTask, withFlags } from '../../plan/bind.ts';
+import { EXIT_CODES } from '../../core/verdict.ts';
+import { bindInputs, bindTask } from '../../plan/bind.ts';
 import { planTeam } from '../../plan/index.ts';
-import { planRefusal } from '../../policy/admit.ts';
+import { admit, withFlags } from '../../policy/admit.ts';
 import { checkAgents } from '../../runtimes/choose.ts';
 import { planJson, planText } from '../../views/plan.ts';
 import { planMermaid } from '../../views/plan-mermaid.ts';
@@ -14,10 +14,11 @@ export default async function plan(
   team: string,
   given: string | undefined,
   options: Options & { format?: keyof typeof FORMATS },
-): Promise<void> {
+): Promise<number> {
   const show = FORMATS[options.format ?? 'text'];
 
-  const { cwd, task, inputs = {}, flags = {} } = await requestOf(team, given, options);
+  const request = await requestOf(team, given, options);
+  const { cwd, task, inputs = {}, flags = {} } = request;
   const planned = planTeam(team, { cwd, runtime: flags.runtime, model: flags.model });
   checkAgents(planned);
   // A plan can be shown without its task or its inputs, but what is given must be right.
@@ -29,11 +30,12 @@ export default async function plan(
   if (task?.trim()) bindTask(planned, task, inputs);
 
   const mode = flags.mode ?? planned.mode ?? 'build';
-  const result = { ...withFlags(planned, flags), mode };
-  process.stdout.write(show(result));
+  process.stdout.write(show({ ...withFlags(planned, flags), mode }));
+  // Showing the plan is what that mode is for.
+  if (mode === 'plan') return 0;
 
-  const warn = (message: string) => process.stderr.write(`warning: ${plain(message)}\n`);
-  const standing = { mode, depth: 0, maxDepth: planned.limits.maxDepth, cwd, root: checkoutRoot(cwd) ?? cwd, warn };
-  const refusal = mode !== 'plan' && planRefusal(result, given, standing);
-  if (refusal) warn(`a run would be refused: ${refusal}`);
+  const { warnings, refusal } = await admit(planned, request, process.env);
+  for (const warning of new Set(warnings)) process.stderr.write(`warning: ${plain(warning)}\n`);
+  if (refusal) process.stderr.write(`pancode: a run would be refused: ${plain(refusal)}\n`);
+  return refusal ? EXIT_CODES.refused : 0;
 }

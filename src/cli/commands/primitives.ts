@@ -1,7 +1,7 @@
 /** These commands take a team that is written on the command line. */
 import { UserError } from '../../core/errors.ts';
 import { dispatchTeam, exploreTeam } from '../../plan/dispatch.ts';
-import { type Flags, startRun } from '../../run/index.ts';
+import { type Flags, startRun } from '../../run/start.ts';
 import { flagsOf, type Options, taskOf } from '../flags.ts';
 import { present } from '../present.ts';
 

@@ -7,8 +7,8 @@ import type { UserCheckout } from '../../git/types.ts';
 import type { Digest } from '../../journal/digest.ts';
 import { holderOf } from '../../journal/lock.ts';
 import { journalFile } from '../../journal/read.ts';
-import { listRuns, runsDir } from '../../journal/store.ts';
-import { appliedRefs, say, warn, withCheckout } from '../recovery.ts';
+import { listRuns, loadRun, runsDir } from '../../journal/store.ts';
+import { say, warn, withCheckout } from '../recovery.ts';
 
 const UNFINISHED: Digest['status'][] = ['paused', 'interrupted', 'damaged'];
 
@@ -32,7 +32,8 @@ async function pruneRuns(root: string, before: number, force: boolean, checkout?
     const dir = join(runsDir(root), id);
     if (statSync(journalFile(dir)).mtimeMs > before || holderOf(dir)) continue;
     const refs = kept.filter(({ run }) => run === id);
-    const unlanded = refs.some(({ ref }) => !appliedRefs(dir).includes(ref)) || leftovers.some(({ run }) => run === id);
+    const applied = refs.length && status !== 'damaged' ? loadRun(dir).checkout.applied : new Set();
+    const unlanded = refs.some(({ ref }) => !applied.has(ref)) || leftovers.some(({ run }) => run === id);
     if (!force && (unlanded || UNFINISHED.includes(status))) {
       warn(`Left run ${id}: it ${unlanded ? 'has work that did not land' : `is ${status}`}. --force removes it.`);
       continue;

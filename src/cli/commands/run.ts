@@ -2,7 +2,7 @@
 
 import { projectRoot } from '../../core/files.ts';
 import { findRun } from '../../journal/store.ts';
-import { resumeRun, startRun } from '../../run/index.ts';
+import { resumeRun, startRun } from '../../run/start.ts';
 import { flagsOf, type Options, requestOf } from '../flags.ts';
 import type { resume as resumeOptions, Values } from '../options.ts';
 import { present } from '../present.ts';
@@ -10,7 +10,7 @@ import { present } from '../present.ts';
 export async function run(team: string, task: string | undefined, options: Options): Promise<number> {
   const request = await requestOf(team, task, options);
   if (options.script) {
-    const script = (await import('../../run/jobs/scripted.ts')).readScript(options.script);
+    const script = (await import('../../run/executors/scripted.ts')).readScript(options.script);
     request.task ??= script.task;
     request.inputs = { ...script.inputs, ...request.inputs };
   }

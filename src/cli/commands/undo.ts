@@ -1,39 +1,28 @@
 import { UserError } from '../../core/errors.ts';
-import type { Change } from '../../git/types.ts';
-import { readJournal } from '../../journal/read.ts';
-import type { RunState } from '../../journal/state.ts';
+import { changeAt } from '../../git/kept.ts';
+import type { Change, UserCheckout } from '../../git/types.ts';
+import type { CheckoutChange } from '../../journal/checkout.ts';
+import type { RunState } from '../../journal/records.ts';
 import { say, warn, withRun } from '../recovery.ts';
 
-type Made = Change & { path: string; seq: number; cutShort?: true };
+type Made = Change & Pick<CheckoutChange, 'path' | 'how'>;
 
-/**
- * What a run did to the checkout, in order. A step that was writing in place when the run was killed has no end on
- * record, so its change runs to the next state that the journal holds, or else to the present.
- */
-function changesOf(state: RunState, dir: string, current: string): Made[] {
-  const made: Made[] = [...state.changes];
-  const writing = new Map<string, Omit<Made, 'tree'>>();
-  let killed: Omit<Made, 'tree'>[] = [];
-  const close = (tree: string, seq: number) => {
-    for (const write of killed.splice(0)) made.push({ ...write, tree, seq, cutShort: true });
-  };
-  for (const entry of [...readJournal(dir), { type: 'session' } as const]) {
-    if (entry.type === 'write' || entry.type === 'change') close(entry.base, entry.seq - 0.5);
-    if (entry.type === 'write') writing.set(entry.path, entry);
-    if (entry.type === 'change') writing.delete(entry.path);
-    if (entry.type !== 'session') continue;
-    killed = [...killed, ...writing.values()].slice(0, 1);
-    writing.clear();
+/** What a run has done to the checkout and not undone, in order. A write that a kill cut short runs up to the present. */
+async function changesOf({ checkout: history }: RunState, checkout: UserCheckout, current: string): Promise<Made[]> {
+  const made: Made[] = [];
+  for (const { path, how, trees, undone } of history.changes) {
+    if (!undone) made.push({ path, how, ...('ref' in trees ? await changeAt(checkout, trees.ref) : trees) });
   }
-  close(current, Number.MAX_SAFE_INTEGER);
-  return made.filter(({ base, tree }) => base !== tree).sort((a, b) => a.seq - b.seq);
+  const { cutShort } = history;
+  return cutShort && cutShort.base !== current ? [...made, { ...cutShort, how: 'cut-short', tree: current }] : made;
 }
 
 export default function undo(id: string): Promise<number> {
-  return withRun(id, async (checkout, state, dir) => {
+  return withRun(id, async (checkout, journal) => {
     const { repo } = checkout;
+    const { state } = journal;
     const current = await checkout.snapshot();
-    const changes = changesOf(state, dir, current);
+    const changes = await changesOf(state, checkout, current);
     if (!(await repo.has(changes)))
       throw new UserError(`this repository does not hold the changes of run ${state.id}.`);
 
@@ -59,8 +48,9 @@ export default function undo(id: string): Promise<number> {
       warn(`Nothing was undone: ${landed.reason}`);
       return 1;
     }
+    journal.append({ type: 'undo' });
     say(`Undid run ${state.id}: ${(await repo.describe({ base: current, tree })).files.join(', ')}`);
-    const cut = changes.find(({ cutShort }) => cutShort);
+    const cut = changes.find(({ how }) => how === 'cut-short');
     if (cut) warn(`The run was killed while ${cut.path} was writing, so edits of yours since then went too.`);
     warn(`The workspace as it was is kept. To go back: pancode apply ${state.id} ${ref}`);
     return 0;

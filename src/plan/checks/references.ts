@@ -1,14 +1,16 @@
+/** Checks every template and expression of a team, and notes what each step reads. */
 import { checkExpression } from '../../language/check-expression.ts';
-import { checkTemplate } from '../../language/check-template.ts';
+import { checkTemplate, type FindPartial } from '../../language/check-template.ts';
 import { ANY, recordOf, type Shape, TEXT } from '../../language/shape.ts';
-import { listHint } from '../../team/check.ts';
 import type { Place } from '../../team/place.ts';
 import { isObject } from '../../team/schemas.ts';
-import { type Scope, type Site, stopIfHopeless } from '../context.ts';
+import { type Site, stopIfHopeless, type TeamContext } from '../context.ts';
 import { templatePlaces } from '../fields.ts';
+import { kindFor } from '../kinds.ts';
 import { partialsOf } from '../partials.ts';
-import { agentsOn, walk } from '../walk.ts';
-import { type Findings, inputsOf, link, type Moment, namesAt, unknownStep } from './names.ts';
+import type { Reads } from '../types.ts';
+import { agentsOn } from '../walk.ts';
+import { inputsOf, type Moment, namesAt, type Read } from './names.ts';
 import { checkSubTeam } from './sub-team.ts';
 
 /** The items of a written list: text, or maps with the fields that some of them have. */
@@ -18,76 +20,116 @@ function shapeOfItems(items: unknown[]): Shape {
   return recordOf(Object.fromEntries(items.flatMap(Object.keys).map((key) => [key, () => ({})])));
 }
 
-function addNeeds(scope: Scope, site: Site): void {
-  site.draft.needs?.forEach((id, i) => {
-    const target = scope.sites.get(id);
-    const problem = target
-      ? link(site, target, { follow: true })
-      : listHint(id)
-        ? `unknown step \`${id}\`${listHint(id)}`
-        : unknownStep(scope, id);
-    if (problem) site.place.at('needs').at(i).error(problem);
-  });
+const has = (reads: Read[], ...types: Read['type'][]): boolean => reads.some(({ type }) => types.includes(type));
+
+const summarize = (reads: Read[]): Reads => ({
+  inputs: [...new Set(reads.flatMap((read) => (read.type === 'input' ? read.name : [])))],
+  partials: [...new Set(reads.flatMap((read) => (read.type === 'partial' ? read.name : [])))],
+  index: has(reads, 'index'),
+  status: has(reads, 'status'),
+});
+
+/** Checks the texts of one team. Each method gives what its text reads. */
+class Checker {
+  /** The shape of each fan-out's item. */
+  readonly #items = new Map<Site, Shape>();
+  readonly #findPartial: FindPartial;
+
+  constructor(private readonly context: TeamContext) {
+    this.#findPartial = partialsOf(context);
+  }
+
+  #names(site: Site | undefined, moment: Moment): (reads: Read[]) => Shape {
+    return (reads) => namesAt({ context: this.context, items: this.#items, site, moment, reads });
+  }
+
+  #template(text: unknown, place: Place, names: (reads: Read[]) => Shape): Read[] {
+    const reads: Read[] = [];
+    if (typeof text !== 'string' || !text.includes('{{')) return reads;
+    checkTemplate(text, names(reads), place.error.bind(place), (name) => {
+      reads.push({ type: 'partial', name });
+      return this.#findPartial(name);
+    });
+    return reads;
+  }
+
+  #expression(site: Site, key: string, text: string, moment: Moment, wanted: 'boolean' | 'array') {
+    const reads: Read[] = [];
+    const report = (message: string, near?: string): void => site.place.at(key).error(message, near);
+    return { reads, shape: checkExpression(text, this.#names(site, moment)(reads), report, wanted) };
+  }
+
+  #condition(site: Site, key: 'if' | 'until' | 'failIf'): Read[] {
+    const text = site.step[key];
+    return text ? this.#expression(site, key, text, key === 'if' ? 'before' : key, 'boolean').reads : [];
+  }
+
+  #each(site: Site): Read[] {
+    const { each } = site.step;
+    if (!each) return [];
+    if ('expression' in each) {
+      const { reads, shape } = this.#expression(site, 'each', each.expression, 'before', 'array');
+      this.#items.set(site, shape.element?.() ?? ANY);
+      return reads;
+    }
+    this.#items.set(site, 'list' in each ? shapeOfItems(each.list) : TEXT);
+    return 'list' in each
+      ? []
+      : this.#template(each.glob, site.place.at('each').at('glob'), this.#names(site, 'before'));
+  }
+
+  /** The `env` of a step, and the `env` and `scope` of its agents. */
+  #settings(site: Site): Read[] {
+    const maps: [object | undefined, Place | undefined][] = [[site.step.env, site.place.at('env')]];
+    for (const agent of agentsOn(site.step)) {
+      const places = templatePlaces.get(agent.written);
+      maps.push([agent.env, places?.env], [agent.scope, places?.scope]);
+    }
+    const names = this.#names(site, 'during');
+    return maps.flatMap(([map = {}, place]) =>
+      place ? Object.entries(map).flatMap(([key, text]) => this.#template(text, place.at(key), names)) : [],
+    );
+  }
+
+  step(site: Site): Read[] {
+    const { step, draft } = site;
+    const before = [...this.#condition(site, 'if'), ...this.#each(site)];
+    const templates = kindFor(step.kind).templates(step, site);
+    const own = templates.flatMap(([text, place]) => this.#template(text, place, this.#names(site, 'during')));
+    if (step.kind === 'agent') step.context = draft.context ?? !has(own, 'step', 'previous');
+    if (step.kind === 'agent' && step.task === undefined) own.push({ type: 'task' });
+    if (step.kind === 'team') checkSubTeam(this.context, site, step);
+
+    const work = [...before, ...own, ...this.#settings(site)];
+    const until = this.#condition(site, 'until');
+    const ending = [...until, ...this.#condition(site, 'failIf')];
+    step.reads = { work: summarize(work), ending: { ...summarize(ending), status: has(until, 'status') } };
+    return [...work, ...ending];
+  }
+
+  /** The team's own `task` and `result`. */
+  team(): Read[] {
+    const { plan, place } = this.context;
+    this.#template(plan.task, place.at('task'), (reads) => recordOf({ inputs: () => inputsOf(this.context, reads) }));
+    return this.#template(plan.result, place.at('result'), this.#names(undefined, 'during'));
+  }
 }
 
-/** Checks every template and expression of a team, and adds the edges that `needs` and references make. */
-export function checkReferences(scope: Scope): void {
-  const { plan, planning } = scope;
-  const found: Findings = { items: new Map(), readers: new Set() };
-  const partials = partialsOf(scope);
-  const sites = Array.from(walk(plan.steps), (node) => planning.sites.get(node) as Site);
-
-  function template(text: unknown, place: Place, names: () => Shape): void {
-    if (typeof text === 'string' && text.includes('{{'))
-      checkTemplate(text, names(), place.error.bind(place), partials);
+/** Gives each pair of a step and another that it reads. */
+export function checkReferences(context: TeamContext, sites: Site[]): [from: Site, to: Site][] {
+  const { plan, planning } = context;
+  const checker = new Checker(context);
+  const references: [Site, Site][] = [];
+  const note = (reads: Read[]): void => {
+    plan.usesTask ||= has(reads, 'task');
+    plan.readsChanges ||= has(reads, 'changes');
+  };
+  for (const site of sites) {
+    stopIfHopeless(planning, site.place);
+    const reads = checker.step(site);
+    note(reads);
+    for (const read of reads) if (read.type === 'step') references.push([site, read.site]);
   }
-
-  function checkSite(site: Site): void {
-    const { node, place } = site;
-    const names = (moment: Moment = 'during') => namesAt(scope, found, site, moment);
-    const expression = (text: string, key: string, moment: Moment, wanted: 'boolean' | 'array' = 'boolean') =>
-      checkExpression(text, names(moment), (message, near) => place.at(key).error(message, near), wanted);
-    const values = (map: object | undefined, at: Place) => {
-      for (const [key, text] of Object.entries(map ?? {})) template(text, at.at(key), names);
-    };
-
-    if (node.if) expression(node.if, 'if', 'before');
-    if (node.each && 'list' in node.each) found.items.set(site, shapeOfItems(node.each.list));
-    else if (node.each && 'glob' in node.each) {
-      template(node.each.glob, place.at('each').at('glob'), () => names('before'));
-      found.items.set(site, TEXT);
-    } else if (node.each)
-      found.items.set(site, expression(node.each.expression, 'each', 'before', 'array').element?.() ?? ANY);
-
-    if (node.kind === 'agent') {
-      found.readers.delete(site);
-      if (!node.literal) template(node.task, site.taskPlace ?? place, names);
-      node.context = site.draft.context ?? !found.readers.has(site);
-      plan.usesTask ||= node.task === undefined;
-    } else if (node.kind === 'team') {
-      template(node.task, place.at('task'), names);
-      values(node.inputs, place.at('inputs'));
-      checkSubTeam(scope, site, node);
-    } else if (node.kind === 'run') template(node.stdin, place.at('stdin'), names);
-    else if (node.kind === 'approve') template(node.message, place.at('approve'), names);
-
-    values(node.env, place.at('env'));
-    for (const agent of agentsOn(node)) {
-      const places = templatePlaces.get(agent.written);
-      if (places?.env) values(agent.env, places.env);
-      if (places?.scope) values(agent.scope, places.scope);
-    }
-    if (node.until) expression(node.until, 'until', 'until');
-    if (node.failIf) expression(node.failIf, 'failIf', 'failIf');
-  }
-
-  for (const pass of [(site: Site) => addNeeds(scope, site), checkSite]) {
-    for (const site of sites) {
-      stopIfHopeless(planning, site.place);
-      pass(site);
-    }
-    for (const { node } of sites) [node.needs, node.follows] = [[...new Set(node.needs)], [...new Set(node.follows)]];
-  }
-  template(plan.task, scope.place.at('task'), () => recordOf({ inputs: () => inputsOf(scope) }));
-  template(plan.result, scope.place.at('result'), () => namesAt(scope, found, undefined, 'during'));
+  note(checker.team());
+  return references;
 }

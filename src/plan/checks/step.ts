@@ -1,46 +1,11 @@
-import type { Place } from '../../team/place.ts';
-import type { Site } from '../context.ts';
-
-export const KINDS = ['agent', 'run', 'batch', 'chain', 'team', 'approve'] as const;
-
-/** One of our names within braces. Go's `{{index .Labels "a"}}` and `{{.ID}}` are not. */
-const TEMPLATE =
-  /\{\{[{~\s]*(?:#?\w+\s+)?((?:steps|inputs|previous|last|self|item)\.[\w.[\]-]+|(?:task|steps|inputs|previous|item|index|round)(?=\s*~?\}\}))/;
-
-/** A script is never a template, so that no value can become shell code. */
-export function checkScript(text: string | string[] | undefined, place: Place, what = 'a script'): void {
-  if (Array.isArray(text)) {
-    for (const [i, word] of text.entries()) checkScript(word, place.at(i), 'an argument');
-    return;
-  }
-  const [near, path] = TEMPLATE.exec(text ?? '') ?? [];
-  if (!path) return;
-  const word = /^(?:(?:steps|inputs)\.\[?)?([\w-]+)/.exec(path)?.[1] ?? 'value';
-  const name = word.replace(/-|^(?=\d)/g, '_');
-  // Setting PATH or HOME for the script would break it.
-  const variable = name.toUpperCase().replace(/^(PATH|HOME)$/, 'THE_$1');
-  const use = {
-    'a script': `write "$${variable}" here`,
-    'an argument': `have the program read $${variable}`,
-    '`cwd`': `start the script with cd "$${variable}"`,
-  }[what];
-  place.error(`${what} is not a template; add \`env: { ${variable}: "{{${path}}}" }\` and ${use}`, near);
-}
-
-/** Items are data, and reach a task as they are written. */
-function checkItems(items: unknown[], place: Place): void {
-  items.forEach((item, i) => {
-    const [near, path] = TEMPLATE.exec(JSON.stringify(item) ?? '') ?? [];
-    if (!path) return;
-    const ways = `use \`{{${path}}}\` in the step itself, or write the list as an expression: \`each: "[${path}]"\``;
-    place.at(i).error(`an item of \`each\` is not a template; ${ways}`, near);
-  });
-}
+import type { Unplanned } from '../context.ts';
+import { KIND_KEYS, kindsOf } from '../kinds.ts';
+import { checkItems, checkScript } from './literals.ts';
 
 /** The rules between the keys of one step that its schema does not state. */
-export function checkStep(site: Omit<Site, 'node'>): void {
+export function checkStep(site: Unplanned): void {
   const { draft, place } = site;
-  const [kind, second] = draft.member ? ['agent'] : KINDS.filter((key) => draft[key] !== undefined);
+  const [kind, second] = kindsOf(site);
   const wrong = (key: string, message: string) => place.at(key).keyError(message);
   for (const key of ['run', 'verify'] as const) checkScript(draft[key], place.at(key));
   checkScript(draft.cwd, place.at('cwd'), '`cwd`');
@@ -54,7 +19,7 @@ export function checkStep(site: Omit<Site, 'node'>): void {
     wrong('isolate', '`bestOf` isolates each attempt, so `isolate` cannot be false');
   if (place.damaged) return;
 
-  if (!kind) place.keyError(`a step needs one of: ${KINDS.join(', ')}`);
+  if (!kind) place.keyError(`a step needs one of: ${KIND_KEYS.join(', ')}`);
   else if (draft.task !== undefined && kind !== 'agent' && kind !== 'team') {
     wrong('task', `\`task\` has no effect on a \`${kind}\` step; it goes with \`agent\` or \`team\``);
   }

@@ -1,16 +1,16 @@
 import { suggest } from '../../language/suggest.ts';
-import type { Scope, Site } from '../context.ts';
+import type { Site, TeamContext } from '../context.ts';
 import { readInput } from '../inputs.ts';
-import type { TeamNode } from '../types.ts';
+import type { TeamStep } from '../types.ts';
 
 /** A step gives its sub-team the task and the inputs that it takes, and no others. */
-export function checkSubTeam(scope: Scope, { place }: Site, node: TeamNode): void {
-  const { plan, task } = node;
-  if (task === undefined) scope.plan.usesTask ||= plan.usesTask && plan.task === undefined;
+export function checkSubTeam(context: TeamContext, { place }: Site, step: TeamStep): void {
+  const { plan, task } = step;
+  if (task === undefined) context.plan.usesTask ||= plan.usesTask && plan.task === undefined;
   else if (!plan.usesTask) place.at('task').keyError(`no step of \`${plan.name}\` uses a task`);
 
   const names = Object.keys(plan.inputs);
-  const given = Object.entries(node.inputs).filter(([, value]) => value !== null);
+  const given = Object.entries(step.inputs).filter(([, value]) => value !== null);
   const unknown = given.filter(([name]) => !names.includes(name));
   for (const [name] of unknown)
     place
@@ -32,5 +32,5 @@ export function checkSubTeam(scope: Scope, { place }: Site, node: TeamNode): voi
       else inputs.set(name, read.value);
     }
   }
-  node.inputs = Object.fromEntries(inputs);
+  step.inputs = Object.fromEntries(inputs);
 }

@@ -1,13 +1,12 @@
 import type { Team } from '../../generated/team.ts';
 import { suggest } from '../../language/suggest.ts';
-import type { Scope } from '../context.ts';
+import type { TeamContext } from '../context.ts';
 import { readOnly } from '../fields.ts';
 import { coordinate } from './coordinate.ts';
-import { collaborate, parallel } from './parallel.ts';
-import type { Cast, Member, Pattern } from './parts.ts';
+import type { Lineup, Member, Pattern } from './parts.ts';
 import { review } from './review.ts';
 import { route } from './route.ts';
-import { sequential } from './sequential.ts';
+import { collaborate, parallel, sequential } from './simple.ts';
 
 const PATTERNS = { parallel, sequential, review, route, coordinate, collaborate };
 
@@ -19,7 +18,7 @@ const READ_BY: [keyof Team, string[]][] = [
 ];
 
 /** A team's steps: those that it lists, or those that its pattern makes of its agents. */
-export function expandPattern({ roster, place, newId }: Scope, team: Team): ReturnType<Pattern> {
+export function expandPattern({ roster, place, newId }: TeamContext, team: Team): ReturnType<Pattern> {
   const { steps, workflow = 'sequential' } = team;
   /** If a key of the team was wrong, what seems to be missing is probably that key. */
   const missing = (key: string, message: string) => {
@@ -59,5 +58,5 @@ export function expandPattern({ roster, place, newId }: Scope, team: Team): Retu
   if (workflow === 'coordinate' || workflow === 'collaborate') {
     for (const member of members) if (!roster.saysReadonly.has(member.data.name)) member.data = readOnly(member.data);
   }
-  return PATTERNS[workflow]({ members, leader, fallback, maxRounds, newId } as Cast);
+  return PATTERNS[workflow]({ members, leader, fallback, maxRounds, newId } as Lineup);
 }

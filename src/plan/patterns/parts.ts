@@ -1,25 +1,25 @@
 import { escaped, quote } from '../../language/handlebars.ts';
 import type { Located } from '../../team/read.ts';
-import type { Draft, Scope } from '../context.ts';
+import type { Draft, TeamContext } from '../context.ts';
 import type { Agent, Template } from '../types.ts';
 
 export type Member = Located<Agent>;
 export type Turn = Draft & { id: string; member: Member };
 
 /** What a pattern is given. Only `route` and `coordinate` have a leader. */
-export interface Cast {
+export interface Lineup {
   members: [Member, ...Member[]];
   leader: Member;
   fallback: string;
   maxRounds?: number;
-  newId: Scope['newId'];
+  newId: TeamContext['newId'];
 }
 
 /** A pattern is only steps, and the template of its result. */
-export type Pattern = (cast: Cast) => { steps: Draft[]; result?: Template };
+export type Pattern = (lineup: Lineup) => { steps: Draft[]; result?: Template };
 
 /** A step for a member. With no `task` it gets the run's. */
-export const turn = ({ newId }: Cast, member: Member, more: Draft = {}): Turn => ({
+export const turn = ({ newId }: Lineup, member: Member, more: Draft = {}): Turn => ({
   id: newId(member.data.name),
   member,
   ...more,

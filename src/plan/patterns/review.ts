@@ -4,13 +4,13 @@ import { answers, type Pattern, turn } from './parts.ts';
 
 const APPROVED = 'self.output.all(review, review.approved)';
 
-export const review: Pattern = (cast) => {
-  const { members, maxRounds = 3, newId } = cast;
-  const author = turn(cast, members[0], { extra: { revises: true } });
+export const review: Pattern = (lineup) => {
+  const { members, maxRounds = 3, newId } = lineup;
+  const author = turn(lineup, members[0], { extra: { revises: true } });
   const task = prompt('pattern-review');
   const batch = members
     .slice(1)
-    .map(({ data, place }) => turn(cast, { data: readOnly(data), place }, { task, output: 'findings' }));
+    .map(({ data, place }) => turn(lineup, { data: readOnly(data), place }, { task, output: 'findings' }));
   const loop = {
     id: newId('review'),
     chain: [author, { id: newId('reviews'), batch }],

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { packagePath } from '../../package.ts';
-import { dispatchTools } from '../../plan/dispatch.ts';
+import { type DispatchTool, dispatchTools } from '../../plan/dispatch.ts';
 import type { Agent } from '../../plan/types.ts';
-import type { DispatchTool, Host } from '../types.ts';
+import type { Host } from '../types.ts';
 import { read } from './read.ts';
 import { find, grep, ls } from './search.ts';
 import type { Run, Tool } from './tool.ts';

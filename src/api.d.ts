@@ -1,0 +1,139 @@
+/** The library's public types. The package ships this file as it is, so it may rest on no other package. */
+import type { AgentFile } from './generated/agent.js';
+
+export type Status = 'succeeded' | 'failed' | 'refused' | 'over-budget' | 'paused' | 'rejected' | 'stopped';
+
+/** What a run resolves to, and what `--json` prints. */
+export interface RunResult {
+  id: string;
+  team: string;
+  status: Status | 'running' | 'interrupted';
+  /** Why it did not succeed. */
+  reason?: string;
+  text: string;
+  /** Every member's own answer: by round, then in listed order. */
+  contributions: { agent: string; text: string }[];
+  /** In the order of the plan, each followed by the steps, items, rounds or attempts inside it. */
+  steps: {
+    id: string;
+    path: string;
+    status: RunResult['status'] | 'skipped' | 'pending';
+    output: unknown;
+    reason?: string;
+    cached?: boolean;
+  }[];
+  /** `costUsd` is null if any part of it is unknown. `knownUsd` is then the part that is known, if there is one. */
+  usage: { inputTokens: number; outputTokens: number; costUsd: number | null; knownUsd?: number };
+  /** What the run changed in the checkout, or on `branch`. */
+  files: string[];
+  branch?: string;
+  /** The answers came from a script, not a model. */
+  scripted?: boolean;
+  sandbox?: 'bubblewrap' | 'none';
+  /** Work that did not land. */
+  kept?: { path: string; files: string[]; ref?: string; worktree?: string }[];
+}
+
+/** An agent that your own code implements. */
+export interface CustomAgent {
+  name: string;
+  /** The leader of a route reads these two. */
+  description?: string;
+  instructions?: string;
+  run(prompt: string): Promise<{ text: string }> | { text: string };
+}
+
+export type AgentDefinition = AgentFile & { name: string };
+/** A known agent's name, a definition, or an object that does the work itself. */
+export type Agent = string | AgentDefinition | CustomAgent;
+
+/** An entry of the run's journal. */
+export interface RunEvent {
+  type: string;
+  seq: number;
+  /** Milliseconds since 1970. */
+  time: number;
+  /** The step that it is about. */
+  path?: string;
+  [field: string]: unknown;
+}
+
+export interface Approval {
+  /** The `approve` step. */
+  path: string;
+  message: string;
+  /** The output and the diff that are to be approved. */
+  subject: string;
+}
+
+export type Decision = { decision: 'approve' | 'reject' } | { decision: 'revise'; note: string };
+
+export interface RunOptions {
+  /** The folder that the run starts in. Default: the one that the team was made for, or the current one. */
+  cwd?: string;
+  /** Replaces `process.env` for scripts, agents and keys. */
+  env?: Record<string, string | undefined>;
+  inputs?: Record<string, unknown>;
+  signal?: typeof globalThis extends { AbortSignal: { prototype: infer Signal } } ? Signal : never;
+  /** If it throws, the run stops and rejects with that error. */
+  onEvent?(event: RunEvent): void;
+  /** Answers an `approve` step. With no answer the run pauses. */
+  onApprove?(approval: Approval): Promise<Decision | undefined> | Decision | undefined;
+  /** Writes a run folder, which `pancode show`, `resume` and `undo` need. */
+  persist?: boolean;
+  mode?: 'plan' | 'build' | 'review' | 'admin';
+  /** In USD. */
+  budget?: number;
+  concurrency?: number;
+  runtime?: string;
+  model?: string;
+  branch?: string;
+  cache?: boolean;
+  /** A file of scripted answers, in place of a model. */
+  script?: string;
+}
+
+export interface Team {
+  readonly name: string;
+  /** Rejects with a `RunError` unless the run succeeds. */
+  run(task?: string, options?: RunOptions & { isolate?: boolean }): Promise<RunResult>;
+}
+
+export interface ModeTeamOptions {
+  mode: 'route' | 'coordinate' | 'collaborate';
+  agents: readonly Agent[];
+  /** For `route` and `coordinate`. */
+  leader?: Agent;
+  /** For `route`: the agent that works when the leader names none. Default: the first. */
+  fallback?: Agent;
+  /** For `coordinate`. Default: 1. */
+  maxRounds?: number;
+  name?: string;
+  cwd?: string;
+}
+
+export interface Task {
+  task: string;
+  /** Default: `dev`. */
+  agent?: string;
+}
+
+/** A run that ended, and did not succeed. */
+export declare class RunError extends Error {
+  constructor(result: RunResult);
+  readonly result: RunResult;
+}
+
+/** Throws at once if the team is wrong. */
+export declare function createModeTeam(options: ModeTeamOptions): Team;
+/** Checks a team file, or the team of that name. */
+export declare function loadTeam(team: string, options?: { cwd?: string }): Promise<Team>;
+export declare function dispatchAgent(args: Task & { isolate?: boolean }, options?: RunOptions): Promise<RunResult>;
+export declare function batchDispatch(
+  args: { tasks: readonly Task[]; isolate?: boolean },
+  options?: RunOptions,
+): Promise<RunResult>;
+export declare function dispatchChain(
+  args: { steps: readonly Task[]; isolate?: boolean },
+  options?: RunOptions,
+): Promise<RunResult>;

@@ -1,0 +1,258 @@
+/** Turns the keys of each planned step into a tree of nodes. The order in which they nest carries the guarantees. */
+import { isDeepStrictEqual } from 'node:util';
+import { fingerprintOf, READS_NOTHING, readsOf } from './fingerprint.ts';
+import { kindFor, taskOf, timeoutOf } from './kinds.ts';
+import { narrower } from './modes.ts';
+import type {
+  AgentNode,
+  Check,
+  GraphNode,
+  LandNode,
+  Node,
+  Resolution,
+  StepNode,
+  Task,
+  WorkspaceNode,
+} from './nodes.ts';
+import type { Agent, AgentStep, JsonSchema, Mode, Plan, PlannedStep } from './types.ts';
+import { walk } from './walk.ts';
+
+const OUTPUT_REPAIRS = 2;
+
+/** What the run and the steps around a step mean for it. */
+export interface Lowering {
+  plan: Plan;
+  mode: Mode;
+  /** The run has a git checkout. Without one there are no worktrees and no cache. */
+  git: boolean;
+  cache: boolean;
+  where: 'checkout' | 'worktree' | 'scratch';
+}
+
+const stepNode = (step: PlannedStep, { plan }: Lowering, body: Node): StepNode => ({
+  step,
+  fingerprint: fingerprintOf(step, plan),
+  reads: readsOf(step),
+  body,
+});
+
+/**
+ * From the outside in:
+ *
+ * 1. `each`, since every other key holds for one item.
+ * 2. `failIf` and `allowFailure`, which judge the step as it finally stands, after it has landed.
+ * 3. `budget`, so that it covers all rounds, attempts and tries.
+ * 4. `until`. An isolated loop has its landing and its worktree outside it, and so lands once.
+ * 5. `env`, which may read the round, and holds for the check on the merged tree too.
+ * 6. The landing, then the cache: a cached change lands as any other does.
+ * 7. `bestOf`, whose attempts each have a worktree, and of which only the winner is cached and lands.
+ * 8. The worktree, then `retries` and `verify`, so that a retry goes on from the files of the last try.
+ * 9. `output`, since an answer that cannot be used is not worth verifying. So too an agent checks its `scope` itself.
+ * 10. `timeout`, which is for one try.
+ */
+export function lowerStep(step: PlannedStep, around: Lowering): StepNode {
+  if (step.each) {
+    // With `each`, `minSuccess` counts items. The rest of the step is the same whatever the list holds.
+    const item = lowerStep({ ...step, each: undefined, minSuccess: undefined }, around);
+    const { each: items, concurrency, minSuccess, allowFailure } = step;
+    const waitsToLand = step.verify !== undefined && (step.kind === 'agent' || step.kind === 'run');
+    return stepNode(step, around, { kind: 'each', items, concurrency, minSuccess, allowFailure, waitsToLand, item });
+  }
+
+  const lowering = { ...around, cache: step.cache ?? around.cache };
+  let body =
+    step.until === undefined ? lowerOnce(step, lowering, isIsolated(step, lowering)) : lowerLoop(step, lowering);
+  if (step.budget) body = { kind: 'limit', limit: { budget: step.budget, owner: `step ${step.id}` }, body };
+  if (step.failIf !== undefined || step.allowFailure) {
+    const reason = step.failMessage ?? `\`${step.failIf}\` is true`;
+    const failIf = step.failIf === undefined ? undefined : { expression: step.failIf, reason };
+    body = { kind: 'verdict', id: step.id, failIf, allowFailure: step.allowFailure, body };
+  }
+  return stepNode(step, around, body);
+}
+
+/** A library caller's own agent is given no folder, and so cannot be moved to another. */
+const worksOnFiles = (step: PlannedStep): boolean => step.kind !== 'agent' || step.agent.runtime !== 'function';
+
+const isIsolated = (step: PlannedStep, { git }: Lowering): boolean =>
+  git && step.isolate !== undefined && worksOnFiles(step);
+
+const inWorktree = (lowering: Lowering): Lowering => ({
+  ...lowering,
+  where: lowering.where === 'scratch' ? 'scratch' : 'worktree',
+});
+
+const checkOf = (step: PlannedStep): Check | undefined =>
+  step.verify === undefined ? undefined : { script: step.verify, timeout: timeoutOf(step) };
+
+const taskIn = (step: PlannedStep, otherwise: Task): Task => (step.kind === 'agent' ? taskOf(step) : otherwise);
+
+function landing(step: PlannedStep, env: LandNode['env'], body: Node): LandNode {
+  const { id, retries, onConflict } = step;
+  const holdsSteps = step.kind !== 'agent' && step.kind !== 'run' && !step.bestOf && step.until === undefined;
+  return {
+    kind: 'land',
+    check: checkOf(step),
+    env,
+    onConflict:
+      typeof onConflict === 'string'
+        ? onConflict
+        : { resolver: onConflict, id, task: taskIn(step, { text: '' }), retries },
+    resumes: holdsSteps ? 'by-step' : 'afresh',
+    body,
+  };
+}
+
+function lowerLoop(step: PlannedStep, lowering: Lowering): Node {
+  const isolated = isIsolated(step, lowering);
+  // The rounds of an isolated loop share its worktree, unless one may leave changes that must not land.
+  const apart = Boolean(step.bestOf || (step.kind === 'agent' && (step.agent.scope || step.agent.readonly)));
+  // A round is the same whatever ends the loop, so editing that repeats none.
+  const reads = { ...step.reads, ending: READS_NOTHING };
+  const round = { ...step, until: undefined, failIf: undefined, failMessage: undefined, reads };
+  const until = step.until as string;
+  let body = lowerOnce(round, isolated ? inWorktree(lowering) : lowering, isolated && apart);
+  // A failed round ends the loop, unless the loop polls a script or its condition asks how a step ended.
+  if (step.kind === 'run' || step.reads.ending.status) {
+    body = { kind: 'verdict', id: step.id, failIf: undefined, allowFailure: { unless: until }, body };
+  }
+  const loop: Node = {
+    kind: 'loop',
+    id: step.id,
+    until,
+    maxRounds: step.maxRounds,
+    firstAgent: [...walk([step])].find(({ kind }) => kind === 'agent')?.id,
+    round: stepNode(round, lowering, body),
+  };
+  if (!isolated) return loop;
+  return landing(step, step.env, { kind: 'workspace', where: 'worktree', leaf: undefined, body: loop });
+}
+
+/** A step, or one round of it. */
+function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): Node {
+  const work = lowerWork(step, isolated ? inWorktree(lowering) : lowering);
+  const leaf = work.kind === 'agent' || work.kind === 'script' ? work : undefined;
+  let body = work;
+  if (!leaf && step.timeout !== undefined) body = { kind: 'limit', limit: { timeout: step.timeout }, body };
+  body = withRetries(step, checkOf(step), isIsolated(step, lowering), withOutput(step, body));
+
+  const reads = step.kind === 'agent' && step.agent.readonly;
+  // Outside git nothing is recorded of a step's edits, and only agents have to take turns.
+  const writesInPlace = leaf && !reads && worksOnFiles(step) && (lowering.git || step.kind === 'agent');
+  if (isolated && !reads) body = { kind: 'workspace', where: 'worktree', leaf, body };
+  else if (isolated && step.verify !== undefined) body = { kind: 'workspace', where: 'scratch', leaf, body };
+  else if (writesInPlace) body = { kind: 'workspace', where: 'in-place', leaf, body };
+
+  if (step.bestOf) {
+    const attempt = stepNode(step, lowering, body);
+    body = { kind: 'best-of', count: step.bestOf, judge: step.judge, task: taskIn(step, 'of-the-run'), attempt };
+  }
+  const cached = lowering.git && lowering.cache && leaf;
+  if (cached) body = { kind: 'cache', fingerprint: fingerprintOf(step, lowering.plan), leaf: cached, body };
+  if (isolated || cached) body = landing(step, {}, body);
+  return Object.keys(step.env).length ? { kind: 'env', env: step.env, body } : body;
+}
+
+function withOutput(step: PlannedStep, body: Node): Node {
+  if (step.kind === 'agent' && step.choose) return { kind: 'output', form: step.choose, body };
+  if (!step.output) return body;
+  return { kind: 'output', form: { schema: step.output, repairs: step.kind === 'agent' ? OUTPUT_REPAIRS : 0 }, body };
+}
+
+function withRetries(step: PlannedStep, check: Check | undefined, undoesCheck: boolean, body: Node): Node {
+  if (!check && !step.retries) return body;
+  return { kind: 'retry', retries: step.retries, check, undoesCheck, ownScope: step.kind === 'agent', body };
+}
+
+const lowerGraph = (steps: PlannedStep[], gives: GraphNode['gives'], lowering: Lowering): Node => ({
+  kind: 'graph',
+  steps: steps.map((step) => lowerStep(step, lowering)),
+  gives,
+});
+
+function lowerWork(step: PlannedStep, lowering: Lowering): Node {
+  return kindFor(step.kind).lower(step, {
+    graph: (steps, gives) => lowerGraph(steps, gives, lowering),
+    team(plan) {
+      // The worktree around a sub-team was not made by its `workspace` settings, so it needs one that is.
+      const { writable: _ours, ...ours } = plan.workspace;
+      const { writable: _theirs, ...theirs } = lowering.plan.workspace;
+      const foreign = lowering.where !== 'checkout' && !isDeepStrictEqual(ours, theirs);
+      const body = lowerTeam({ ...lowering, plan, mode: narrower(lowering.mode, plan.mode) }, foreign);
+      if (Object.keys(plan.budget).length === 0) return body;
+      return { kind: 'limit', limit: { budget: plan.budget, owner: `team ${plan.name}` }, body };
+    },
+  });
+}
+
+const lowerSteps = (lowering: Lowering): Node =>
+  lowerGraph(lowering.plan.steps, { type: 'text', template: lowering.plan.result }, lowering);
+
+/** A team's steps, where its mode and its `isolate` put them. */
+function lowerTeam(lowering: Lowering, needsWorktree: boolean): Node {
+  const { plan, mode, git, where } = lowering;
+  if (!git) return lowerSteps(lowering);
+  if (mode === 'review') {
+    const scripts = [...walk(plan.steps)].some((step) => step.kind === 'run' || step.verify !== undefined);
+    if (!scripts || (where === 'scratch' && !needsWorktree)) return lowerSteps(lowering);
+    return {
+      kind: 'workspace',
+      where: 'scratch',
+      leaf: undefined,
+      body: lowerSteps({ ...lowering, where: 'scratch' }),
+    };
+  }
+  if (!plan.isolate && !needsWorktree) return lowerSteps(lowering);
+  const body: Node = { kind: 'workspace', where: 'worktree', leaf: undefined, body: lowerSteps(inWorktree(lowering)) };
+  return { kind: 'land', check: undefined, env: {}, onConflict: 'fail', resumes: 'never', body };
+}
+
+/** The whole run. Its ceiling in money and tokens is the runner's to open, since other runs may share it. */
+export function lowerRun(lowering: Lowering, branch: string | undefined): Node {
+  const { plan, mode, git } = lowering;
+  const body: Node =
+    branch !== undefined && git && mode !== 'review'
+      ? { kind: 'branch', name: branch, body: lowerSteps(inWorktree(lowering)) }
+      : lowerTeam(lowering, false);
+  const { time } = plan.budget;
+  return time === undefined ? body : { kind: 'limit', limit: { budget: { time }, owner: 'the run' }, body };
+}
+
+/** The fields of a step that the runner makes while it runs. */
+const MADE = {
+  needs: [],
+  follows: [],
+  env: {},
+  maxRounds: 1,
+  retries: 0,
+  onConflict: 'fail',
+  allowFailure: false,
+  parallel: true,
+  reads: { work: READS_NOTHING, ending: READS_NOTHING },
+} satisfies Partial<PlannedStep>;
+
+/** An agent that the runner calls in, with a prompt that is plain text. */
+function helper(role: AgentNode['role'], agent: Agent, task: string, more: Partial<AgentStep>, lowering: Lowering) {
+  const own = { id: agent.name, agent, task, literal: true, context: false, leader: true };
+  const step: AgentStep = { kind: 'agent', ...own, ...MADE, ...more };
+  return { step, work: { ...(lowerWork(step, lowering) as AgentNode), role } };
+}
+
+const helping = (plan: Plan): Lowering => ({ plan, mode: 'build', git: true, cache: false, where: 'worktree' });
+
+export function lowerJudge(plan: Plan, judge: Agent, task: string, output: JsonSchema): StepNode {
+  const { step, work } = helper('judge', { ...judge, readonly: true }, task, { output }, helping(plan));
+  return stepNode(step, helping(plan), withOutput(step, work));
+}
+
+/** `where` is the merge, with its conflict markers. */
+export function lowerResolver(plan: Plan, land: LandNode, task: string, where: WorkspaceNode['where']): StepNode {
+  const { resolver, retries } = land.onConflict as Resolution;
+  const { step, work } = helper('resolve', resolver, task, { retries, verify: land.check?.script }, helping(plan));
+  const body = withRetries(step, land.check, true, work);
+  return stepNode(step, helping(plan), { kind: 'workspace', where, leaf: work, body });
+}
+
+/** The team that an agent's call of a dispatch tool asks for, as a step inside that agent's. */
+export const lowerDispatch = (id: string, plan: Plan, lowering: Lowering): StepNode =>
+  lowerStep({ kind: 'team', id, plan, task: '', inputs: {}, ...MADE }, lowering);

@@ -1,0 +1,208 @@
+/** The tree that the runner executes. lower.ts makes it from a plan, and `run/nodes/KIND.ts` runs each kind of node. */
+import type { Agent, Budget, Expression, Items, JsonSchema, Plan, PlannedStep, Reads, Template } from './types.ts';
+
+/** A step, an item, a round or an attempt: a node with a path of its own, which is journaled and can be reused. */
+export interface StepNode {
+  step: PlannedStep;
+  /** A hash of all in the step, and in the steps inside it, that can change what it does. */
+  fingerprint: string;
+  /** What it and the steps inside it read. */
+  reads: Reads;
+  body: Node;
+}
+
+/** What an agent is asked to do. */
+export type Task = { template: Template } | { text: string } | 'of-the-run';
+
+/** A step's `verify`. */
+export interface Check {
+  script: string;
+  timeout: number | undefined;
+}
+
+export interface AgentNode {
+  kind: 'agent';
+  id: string;
+  agent: Agent;
+  role: 'agent' | 'judge' | 'resolve';
+  task: Task;
+  /** What its prompt shows besides the task. */
+  shows: { followed: boolean; lastRound: boolean; ownLastAnswer: boolean };
+  schema: JsonSchema | undefined;
+  leader: boolean;
+  timeout: number;
+  /** Other jobs can be drawing on the budget at the same time. */
+  parallel: boolean;
+}
+
+export interface ScriptNode {
+  kind: 'script';
+  script: string;
+  stdin: Template | undefined;
+  cwd: string | undefined;
+  timeout: number | undefined;
+}
+
+export interface GateNode {
+  kind: 'gate';
+  id: string;
+  message: Template;
+}
+
+/** Steps that each start when their own `needs` have ended. */
+export interface GraphNode {
+  kind: 'graph';
+  steps: StepNode[];
+  /** Its output: that of its last step, a list of all, or a team's result text. */
+  gives:
+    | { type: 'last' }
+    | { type: 'list'; minSuccess: number | undefined }
+    | { type: 'text'; template: Template | undefined };
+}
+
+export interface TeamNode {
+  kind: 'team';
+  plan: Plan;
+  task: Template | undefined;
+  inputs: Record<string, unknown>;
+  body: Node;
+}
+
+export interface EachNode {
+  kind: 'each';
+  items: Items;
+  concurrency: number | undefined;
+  minSuccess: number | undefined;
+  allowFailure: boolean;
+  /** An item holds no slot while it waits to be verified and to land. */
+  waitsToLand: boolean;
+  item: StepNode;
+}
+
+export interface LoopNode {
+  kind: 'loop';
+  id: string;
+  until: Expression;
+  maxRounds: number;
+  /** The id of the agent that is shown the last round. */
+  firstAgent: string | undefined;
+  round: StepNode;
+}
+
+export interface BestOfNode {
+  kind: 'best-of';
+  count: number;
+  judge: Agent | undefined;
+  task: Task;
+  attempt: StepNode;
+}
+
+/** `failIf` and `allowFailure`. */
+export interface VerdictNode {
+  kind: 'verdict';
+  id: string;
+  failIf: { expression: Expression; reason: string } | undefined;
+  /** A round's failure is allowed only if its loop goes on, and so only `unless` the loop's condition is true. */
+  allowFailure: boolean | { unless: Expression };
+  body: Node;
+}
+
+export interface LimitNode {
+  kind: 'limit';
+  limit: { timeout: number } | { budget: Budget; owner: string };
+  body: Node;
+}
+
+export interface EnvNode {
+  kind: 'env';
+  env: Record<string, Template>;
+  body: Node;
+}
+
+/** The agent that resolves a step's conflicts, and what it is told and allowed of that step. */
+export interface Resolution {
+  resolver: Agent;
+  id: string;
+  task: Task;
+  retries: number;
+}
+
+/** Merges its body's pending edits into the workspace, or keeps them under a ref. */
+export interface LandNode {
+  kind: 'land';
+  /** It is run again if the merged tree is not the one that it passed on. */
+  check: Check | undefined;
+  /** Variables for the check and the resolver that no node around this one has set. */
+  env: Record<string, Template>;
+  onConflict: 'fail' | 'retry' | Resolution;
+  /**
+   * What a resume does with work that waited to land. `afresh` and `by-step` land it. After a conflict, the first does
+   * all of the work again, and the second reuses each finished step whose changes still fit. `never` journals nothing.
+   */
+  resumes: 'afresh' | 'by-step' | 'never';
+  body: Node;
+}
+
+export interface CacheNode {
+  kind: 'cache';
+  fingerprint: string;
+  leaf: AgentNode | ScriptNode;
+  body: Node;
+}
+
+/** Gives its body a place to work. */
+export interface WorkspaceNode {
+  kind: 'workspace';
+  /**
+   * A worktree's edits are left pending, and a scratch one's are thrown away. With a pair of trees, it is a worktree that
+   * holds `tree` and whose edits are measured from `base`.
+   */
+  where: 'in-place' | 'worktree' | 'scratch' | { base: string; tree: string };
+  /** The job that works here, unless the body is a group. */
+  leaf: AgentNode | ScriptNode | undefined;
+  body: Node;
+}
+
+/** `--branch`: works in a worktree of HEAD, and commits the result. */
+export interface BranchNode {
+  kind: 'branch';
+  name: string;
+  body: Node;
+}
+
+/** `verify` and `retries`. */
+export interface RetryNode {
+  kind: 'retry';
+  retries: number;
+  check: Check | undefined;
+  /** What the check writes is taken out again. */
+  undoesCheck: boolean;
+  /** The body is one agent, which can be told to keep to its scope. */
+  ownScope: boolean;
+  body: Node;
+}
+
+export interface OutputNode {
+  kind: 'output';
+  form: { schema: JsonSchema; repairs: number } | { options: string[]; fallback: string };
+  body: Node;
+}
+
+export type Node =
+  | AgentNode
+  | ScriptNode
+  | GateNode
+  | GraphNode
+  | TeamNode
+  | EachNode
+  | LoopNode
+  | BestOfNode
+  | VerdictNode
+  | LimitNode
+  | EnvNode
+  | LandNode
+  | CacheNode
+  | WorkspaceNode
+  | BranchNode
+  | RetryNode
+  | OutputNode;

@@ -1,0 +1,64 @@
+import { homedir, tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { Mount } from '../process/sandbox.ts';
+import type { Policy } from './policy.ts';
+
+/** Package managers' caches. None is a folder that programs are run from. */
+export function cachesOf(env: NodeJS.ProcessEnv): string[] {
+  const under = (folder: string, ...names: string[]): string[] =>
+    names.map((name) => resolve(env.HOME ?? homedir(), folder, name));
+  const moved = 'XDG_CACHE_HOME npm_config_cache NPM_CONFIG_CACHE PIP_CACHE_DIR UV_CACHE_DIR GOCACHE GOMODCACHE';
+  return [
+    ...under('', '.cache', '.npm', '.yarn/berry', '.bun/install/cache', '.local/share/pnpm/store', '.m2/repository'),
+    ...under(env.CARGO_HOME || '.cargo', 'registry', 'git'),
+    ...under(env.GOPATH || 'go', 'pkg'),
+    ...under(env.GRADLE_USER_HOME || '.gradle', 'caches'),
+    ...moved.split(' ').flatMap((name) => env[name]?.match(/^\/.+/) ?? []),
+  ];
+}
+
+export interface MountOptions {
+  /** The runtime's own state, and the settings in it that stay read-only. */
+  state?: string[];
+  readOnly?: string[];
+}
+
+interface Folders {
+  /** The top of the job's workspace. */
+  root: string;
+  gitDir: string | undefined;
+  /** Only a worktree has one. */
+  ownGitDir: string | undefined;
+  /** `workspace.writable`, as written. */
+  writable: string[];
+}
+
+/** What a sandboxed program may write. `machine` has the user's checkout, the folder of the run, and its worktrees. */
+export function mountsFor(
+  policy: Policy,
+  { root, gitDir, ownGitDir, writable }: Folders,
+  machine: { env: NodeJS.ProcessEnv; root: string; cwd: string; pool?: string },
+  { state = [], readOnly = [] }: MountOptions = {},
+): Mount[] {
+  const { env } = machine;
+  const home = env.HOME ?? homedir();
+  const writes = policy.writes !== 'nothing';
+  const as = (access: Mount['access'], ...paths: (string | false | undefined)[]): Mount[] =>
+    paths.filter((path) => typeof path === 'string').map((path) => ({ path, access }));
+  const inGit = (...parts: string[]): string[] => (gitDir ? parts.map((part) => join(gitDir, part)) : []);
+  const guarded = policy.protectedPaths.map((path) => join(machine.root, path));
+  const opened = writable.map((path) => resolve(machine.cwd, path.replace(/^~(?=\/|$)/, home)));
+
+  return [
+    // The user's folders stay read-only even when they lie in a temporary folder.
+    ...as('read', home),
+    ...as('write', '/tmp', '/var/tmp', tmpdir(), env.TMPDIR, ...cachesOf(env)),
+    ...as('read', machine.root, machine.pool, gitDir, env.PANCODE_TESTING),
+    ...as('write', ...state, ...opened, ownGitDir, (writes || ownGitDir !== undefined) && root),
+    // Work that is to be kept goes to the object store. Git LFS renames files out of `lfs/tmp`, which it cannot do across mounts.
+    ...as('write', ...(writes ? inGit('objects', 'lfs') : inGit('lfs/tmp'))),
+    ...as('read', ...inGit('objects/pack', 'objects/info'), ...guarded, ...readOnly),
+    // Other runs' journals are hidden, and a nested run has somewhere to keep its own.
+    ...as('empty', ...guarded.filter((path) => path.endsWith('/.pancode')).map((path) => join(path, 'runs'))),
+  ];
+}

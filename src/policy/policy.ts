@@ -1,0 +1,59 @@
+/** What a job may do. It follows from the mode and the agent, and everything that confines a job asks it. */
+import { posix } from 'node:path';
+import type { Agent, Mode } from '../plan/types.ts';
+
+/** What a run, and each team and dispatch in it, passes down to its steps. Each can only narrow it. */
+export interface Bounds {
+  mode: Mode;
+  /** How many dispatches and runs lie above. */
+  depth: number;
+  maxDepth: number;
+  /** The agents that wait for this one, with their tasks. */
+  ancestors: { agent: string; task: string }[];
+  /** Relative to the top of any workspace. */
+  protectedPaths: string[];
+}
+
+/** The mode and the depth are those that a run started by the job must keep within. */
+export interface Policy extends Omit<Bounds, 'ancestors'> {
+  /** `workspace`: only there, within `scope` and outside the protected paths. All but `anywhere` are sandboxed. */
+  writes: 'nothing' | 'workspace' | 'anywhere';
+  /** Globs of what it may change, from the folder that the run started in. */
+  scope: string[] | undefined;
+}
+
+/** Without an agent, it is the policy of a script. Scripts are the user's own, and so are confined only in a review. */
+export function policyFor({ ancestors: _, ...bounds }: Bounds, agent?: Agent): Policy {
+  const mode = agent?.readonly ? 'review' : bounds.mode;
+  const writes = mode === 'review' ? 'nothing' : agent && mode !== 'admin' ? 'workspace' : 'anywhere';
+  return { ...bounds, mode, writes, scope: bounds.mode === 'admin' ? undefined : agent?.scope };
+}
+
+export const listed = (files: string[]): string =>
+  files.slice(0, 10).join(', ') + (files.length > 10 ? ` and ${files.length - 10} more` : '');
+
+/** Says which of `files` lie outside `scope`. Globs start at `folder`; it and the files start at the top of the checkout. */
+export async function scopeViolation(files: string[], scope: string[], folder: string): Promise<string | undefined> {
+  const { default: picomatch } = await import('picomatch');
+  const matcher = (globs: string[]): ((file: string) => boolean) => {
+    const paths = globs.map((glob) => posix.normalize(glob).replace(/\/$/, ''));
+    const matches = picomatch([...paths, ...paths.map((path) => (path === '.' ? '**' : `${path}/**`))], { dot: true });
+    // A rendered item such as `pages/[id].js` names that file, whatever it would mean as a glob.
+    return (file) => paths.includes(file) || matches(file);
+  };
+  const included = scope.filter((glob) => !glob.startsWith('!'));
+  const excluded = scope.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1));
+  const [allows, denies] = [matcher(included.length || !excluded.length ? included : ['**']), matcher(excluded)];
+  const outside = files
+    .map((file) => posix.relative(`/${folder}`, `/${file}`))
+    .filter((file) => !allows(file) || denies(file));
+  if (outside.length === 0) return undefined;
+  return `it changed ${listed(outside)}, outside its scope (${scope.join(', ')}); undo that, or widen \`scope\``;
+}
+
+export function protectedViolation({ writes, protectedPaths }: Policy, files: string[]): string | undefined {
+  if (writes !== 'workspace') return undefined;
+  const touched = files.filter((file) => protectedPaths.some((path) => file === path || file.startsWith(`${path}/`)));
+  if (touched.length === 0) return undefined;
+  return `it changed ${listed(touched)}, which is protected from agents; only \`--mode admin\` allows that`;
+}

@@ -1,0 +1,105 @@
+/** A step's edits to files: describing them, adding them up, making them in a worktree, and keeping them. */
+import { messageOf } from '../core/errors.ts';
+import { keptName } from '../core/path.ts';
+import { crashed, failed, isProblem } from '../core/verdict.ts';
+import type { Change, Checkout, ForkOptions, Worktree } from '../git/types.ts';
+import { workspaceIn } from './executors/types.ts';
+import { type Edits, NO_EDITS, type Result, resultOf, type Value } from './result.ts';
+import { inOrder } from './resume.ts';
+import type { Step } from './step.ts';
+
+type Work = (step: Step) => Promise<Result>;
+
+/** For the nodes that the planner makes only in a run that has git. */
+export const checkoutOf = (step: Step): Checkout => step.context.workspace.checkout as Checkout;
+
+export async function describe(step: Step, change: Change): Promise<Pick<Edits, 'diff' | 'files'>> {
+  const { diff, files } = await checkoutOf(step).repo.describe(change);
+  return { diff: step.run.secrets.mask(diff), files };
+}
+
+/** What several steps changed, as one. A file that more than one of them changed shows once, with its net change. */
+export async function addEdits(step: Step, parts: Edits[]): Promise<Edits> {
+  const landed = parts.filter((edits) => edits.state === 'landed');
+  const named = landed.flatMap(({ files }) => files);
+  const files = [...new Set(named)];
+  const changes = landed.flatMap(({ changes }) => changes);
+  const [first, ...rest] = files.length < named.length ? inOrder(changes) : [];
+  if (!first) return { state: 'landed', diff: landed.map(({ diff }) => diff).join(''), files, changes };
+  const { tree } = await checkoutOf(step).repo.catchUp([first, ...rest], first.base);
+  return { state: 'landed', ...(await describe(step, { base: first.base, tree })), changes };
+}
+
+/** `result`, with the edits and the answers of all of `parts` in place of its own. */
+export async function sum(step: Step, result: Result, parts: Result[]): Promise<Result> {
+  const value: Value = { ...result.value, contributions: parts.flatMap(({ value }) => value.contributions) };
+  const edits = await addEdits(
+    step,
+    parts.map(({ edits }) => edits),
+  );
+  return { verdict: result.verdict, value, edits };
+}
+
+/** Where jobs run on other machines, a worktree here only holds files. */
+const fork = (step: Step, options: ForkOptions): Promise<Worktree> =>
+  checkoutOf(step).fork({
+    ...options,
+    settings: step.run.resources.remote ? undefined : step.context.workspace.settings,
+  });
+
+/** Runs `work` in a worktree whose changes are thrown away. */
+export async function inScratch(step: Step, work: Work, tree?: string): Promise<Result> {
+  const worktree = await fork(step, { tree });
+  try {
+    const workspace = workspaceIn(worktree, step.context.workspace.settings, true);
+    return { ...(await work(step.with({ workspace }))), edits: NO_EDITS };
+  } finally {
+    await worktree.release();
+  }
+}
+
+/**
+ * Runs `work` in a worktree, and gives what it changed as pending. If that cannot be saved, the worktree stays.
+ * With `start`, the worktree holds that change's tree, and the work is measured from its base.
+ */
+export async function inWorktree(step: Step, work: Work, start?: Change, key?: string): Promise<Result> {
+  const { run, path } = step;
+  const { settings, throwaway } = step.context.workspace;
+  const worktree = await fork(step, { tree: start?.tree, name: throwaway ? undefined : keptName(path) });
+  const base = start?.base ?? worktree.base;
+  run.emit({ type: 'fork', path, key, base });
+  const inner = step.with({ workspace: workspaceIn(worktree, settings, throwaway) });
+  const result = await work(inner).catch((error) => resultOf(crashed(error)));
+  try {
+    const change = { base, tree: await worktree.capture() };
+    const edits: Edits =
+      change.tree === base ? NO_EDITS : { state: 'pending', change, ...(await describe(step, change)) };
+    await worktree.release();
+    return { ...result, edits };
+  } catch (error) {
+    await worktree.abandon().catch(() => {});
+    run.emit({ type: 'kept', path, files: [], worktree: worktree.root });
+    const unsaved = failed('unsaved', `${messageOf(error)}; its work is in ${worktree.root}`);
+    const verdict = isProblem(result.verdict) ? { ...result.verdict, reason: unsaved.reason } : unsaved;
+    return { ...result, verdict, edits: NO_EDITS };
+  }
+}
+
+/** Saves pending work under a ref. Work that is `superseded` by another try is saved, but not offered to the user. */
+export async function keep(step: Step, result: Result, { path = step.path, superseded = false } = {}): Promise<Result> {
+  const { run } = step;
+  if (result.edits.state !== 'pending') return result;
+  const { change, diff, files } = result.edits;
+  if (!step.context.workspace.throwaway) {
+    try {
+      const ref = await checkoutOf(step).repo.keep(run.id, keptName(path), change);
+      if (!superseded) run.emit({ type: 'kept', path, files, ref });
+    } catch (error) {
+      const worktree = await fork(step, { tree: change.tree });
+      await worktree.abandon();
+      run.note('warning', messageOf(error), path);
+      run.emit({ type: 'kept', path, files, worktree: worktree.root });
+    }
+  }
+  return { ...result, edits: { state: 'kept', diff, files } };
+}

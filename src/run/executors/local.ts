@@ -1,0 +1,40 @@
+import { resolve } from 'node:path';
+import { nestedEnv, nestedRefusal } from '../../policy/nesting.ts';
+import { inSandbox, shielded } from '../../process/sandbox.ts';
+import { bash, launch } from '../../process/spawn.ts';
+import type { Answer } from '../../runtimes/types.ts';
+import { type Executor, type JobContext, type Machine, mountsOf, type ScriptJob } from './types.ts';
+
+const lastLine = (text: string): string => (text.slice(-2000).trim().split('\n').at(-1) ?? '').slice(-200);
+
+async function runScript(job: ScriptJob, context: JobContext, machine: Machine): Promise<Answer> {
+  const { workspace, policy, signal, mask } = context;
+  const cwd = resolve(workspace.cwd, job.cwd ?? '');
+  const confined = policy.writes !== 'anywhere' && machine.sandboxed;
+  const exit = await launch({
+    argv: confined
+      ? inSandbox(bash(job.script), cwd, mountsOf(policy, workspace, machine))
+      : shielded(bash(job.script), machine.env),
+    cwd,
+    env: { ...machine.env, ...job.env, ...nestedEnv(policy, context.left) },
+    stdin: job.stdin,
+    signal,
+  });
+  const { code, stdout, stderr, error } = exit;
+  const answer = { text: stdout.endsWith('\n') ? stdout.slice(0, -1) : stdout, stderr, exitCode: code };
+  if (code === 0 && !error) return { ...answer, status: 'succeeded' };
+  const ended = code === null ? 'it was killed' : `exit code ${code}`;
+  return { ...answer, status: 'failed', reason: error ?? [ended, lastLine(mask(stderr))].filter(Boolean).join(': ') };
+}
+
+/** Does jobs on this machine. */
+export const localExecutor =
+  (machine: Machine): Executor =>
+  async (job, context) => {
+    const answer =
+      job.kind === 'script'
+        ? await runScript(job, context, machine)
+        : await (await import('./host.ts')).hostAgent(job, context, machine);
+    const reason = nestedRefusal({ code: answer.exitCode ?? null, stderr: answer.stderr ?? '' });
+    return reason ? { ...answer, status: 'refused', reason } : answer;
+  };

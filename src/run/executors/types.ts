@@ -1,0 +1,108 @@
+/** An executor does jobs: on this machine, from a file of answers, or on other machines. */
+import type { Amount } from '../../core/usage.ts';
+import type { Checkout, UserCheckout, Worktree } from '../../git/types.ts';
+import type { EntryOf, Event } from '../../journal/events.ts';
+import type { RunState } from '../../journal/records.ts';
+import type { WorkspaceSettings } from '../../plan/types.ts';
+import type { Admission } from '../../policy/admit.ts';
+import { type MountOptions, mountsFor } from '../../policy/mounts.ts';
+import type { Policy } from '../../policy/policy.ts';
+import type { Mount } from '../../process/sandbox.ts';
+import type { AgentJob, Answer, Host } from '../../runtimes/types.ts';
+import { Slots } from '../slots.ts';
+
+const LONGEST_TOOL_INPUT = 2000;
+
+export interface ScriptJob {
+  kind: 'script';
+  script: string;
+  stdin?: string;
+  /** Relative to the folder that the run started in. */
+  cwd?: string;
+  env: Record<string, string>;
+}
+
+/** An agent's or a script's work, as plain data. */
+export type Job = AgentJob | ScriptJob;
+
+/** The files that a step works on: the user's, or a worktree's. */
+export interface Workspace {
+  root: string;
+  cwd: string;
+  /** Absent outside git, and in a run that has no use for git. */
+  checkout?: Checkout;
+  /** Set unless this is the user's own folder. */
+  worktree?: Worktree;
+  /** Its tree when the step began to work in it. */
+  base?: string;
+  /** Nothing done here lands. */
+  throwaway: boolean;
+  /** Those of the team whose step works here. They hold for the worktrees that are made from it. */
+  settings: WorkspaceSettings;
+  /** For work that must take turns: redoing after a conflict, and writing outside git. */
+  turn: Slots;
+}
+
+export const workspaceIn = (worktree: Worktree, settings: WorkspaceSettings, throwaway: boolean): Workspace => ({
+  root: worktree.root,
+  cwd: worktree.cwd,
+  checkout: worktree,
+  worktree,
+  base: worktree.base,
+  throwaway,
+  settings,
+  turn: new Slots(1),
+});
+
+/** Where a job is to be done, what it may do, and whom it reports to. */
+export interface JobContext extends Pick<Host, 'signal' | 'budget' | 'tool' | 'warn' | 'mask' | 'dispatch'> {
+  /** The step's path. */
+  path: string;
+  role?: EntryOf<'job.start'>['role'];
+  /** Together with the path, it names this job across resumes. */
+  key(): string;
+  workspace: Workspace;
+  policy: Policy;
+  /** What is left of the budget as the job starts. */
+  left: Amount;
+}
+
+export type Executor = (job: Job, context: JobContext) => Promise<Answer>;
+
+/** A person's answer at a gate, or a script's. */
+export type Decision = Pick<EntryOf<'decision'>, 'decision' | 'note'>;
+
+/** Other machines, which do a run's jobs. */
+export interface Remote {
+  executor(state: RunState, emit: (event: Event) => void): Executor;
+  close(): Promise<void>;
+}
+
+/** Throws a UserError if they cannot be reached. */
+export type OpenRemote = (admission: Admission, run: string, checkout: UserCheckout) => Promise<Remote>;
+
+/** What jobs need to know of the machine that they run on. */
+export interface Machine {
+  env: NodeJS.ProcessEnv;
+  sandboxed: boolean;
+  /** The top of the user's checkout; outside git, `cwd`. */
+  root: string;
+  /** The folder that the run started in. */
+  cwd: string;
+  /** The folder that holds the run's worktrees. */
+  pool?: string;
+  tempDir(): string;
+}
+
+/** What a sandboxed program of a job may write. */
+export function mountsOf(policy: Policy, workspace: Workspace, machine: Machine, more?: MountOptions): Mount[] {
+  const { root, checkout, worktree, settings } = workspace;
+  const folders = { root, gitDir: checkout?.repo.gitDir, ownGitDir: worktree?.gitDir, writable: settings.writable };
+  return mountsFor(policy, folders, machine, more);
+}
+
+/** A tool's input, as the journal has it. */
+export function shownInput(input: unknown, mask: Host['mask']): string {
+  const shown = mask(typeof input === 'string' ? input : (JSON.stringify(input) ?? ''));
+  return shown.length > LONGEST_TOOL_INPUT ? `${shown.slice(0, LONGEST_TOOL_INPUT)}…` : shown;
+}

@@ -1,0 +1,159 @@
+/** Every agent and script runs through `runJob`: judges, resolvers and checks too. */
+import { interruptionOf } from '../core/signals.ts';
+import { type Cause, isProblem, type Problem, refused, SUCCEEDED, within } from '../core/verdict.ts';
+import type { Change } from '../git/types.ts';
+import type { EntryOf } from '../journal/events.ts';
+import { openJobBudget } from '../models/job-budget.ts';
+import type { Check } from '../plan/nodes.ts';
+import type { Agent } from '../plan/types.ts';
+import { agentRefusal } from '../policy/admit.ts';
+import { policyFor } from '../policy/policy.ts';
+import { runtimes } from '../runtimes/index.ts';
+import type { Answer } from '../runtimes/types.ts';
+import { type Job, type JobContext, shownInput } from './executors/types.ts';
+import { withAgentBudget, withTimeout } from './limits.ts';
+import { type Result, resultOf } from './result.ts';
+import type { Input, Step } from './step.ts';
+
+const CLI_STAGGER = 150;
+
+export interface JobRequest {
+  job: Job;
+  role: EntryOf<'job.start'>['role'];
+  timeout: number | undefined;
+  /** For an agent: as the team defines it, its task, and whether other jobs may be drawing on the budget. */
+  agent?: { planned: Agent; task: string; parallel: boolean };
+}
+
+export interface JobResult extends Result {
+  conversation?: string;
+  /** The tools that the agent asked for and was denied. */
+  denied?: string[];
+}
+
+/** The job takes a slot, is admitted, and then runs within its agent's budget and its own timeout. */
+export function runJob(outer: Step, request: JobRequest, input: Input): Promise<JobResult> {
+  const { job, role, timeout, agent } = request;
+  const timed = (step: Step) => withTimeout(step, timeout, (inner) => execute(inner, request, input));
+
+  async function admitted(step: Step): Promise<JobResult> {
+    if (!agent || job.kind !== 'agent') return timed(step);
+    const { run } = step;
+    const { bounds, plan, signal } = step.context;
+    const refusal = agentRefusal(agent.planned, agent.task, bounds) ?? run.streaks.refusal(agent.planned);
+    if (refusal) return resultOf(refused(refusal));
+    await run.stagger(plan.limits.stagger ?? (runtimes[job.agent.runtime]?.cli ? CLI_STAGGER : 0), signal);
+    const result = await withAgentBudget(step, agent.planned, timed);
+    if (!signal.aborted) run.streaks.report(agent.planned, result.verdict);
+    return result;
+  }
+
+  // Work that is nearly done goes before new work, since other landings may wait for this one.
+  return outer.inSlot(admitted, role === 'verify');
+}
+
+/** Runs a `verify` in the step's workspace. */
+export async function runCheck(step: Step, { script, timeout }: Check, input: Input): Promise<Result> {
+  const job: Job = { kind: 'script', script, env: step.context.env };
+  const result = await runJob(step, { job, role: 'verify', timeout }, input);
+  const { verdict } = result;
+  if (!isProblem(verdict) || step.interruption) return result;
+  const cause = verdict.cause === 'job' ? 'verify' : verdict.cause;
+  return { ...result, verdict: { ...within('verify failed', verdict), cause } };
+}
+
+const CAUSES = { failed: 'job', refused: 'policy', 'over-budget': 'budget' } satisfies Record<string, Cause>;
+
+function verdictOf(answer: Answer, mask: (text: string) => string): Problem | typeof SUCCEEDED {
+  if (answer.status === 'succeeded') return SUCCEEDED;
+  return { status: answer.status, cause: answer.fatal ?? CAUSES[answer.status], reason: mask(answer.reason) };
+}
+
+/** Hands a job to the run's executor, journals it, and masks all that it gives back. */
+async function execute(step: Step, request: JobRequest, input: Input): Promise<JobResult> {
+  const { run, path } = step;
+  const { signal, workspace } = step.context;
+  const { job, role } = request;
+  const { mask } = run.secrets;
+  if (step.interruption) return resultOf(step.interruption);
+  const agent = job.kind === 'agent' ? job.agent : undefined;
+  const watched = agent && !agent.readonly && agent.runtime !== 'function' ? workspace.checkout : undefined;
+  // A step's first job starts from the snapshot that the step has taken.
+  const base = watched && (input.tries.length ? await watched.snapshot() : workspace.base);
+  run.emit({
+    type: 'job.start',
+    path,
+    key: agent && step.keys(input.tries)[0],
+    role,
+    text: job.kind === 'agent' ? job.prompt : job.script,
+    agent: agent?.name,
+    runtime: agent?.runtime,
+    model: agent?.model,
+    unmetered: agent?.runtime === 'command' || agent?.runtime === 'function' || undefined,
+  });
+
+  const context = contextFor(step, request, input);
+  const answer = await run.clock.during('working', () => run.execute(job, context)).finally(context.budget.close);
+  // A program that is told to end may exit with 0 all the same.
+  const verdict = signal.aborted ? interruptionOf(signal) : verdictOf(answer, mask);
+  const value = { output: mask(answer.text), stderr: mask(answer.stderr ?? ''), exitCode: answer.exitCode ?? null };
+  const more = { conversation: answer.conversation, denied: answer.status === 'succeeded' ? answer.denied : undefined };
+  // If this snapshot cannot be taken, the step's own fails too, and says why.
+  const tree = await watched?.snapshot().catch(() => undefined);
+  const change: Change | undefined = base && tree ? { base, tree } : undefined;
+  run.emit({
+    type: 'job.end',
+    path,
+    ...verdict,
+    output: value.output,
+    stderr: value.stderr || undefined,
+    ...more,
+    change,
+  });
+  if (answer.status !== 'succeeded' && answer.fatal && !signal.aborted) {
+    run.halt(answer.fatal, `${path}: ${mask(answer.reason)}`);
+  }
+  return { ...resultOf(verdict, value), ...more };
+}
+
+function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: Input) {
+  const { run, path } = step;
+  const { account, signal, workspace, bounds, slots } = step.context;
+  const agent = job.kind === 'agent' ? job.agent : undefined;
+  const policy = policyFor(bounds, agent);
+  const budget = openJobBudget({
+    account,
+    signal,
+    own: agent?.budget,
+    workers: given?.parallel === false ? 1 : slots.outermost.size,
+    onHold: (hold, amount) => run.emit({ type: 'hold', path, hold, agent: agent?.name, amount }),
+    onUsage(usage, { model = agent?.model, estimated }) {
+      run.emit({ type: 'usage', path, agent: agent?.name, model, usage, estimated });
+      // Under a `usd` ceiling that the user wrote, a named model with no price is refused instead.
+      if (usage.costUsd !== null || !usage.inputTokens || estimated || (model && account.needsPrice)) return;
+      const fix = 'set `budget.tokens`, or give it a `price` under `providers`';
+      run.warnOnce(
+        `${model ?? `the model of agent ${agent?.name}`} has no known price, so no ceiling in USD holds it; ${fix}`,
+      );
+    },
+  });
+  const { mask } = run.secrets;
+  return {
+    path,
+    role,
+    key: () => step.keys(role, job, input.tries)[0],
+    workspace,
+    policy,
+    left: account.left,
+    budget,
+    signal,
+    mask,
+    tool: (name, args) => void run.emit({ type: 'tool', path, name, input: shownInput(args, mask) }),
+    warn: (message) => step.note('warning', message),
+    async dispatch(tool, args) {
+      const { dispatch } = await import('./dispatch.ts');
+      const ancestors = [...bounds.ancestors, { agent: agent?.name ?? '', task: given?.task ?? '' }];
+      return dispatch(step.with({ bounds: { ...bounds, mode: policy.mode, ancestors } }), tool, args, input);
+    },
+  } satisfies JobContext;
+}

@@ -1,0 +1,145 @@
+/** The scheduler: each step starts the moment its own needs have ended. */
+import { crashed, isProblem, SUCCEEDED, type Verdict } from '../../core/verdict.ts';
+import { asText } from '../../language/answers.ts';
+import { dependentsOf } from '../../plan/graph.ts';
+import type { GraphNode, StepNode } from '../../plan/nodes.ts';
+import type { PlannedStep, Template } from '../../plan/types.ts';
+import { sum } from '../edits.ts';
+import { gravestMember, groupVerdict } from '../group.ts';
+import { extend, join, type Trail } from '../keys.ts';
+import { alone, type Result, resultOf } from '../result.ts';
+import type { Followed, Input, Step } from '../step.ts';
+
+/** What a step leaves to those that need it. */
+interface Member {
+  result: Result;
+  trail: Trail;
+  /** Itself; or, if its `if` skipped it, the steps that it follows. */
+  followed: Followed[];
+  /** Why its dependents cannot run. */
+  blocks: string | undefined;
+}
+
+/** Why a step does not start, if its `if` says so. */
+function conditionOf(step: Step, { if: condition }: PlannedStep): Verdict | undefined {
+  try {
+    const runs = condition === undefined || step.isTrue('if', condition);
+    return runs ? undefined : { status: 'skipped', reason: `\`${condition}\` is false` };
+  } catch (error) {
+    return crashed(error);
+  }
+}
+
+class Graph {
+  /** Every step that has ended in it, at any depth, as later steps read it. */
+  readonly steps = new Map<string, Result>();
+  readonly #members = new Map<string, Member>();
+  readonly #step: Step;
+
+  constructor(
+    private readonly nodes: StepNode[],
+    outer: Step,
+    private readonly input: Input,
+  ) {
+    const around = outer.context.names.steps;
+    this.#step = outer.withNames({ steps: (id) => this.steps.get(id) ?? around(id) });
+  }
+
+  /** Gives the members in listed order. */
+  run(): Promise<Member[]> {
+    const planned = this.nodes.map(({ step }) => step);
+    const orders = new Map(planned.map((step, order) => [step, order]));
+    const dependents = dependentsOf(planned);
+    const unmet = new Map(planned.map((step) => [step, step.needs.length]));
+    return new Promise((resolve, reject) => {
+      const start = async (step: PlannedStep): Promise<void> => {
+        this.#members.set(step.id, await this.#runMember(orders.get(step) as number));
+        for (const next of dependents.get(step.id) ?? []) {
+          unmet.set(next, (unmet.get(next) as number) - 1);
+          if (unmet.get(next) === 0) start(next).catch(reject);
+        }
+        if (this.#members.size === planned.length) resolve(planned.map(({ id }) => this.#members.get(id) as Member));
+      };
+      for (const step of planned) if (step.needs.length === 0) start(step).catch(reject);
+      if (planned.length === 0) resolve([]);
+    });
+  }
+
+  async #runMember(order: number): Promise<Member> {
+    const node = this.nodes[order] as StepNode;
+    const { id, follows } = node.step;
+    const segment = { type: 'step', id } as const;
+    const needs = node.step.needs.map((need) => this.#members.get(need) as Member);
+    const trail = needs.length ? join(needs.map((need) => need.trail)) : this.input.trail;
+    const blocks = needs.find((need) => need.blocks)?.blocks ?? this.#step.interruption?.reason;
+    if (blocks) {
+      const result = this.#step.skipChild(segment, node, { status: 'skipped', reason: blocks }, order);
+      return { result, trail, followed: [], blocks };
+    }
+
+    const direct = follows.flatMap((other) => this.#members.get(other)?.followed ?? []);
+    const followed = follows.length ? [...new Set(direct)] : this.input.followed;
+    const { feedback } = this.input;
+    const input = { ...this.input, trail, followed, feedback: feedback && { ...feedback, direct: false } };
+    const parent = this.#step.withNames({ previous: followed.at(-1)?.result });
+    const unmet = conditionOf(parent, node.step);
+    const result = unmet
+      ? parent.skipChild(segment, node, unmet, order)
+      : await parent.child(segment, node, input, order);
+    const seen = await this.#publish(node.step, result);
+    const { verdict } = result;
+    return {
+      result,
+      trail: extend(trail, result, parent.run.cache),
+      followed: verdict.status === 'skipped' ? followed : [{ node, parent, order, input, result: seen }],
+      blocks: isProblem(verdict)
+        ? `${id} ${verdict.status === 'failed' ? 'failed' : `is ${verdict.status}`}`
+        : undefined,
+    };
+  }
+
+  /** Lets later steps read a result. An author who revises is read with the edits of all rounds, to be reviewed whole. */
+  async #publish(step: PlannedStep, result: Result): Promise<Result> {
+    const before = step.kind === 'agent' && step.revises && this.#step.context.names.last(step.id);
+    this.steps.set(step.id, alone(before ? await sum(this.#step, result, [before, result]) : result));
+    for (const [id, inner] of result.value.steps) this.steps.set(id, inner);
+    return this.steps.get(step.id) as Result;
+  }
+}
+
+/** A team's result is text. It is rendered when the team has failed, too. */
+function asTeamResult(template: Template | undefined, step: Step, node: GraphNode, whole: Result): Result {
+  const { steps, output } = whole.value;
+  const withText = (text: string, verdict = whole.verdict) =>
+    resultOf(verdict, { ...whole.value, output: text, steps: new Map() }, whole.edits);
+  if (template === undefined) return withText(asText(output));
+  const previous = node.steps
+    .map(({ step }) => steps.get(step.id))
+    .findLast((one) => one && one.verdict.status !== 'skipped');
+  try {
+    return withText(step.withNames({ previous, steps: (id) => steps.get(id) }).render(template));
+  } catch (error) {
+    return withText('', isProblem(whole.verdict) ? whole.verdict : crashed(error));
+  }
+}
+
+export default async function graph(node: GraphNode, step: Step, input: Input): Promise<Result> {
+  const { gives } = node;
+  const running = new Graph(node.steps, step, input);
+  const members = await running.run();
+  const { steps } = running;
+  const results = members.map(({ result }) => result);
+  const named = results.map(({ verdict }, order) => ({ name: node.steps[order]?.step.id as string, verdict }));
+  const cutShort = members.some(({ blocks }) => blocks) ? step.interruption : undefined;
+
+  if (gives.type === 'list') {
+    const output = results.map(({ value }) => value.output ?? null);
+    // `minSuccess` does not excuse the steps that a stop or a timeout has ended.
+    const verdict = cutShort ?? (step.interruption && gravestMember(named)) ?? groupVerdict(named, gives.minSuccess);
+    return sum(step, resultOf(verdict, { output, steps }), results);
+  }
+  const last = results.findLast(({ verdict }) => verdict.status !== 'skipped');
+  const verdict = cutShort ?? gravestMember(named) ?? SUCCEEDED;
+  const whole = await sum(step, resultOf(verdict, { ...last?.value, steps }), results);
+  return gives.type === 'last' ? whole : asTeamResult(gives.template, step, node, whole);
+}

@@ -1,0 +1,144 @@
+/** What a session opens before its first step and closes after its last: the checkout, the runtimes and the executor. */
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { UserError } from '../core/errors.ts';
+import type { UserCheckout } from '../git/types.ts';
+import type { RunState } from '../journal/records.ts';
+import type { Agent, Plan, WorkspaceSettings } from '../plan/types.ts';
+import { agentsOf } from '../plan/walk.ts';
+import type { Admission } from '../policy/admit.ts';
+import type { Secrets } from '../policy/secrets.ts';
+import { shielded } from '../process/sandbox.ts';
+import { bash, launch } from '../process/spawn.ts';
+import { marked, TREE } from '../process/tree.ts';
+import type { AgentJob } from '../runtimes/types.ts';
+import { localExecutor } from './executors/local.ts';
+import type { Decision, Machine, OpenRemote, Remote } from './executors/types.ts';
+
+/** A runner and a worker each have one of these for a run. */
+export interface OpenMachine {
+  machine: Machine;
+  checkout?: UserCheckout;
+  /** Removes the run's temporary folders and worktrees. */
+  close(): Promise<void>;
+}
+
+export interface Resources extends OpenMachine {
+  /** Jobs are done on other machines. */
+  remote: boolean;
+  executor: Remote['executor'];
+  /** Only a scripted run has these: its script's answers at gates. */
+  decisions?(state: RunState): (path: string) => Decision | undefined;
+  /** The agent with its runtime chosen. */
+  withRuntime(agent: Agent, plan: Plan): AgentJob['agent'];
+  /** What was chosen for the user. */
+  notes: Set<string>;
+}
+
+export interface CheckoutRequest {
+  run: string;
+  settings: WorkspaceSettings;
+  secrets: Secrets;
+  signal: AbortSignal;
+}
+
+async function openCheckoutAt(cwd: string, env: NodeJS.ProcessEnv, request: CheckoutRequest): Promise<UserCheckout> {
+  const { run, settings, secrets, signal } = request;
+  const { openCheckout } = await import('../git/index.ts');
+  async function setup(script: string, cwd: string): Promise<void> {
+    const { code, error, stderr } = await launch({ argv: shielded(bash(script), env), cwd, env, signal });
+    if (code !== 0)
+      throw new UserError(`\`workspace.setup\` failed: ${error ?? secrets.mask(stderr).trim().slice(-2000)}`);
+  }
+  return openCheckout(cwd, { run, settings, setup });
+}
+
+export async function openMachine(
+  facts: Omit<Machine, 'pool' | 'tempDir'>,
+  git?: CheckoutRequest,
+): Promise<OpenMachine> {
+  const checkout = git && (await openCheckoutAt(facts.cwd, facts.env, git));
+  let temp: string | undefined;
+  function tempDir(): string {
+    temp ??= mkdtempSync(join(tmpdir(), 'pancode-jobs-'));
+    return mkdtempSync(join(temp, 'job-'));
+  }
+  async function close(): Promise<void> {
+    await checkout?.close();
+    if (temp) rmSync(temp, { recursive: true, force: true });
+  }
+  return { machine: { ...facts, pool: checkout?.pool, tempDir }, checkout, close };
+}
+
+/** Chooses the runtime of every agent now, so that one which has none stops the run before it spends. */
+async function chooseRuntimes(
+  { plan, flags, refusal }: Admission,
+  env: NodeJS.ProcessEnv,
+  scripted: boolean,
+  notes: Set<string>,
+): Promise<Resources['withRuntime']> {
+  const agents = [...agentsOf(plan)];
+  if (agents.length === 0 || refusal) return (agent) => ({ ...agent, runtime: '' });
+  const { checkAgents, chooseRuntime } = await import('../runtimes/choose.ts');
+  checkAgents(plan);
+  if (scripted) return (agent) => ({ ...agent, runtime: 'scripted', model: undefined });
+  // Each worker chooses from what it has.
+  if (flags.temporal !== undefined)
+    return (agent) => ({ ...agent, runtime: agent.runtime ?? (agent.command ? 'command' : '') });
+
+  const known = new WeakMap<Agent, AgentJob['agent']>();
+  function withRuntime(wanted: Agent, { providers }: Plan): AgentJob['agent'] {
+    const found = known.get(wanted);
+    if (found) return found;
+    const { agent, chosen } = chooseRuntime(wanted, providers, env);
+    if (chosen) notes.add(chosen);
+    known.set(wanted, agent);
+    return agent;
+  }
+  for (const { agent, plan } of agents) withRuntime(agent, plan);
+  return withRuntime;
+}
+
+export async function openResources(
+  admission: Admission,
+  given: NodeJS.ProcessEnv,
+  request: Omit<CheckoutRequest, 'settings'>,
+  openRemote?: OpenRemote,
+): Promise<Resources> {
+  const { plan, cwd, root, flags, sandboxed, refusal } = admission;
+  const isRemote = flags.temporal !== undefined;
+  if (isRemote && !openRemote) throw new UserError('only the command line can run a team on Temporal');
+  const env: NodeJS.ProcessEnv = { ...given, [TREE]: marked(given[TREE], request.run) };
+  // A run that a test's script starts has no answers unless it is given some, and so reaches no model either.
+  const scripted = flags.script || env.PANCODE_TESTING ? await import('./executors/scripted.ts') : undefined;
+  const notes = new Set<string>();
+  const withRuntime = await chooseRuntimes(admission, env, scripted !== undefined, notes);
+  const script = scripted && flags.script ? scripted.readScript(resolve(cwd, flags.script)) : {};
+
+  // Where jobs run elsewhere, worktrees here only hold files.
+  const settings = isRemote ? { link: [], copy: [], writable: [] } : plan.workspace;
+  const git = admission.usesGit && !refusal ? { ...request, settings } : undefined;
+  const { machine, checkout, close } = await openMachine({ env, sandboxed, root, cwd }, git);
+  let remote: Remote | undefined;
+  try {
+    if (flags.branch !== undefined) await checkout?.repo.checkBranch(flags.branch);
+    if (isRemote && checkout) remote = await openRemote?.(admission, request.run, checkout);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return {
+    machine,
+    checkout,
+    remote: isRemote,
+    withRuntime,
+    notes,
+    decisions: scripted && ((state) => scripted.scriptedDecisions(script, state)),
+    executor(state, emit) {
+      const real = remote?.executor(state, emit) ?? localExecutor(machine);
+      return scripted?.scriptedExecutor(script, state, real) ?? real;
+    },
+    close: () => (remote ? remote.close().finally(close) : close()),
+  };
+}

@@ -1,0 +1,125 @@
+/** What a node gives when it ends, and how templates and the journal see that. */
+import { SUCCEEDED, type Verdict } from '../core/verdict.ts';
+import type { Change } from '../git/types.ts';
+import type { Contribution, Outcome } from '../journal/events.ts';
+import type { StepView, Vars } from '../language/types.ts';
+
+export interface Result {
+  verdict: Verdict;
+  value: Value;
+  edits: Edits;
+}
+
+export interface Value {
+  output: unknown;
+  exitCode: number | null;
+  stderr: string;
+  /** The answers of the agents in it: by round, then in listed order. */
+  contributions: Contribution[];
+  /** The steps inside it, by id, as later steps read them. It may name itself too, to be read otherwise than it ended. */
+  steps: ReadonlyMap<string, Result>;
+}
+
+/** A change, with the journal entry that puts it in order among others. */
+export type OrderedChange = Change & { seq: number };
+
+export type Edits = { diff: string; files: string[] } & (
+  | { state: 'landed'; changes: OrderedChange[] }
+  /** Done in a worktree, and yet to land. */
+  | { state: 'pending'; change: Change }
+  /** Under a ref. They never reached the workspace. */
+  | { state: 'kept' }
+);
+
+export const NO_VALUE: Value = { output: undefined, exitCode: null, stderr: '', contributions: [], steps: new Map() };
+export const NO_EDITS: Edits = { state: 'landed', diff: '', files: [], changes: [] };
+
+export const resultOf = (verdict: Verdict, value: Partial<Value> = {}, edits: Edits = NO_EDITS): Result => ({
+  verdict,
+  value: { ...NO_VALUE, ...value },
+  edits,
+});
+
+export const succeeded = ({ verdict }: Result): boolean => verdict.status === 'succeeded';
+
+/** A result for `Value.steps`, which lists the steps of every depth side by side. */
+export const alone = (result: Result): Result =>
+  result.value.steps.size ? { ...result, value: { ...result.value, steps: NO_VALUE.steps } } : result;
+
+/** The names in reach of a step's templates and expressions. */
+export interface Names extends Pick<Vars, 'task' | 'inputs' | 'item' | 'index' | 'round'> {
+  steps(id: string): Result | undefined;
+  last(id: string): Result | undefined;
+  previous?: Result;
+  self?: Result;
+}
+
+/** The names with which a team starts. It sees nothing of the steps around it. */
+export const teamNames = (task: string, inputs: Names['inputs']): Names => ({
+  task,
+  inputs,
+  steps: () => undefined,
+  last: () => undefined,
+});
+
+export const viewOf = ({ verdict, value, edits }: Result): StepView => ({
+  output: value.output === undefined ? '' : value.output,
+  ok: verdict.status === 'succeeded',
+  skipped: verdict.status === 'skipped',
+  exitCode: value.exitCode,
+  stderr: value.stderr,
+  diff: edits.diff,
+  files: edits.files,
+});
+
+export function varsOf(names: Names): Vars {
+  const view = (result: Result | undefined): StepView | undefined => result && viewOf(result);
+  return {
+    ...names,
+    steps: (id) => view(names.steps(id)),
+    last: (id) => view(names.last(id)),
+    previous: view(names.previous),
+    self: view(names.self),
+  };
+}
+
+function changesOf(edits: Edits): OrderedChange[] {
+  if (edits.state === 'pending') return [{ ...edits.change, seq: 0 }];
+  return edits.state === 'landed' ? edits.changes : [];
+}
+
+export function toOutcome({ verdict, value, edits }: Result): Outcome {
+  const { state, diff, files } = edits;
+  const changes = changesOf(edits);
+  return {
+    status: verdict.status === 'allowed' ? 'failed' : verdict.status,
+    cause: 'cause' in verdict ? verdict.cause : undefined,
+    reason: 'reason' in verdict ? verdict.reason : undefined,
+    tolerated: verdict.status === 'allowed' || undefined,
+    output: value.output,
+    exitCode: value.exitCode ?? undefined,
+    stderr: value.stderr || undefined,
+    contributions: value.contributions.length ? value.contributions : undefined,
+    steps: value.steps.size ? Array.from(value.steps, ([id, inner]) => [id, toOutcome(inner)]) : undefined,
+    edits: files.length || changes.length ? { state, diff, files, changes } : undefined,
+  };
+}
+
+export function verdictIn({ status, cause = 'unknown', reason = '', tolerated }: Omit<Outcome, 'output'>): Verdict {
+  if (status === 'succeeded') return SUCCEEDED;
+  return status === 'skipped' ? { status, reason } : { status: tolerated ? 'allowed' : status, cause, reason };
+}
+
+function editsIn({ edits }: Outcome): Edits {
+  if (!edits) return NO_EDITS;
+  const { state, diff, files, changes } = edits;
+  if (state !== 'pending') return state === 'landed' ? { state, diff, files, changes } : { state, diff, files };
+  const { base, tree } = changes[0] as Change;
+  return { state, diff, files, change: { base, tree } };
+}
+
+export function fromOutcome(outcome: Outcome): Result {
+  const { output, exitCode = null, stderr = '', contributions = [] } = outcome;
+  const steps = new Map(outcome.steps?.map(([id, inner]) => [id, fromOutcome(inner)]));
+  return resultOf(verdictIn(outcome), { output, exitCode, stderr, contributions, steps }, editsIn(outcome));
+}

@@ -1,0 +1,96 @@
+/** The services that all steps of a session share. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../core/errors.ts';
+import type { Stopper } from '../core/signals.ts';
+import { type FatalCause, failed, type Problem } from '../core/verdict.ts';
+import type { Event } from '../journal/events.ts';
+import type { Journal } from '../journal/journal.ts';
+import type { RunState } from '../journal/records.ts';
+import { ErrorStreaks } from '../policy/loops.ts';
+import type { Secrets } from '../policy/secrets.ts';
+import { Clock } from './clock.ts';
+import type { Decision, Executor } from './executors/types.ts';
+import type { Resources } from './resources.ts';
+import type { StepCache } from './step-cache.ts';
+
+export interface Question {
+  path: string;
+  message: string;
+  /** The output and the diff that are to be approved. */
+  subject: string;
+  revisable: boolean;
+  /** The run paused at this very question, so an answer given to `resume` is for it. */
+  awaited: boolean;
+  signal: AbortSignal;
+}
+
+/** Gives nothing when nobody is there to answer. */
+export type Ask = (question: Question) => Promise<Decision | undefined>;
+
+export class Run {
+  readonly id: string;
+  readonly state: RunState;
+  readonly clock = new Clock();
+  readonly streaks = new ErrorStreaks();
+  readonly execute: Executor;
+  cache?: StepCache;
+  /** Why the run failed, whatever its steps did. */
+  halted?: Problem;
+  /** How many items its fan-outs have listed. The planner cannot count those of an expression or a glob. */
+  items = 0;
+  readonly #warned = new Set<string>();
+  #nextLaunch = 0;
+
+  constructor(
+    private readonly journal: Journal,
+    private readonly ending: Stopper,
+    readonly resources: Resources,
+    readonly secrets: Secrets,
+    readonly ask: Ask,
+  ) {
+    this.id = journal.id;
+    this.state = journal.state;
+    this.execute = resources.executor(this.state, (event) => this.emit(event));
+  }
+
+  /** Journals an event and gives its number. If the journal cannot be written, the run halts. */
+  emit(event: Event): number {
+    try {
+      this.journal.append(event);
+    } catch (error) {
+      this.halt('error', messageOf(error));
+    }
+    return this.state.seq;
+  }
+
+  /** Journals an event and syncs it to disk, or throws. */
+  commit(event: Event): number {
+    const { seq } = this.journal.append(event);
+    this.journal.sync();
+    return seq;
+  }
+
+  note(level: 'info' | 'warning', message: string, path?: string): void {
+    this.emit({ type: 'note', level, path, message });
+  }
+
+  warnOnce(message: string): void {
+    if (!this.#warned.has(message)) this.note('warning', message);
+    this.#warned.add(message);
+  }
+
+  /** Ends the whole run as failed. */
+  halt(cause: FatalCause, reason: string): void {
+    if (this.ending.signal.aborted) return;
+    this.halted = failed(cause, reason);
+    this.ending.stop(this.halted);
+  }
+
+  /** Waits for an agent's turn to be launched. The next is launched `gap` milliseconds later. */
+  async stagger(gap: number, signal: AbortSignal): Promise<void> {
+    if (gap === 0) return;
+    const wait = Math.max(0, this.#nextLaunch - performance.now());
+    this.#nextLaunch = performance.now() + wait + gap;
+    if (wait > 0) await sleep(wait, undefined, { signal }).catch(() => {});
+  }
+}

@@ -1,0 +1,119 @@
+/** The one way into the runner, for the command line, the library and MCP alike. */
+import { realpathSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
+import { UserError } from '../core/errors.ts';
+import { projectRoot } from '../core/files.ts';
+import { stopper } from '../core/signals.ts';
+import { Journal, newRunId } from '../journal/journal.ts';
+import type { RunState } from '../journal/records.ts';
+import { bindInputs, bindTask } from '../plan/bind.ts';
+import { planTeam } from '../plan/index.ts';
+import { teamsOf } from '../plan/walk.ts';
+import { type Admission, admit, type Flags, type Request, type Server } from '../policy/admit.ts';
+import { Secrets } from '../policy/secrets.ts';
+import { endTree } from '../process/tree.ts';
+import type { OpenRemote } from './executors/types.ts';
+import { openResources } from './resources.ts';
+import { type Names, teamNames } from './result.ts';
+import { runSession, type SessionOptions } from './session.ts';
+
+export type { Flags, Request };
+
+export interface RunOptions extends SessionOptions {
+  env?: NodeJS.ProcessEnv;
+  signal?: AbortSignal;
+  /** False: no run folder is written. */
+  persist?: boolean;
+  /** The MCP server that the request came through. */
+  server?: Server;
+  /** Reaches the workers of a run whose flags ask for them. */
+  remote?: OpenRemote;
+  /** Called once, before any step starts. */
+  onJournal?(journal: Journal): void;
+}
+
+interface Prepared {
+  admission: Admission;
+  names: Names;
+}
+
+/** Settles all that can be settled before anything is spent. */
+async function prepare(
+  request: Request,
+  secrets: Secrets,
+  { env = process.env, server }: RunOptions,
+): Promise<Prepared> {
+  const { cwd, flags = {} } = request;
+  const plan = planTeam(request.team, { cwd, runtime: flags.runtime, model: flags.model, literal: flags.literal });
+  for (const { providers } of teamsOf(plan)) secrets.noticeKeys(providers, env);
+
+  // A resumed run reads these from the journal, where they are masked, and must see what the first session saw.
+  const warnings: string[] = [];
+  function masked<T>(value: T): T {
+    const text = typeof value === 'string' ? secrets.mask(value) : value;
+    if (text !== value) warnings.push('the task or an input holds a secret, which is masked; pass secrets in `env`');
+    return text as T;
+  }
+  const given = Object.entries(request.inputs ?? {}).map(([name, value]) => [name, masked(value)]);
+  const inputs = bindInputs(plan, Object.fromEntries(given));
+  const task = bindTask(plan, masked(request.task), inputs);
+  const admission = await admit(plan, request, env, server);
+  admission.warnings.unshift(...warnings);
+  return { admission, names: teamNames(task, inputs) };
+}
+
+/** `open` gives the journal, and is called only once nothing stands in the run's way. */
+async function runPrepared(id: string, prepared: Prepared, secrets: Secrets, options: RunOptions, open: () => Journal) {
+  const ending = stopper(options.signal);
+  const request = { run: id, secrets, signal: ending.signal };
+  const resources = await openResources(prepared.admission, options.env ?? process.env, request, options.remote);
+  let journal: Journal | undefined;
+  try {
+    journal = open();
+    options.onJournal?.(journal);
+    await runSession({ ...options, ...prepared, resources, journal, secrets, ending });
+    return journal.state;
+  } catch (error) {
+    await resources.close();
+    throw error;
+  } finally {
+    ending.close();
+    journal?.close();
+  }
+}
+
+/** Runs a team to its end. Throws a UserError, before anything has started, if the request is wrong. */
+export async function startRun(request: Request, options: RunOptions = {}): Promise<RunState> {
+  const { env = process.env, persist } = options;
+  const secrets = new Secrets(env);
+  const cwd = realpathSync(request.cwd);
+  const prepared = await prepare({ ...request, cwd }, secrets, options);
+  const { plan, flags } = prepared.admission;
+  const root = projectRoot(cwd);
+  const { team, task, inputs = {} } = request;
+  const [file] = plan.files;
+  const named = typeof team === 'string' && file === resolve(cwd, team) ? `./${relative(cwd, file)}` : team;
+  const source = { team: named, cwd: relative(root, cwd), task, inputs, flags };
+  const id = newRunId();
+  const create = (): Journal => Journal.create({ id, root, team: plan.name, source, mask: secrets.mask, persist });
+  return runPrepared(id, prepared, secrets, options, create);
+}
+
+/** Goes on with the run in `dir`, under the team file as it is now. `flags` replace those that it had. */
+export async function resumeRun(dir: string, flags: Flags, options: RunOptions = {}): Promise<RunState> {
+  const secrets = new Secrets(options.env ?? process.env);
+  const journal = Journal.reopen(dir, secrets.mask);
+  try {
+    const { id, source, session, status, branch, steps } = journal.state;
+    if (!source) throw new UserError(`run ${id} does not say what it ran, and cannot be resumed`);
+    if (branch) throw new UserError(`run ${id} has succeeded, and its work is on the branch ${branch.name}`);
+    const paused = [...steps.values()].some((step) => step.status === 'paused');
+    if (options.answer && !paused) throw new UserError(`run ${id} is ${status}, and waits for no answer`);
+    await endTree(id);
+    const cwd = resolve(dir, '../../..', source.cwd);
+    const request = { ...source, cwd, flags: { ...(session?.flags ?? source.flags), ...flags } };
+    return await runPrepared(id, await prepare(request, secrets, options), secrets, options, () => journal);
+  } finally {
+    journal.close();
+  }
+}

@@ -1,0 +1,65 @@
+import { existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { isInside, projectRoot, writeAtomically } from '../core/files.ts';
+import type { Checkout, Repo } from '../git/types.ts';
+import { hash } from '../plan/fingerprint.ts';
+import type { Admission } from '../policy/admit.ts';
+import { type Edits, fromOutcome, type Result, toOutcome } from './result.ts';
+
+/** Part of every key, so an entry of another format is never found. */
+const CACHE_VERSION = 2;
+
+/** An entry's edits are yet to land, wherever they were made. */
+function asPending(edits: Edits): Edits {
+  const [change] = edits.state === 'landed' ? edits.changes : [];
+  return change ? { state: 'pending', diff: edits.diff, files: edits.files, change } : edits;
+}
+
+/** Finished jobs, for other runs that start from the same tree. An entry is a result and a pack of its change. */
+export class StepCache {
+  private constructor(
+    private readonly dir: string,
+    private readonly repo: Repo,
+    /** The tree that the run started from, less the team's own files, and the folder in it. */
+    private readonly start: string,
+  ) {}
+
+  static async open({ plan, flags, root, cwd, bounds }: Admission, checkout: Checkout): Promise<StepCache> {
+    const { repo } = checkout;
+    // What a team's own files say is in each step's key, so editing one prompt leaves the other steps cached.
+    const own = plan.files.filter((file) => isInside(root, file)).map((file) => relative(root, file));
+    const tree = flags.branch === undefined ? await checkout.snapshot() : await repo.headTree();
+    const start = `${await repo.without(tree, [...own, ...bounds.protectedPaths])} ${relative(root, cwd)}`;
+    return new StepCache(join(projectRoot(cwd), '.pancode', 'cache'), repo, start);
+  }
+
+  #path(key: string): string {
+    return join(this.dir, Buffer.from(hash(CACHE_VERSION, this.start, key), 'base64url').toString('hex'));
+  }
+
+  /** An entry that is missing or damaged is a miss. */
+  async read(key: string): Promise<Result | undefined> {
+    const path = this.#path(key);
+    try {
+      const result = fromOutcome(JSON.parse(readFileSync(`${path}.json`, 'utf8')));
+      const changes = result.edits.state === 'pending' ? [result.edits.change] : [];
+      if (changes.length && !(await this.repo.has(changes))) await this.repo.unpack(`${path}.pack`);
+      for (const file of [`${path}.json`, `${path}.pack`].filter(existsSync)) utimesSync(file, new Date(), new Date());
+      const whole = result.verdict.status === 'succeeded' && (changes.length === 0 || (await this.repo.has(changes)));
+      return whole ? result : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  async write(key: string, result: Result): Promise<void> {
+    // A step that went on from an earlier session's edits in place has no one change to store.
+    if (result.edits.state === 'landed' && result.edits.changes.length > 1) return;
+    const path = this.#path(key);
+    const edits = asPending(result.edits);
+    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
+    if (!existsSync(join(this.dir, '.gitignore'))) writeFileSync(join(this.dir, '.gitignore'), '*\n');
+    if (edits.state === 'pending') await this.repo.pack([edits.change], `${path}.pack`);
+    writeAtomically(`${path}.json`, JSON.stringify(toOutcome({ ...result, edits })));
+  }
+}

@@ -1,0 +1,275 @@
+/**
+ * A run is a tree of live steps. Its invariants are these:
+ *
+ * - Only `child` makes a step. It journals the step's start and end, or takes its result from an earlier session.
+ * - Only `enter` runs a node. The nodes that one step was lowered to all run at that step's path.
+ * - What holds for everything inside a node is its `Context`. What tells one pass of a node from another is its
+ *   `Input`, an argument that each node hands on, changes or drops.
+ */
+import { UserError } from '../core/errors.ts';
+import { childPath, ROOT, type Segment } from '../core/path.ts';
+import { interruptionOf, type Stopper, stopper } from '../core/signals.ts';
+import { crashed, type Problem, type Verdict } from '../core/verdict.ts';
+import type { Contribution, StepInfo } from '../journal/events.ts';
+import type { StepRecord } from '../journal/records.ts';
+import { evaluate } from '../language/expression.ts';
+import { render } from '../language/template.ts';
+import type { Account } from '../models/ledger.ts';
+import type { Node, StepNode } from '../plan/nodes.ts';
+import type { Expression, Plan, PlannedStep, Template } from '../plan/types.ts';
+import type { Bounds } from '../policy/policy.ts';
+import type { Workspace } from './executors/types.ts';
+import { Key, type Trail, type Try } from './keys.ts';
+import { type Names, type Result, resultOf, toOutcome, varsOf } from './result.ts';
+import { finishedResult } from './resume.ts';
+import type { Run } from './run.ts';
+import { Lease, type Release, type Slots } from './slots.ts';
+
+export interface Context {
+  /** The team or sub-team that the step is in. */
+  plan: Plan;
+  names: Names;
+  /** The `env` of the step and those around it, rendered. */
+  env: Record<string, string>;
+  workspace: Workspace;
+  bounds: Bounds;
+  account: Account;
+  signal: AbortSignal;
+  slots: Slots;
+  /** What the step holds while it works, and lends while it waits on a dispatch. The first is a slot. */
+  leases: Lease[];
+}
+
+/** What an agent is told when its work is to be done again. */
+export interface Feedback {
+  text: string;
+  /** What was answered the last time. Each agent is shown only its own answer. */
+  answers: Contribution[];
+  /** It is about this very step, and not about a group around it. */
+  direct: boolean;
+  /** What the step came after the last time. */
+  after: Trail['after'];
+}
+
+export interface Input {
+  trail: Trail;
+  /** The steps that it directly follows. */
+  followed: Followed[];
+  /** Why it, and the steps around it, are being tried again. */
+  tries: Try[];
+  feedback: Feedback | undefined;
+  /** In a loop: the round before, and the id of the agent that is shown it. */
+  lastRound: { to: string | undefined; result: Result } | undefined;
+}
+
+/** A step that has ended, with all that is needed to run it again. */
+export interface Followed {
+  node: StepNode;
+  parent: Step;
+  order: number;
+  input: Input;
+  result: Result;
+}
+
+/** `seq` is the journal entry at which it ended. A step that runs again gets a new one, so its dependents run again. */
+export type Ended = Result & { seq: number };
+
+export type Handler<N extends Node> = (node: N, step: Step, input: Input) => Promise<Result>;
+
+/** What all steps of a session share. */
+interface Tree {
+  run: Run;
+  execute: Handler<Node>;
+  /** The steps that are running, by path. */
+  live: Map<string, Step>;
+}
+
+/** What stays the same for a step, whichever of its nodes is running. */
+interface Identity {
+  path: string;
+  id: string;
+  segments: Segment[];
+  key: Key;
+  stopper: Stopper;
+}
+
+export function infoOf(
+  parent: { path: string; id: string },
+  segment: Segment,
+  step: PlannedStep,
+  order?: number,
+): StepInfo {
+  const own = segment.type === 'step';
+  const sibling = (id: string): string => childPath(parent.path, { type: 'step', id });
+  return {
+    path: childPath(parent.path, segment),
+    parent: parent.path === ROOT ? undefined : parent.path,
+    id: own ? segment.id : childPath(parent.id, segment),
+    kind: step.kind,
+    agent: step.kind === 'agent' ? step.agent.name : undefined,
+    needs: own && step.needs.length ? step.needs.map(sibling) : undefined,
+    order,
+    findings: step.findings,
+  };
+}
+
+export class Step {
+  readonly run: Run;
+  readonly path: string;
+  readonly segments: Segment[];
+
+  private constructor(
+    private readonly tree: Tree,
+    private readonly identity: Identity,
+    readonly context: Context,
+  ) {
+    this.run = tree.run;
+    this.path = identity.path;
+    this.segments = identity.segments;
+  }
+
+  /** The run itself. `ending` ends all its steps. */
+  static root(run: Run, execute: Handler<Node>, context: Omit<Context, 'signal'>, ending: Stopper): Step {
+    const identity = { path: ROOT, id: context.plan.name, segments: [], key: Key.ROOT, stopper: ending };
+    return new Step({ run, execute, live: new Map() }, identity, { ...context, signal: ending.signal });
+  }
+
+  /** What the journal holds of it, from every session. The run itself has no record. */
+  get record(): StepRecord | undefined {
+    return this.run.state.steps.get(this.path);
+  }
+
+  /** How it ends, if it has been told to. */
+  get interruption(): Problem | undefined {
+    return this.context.signal.aborted ? interruptionOf(this.context.signal) : undefined;
+  }
+
+  /** The key to journal something of this step under, then any others that it may have been journaled under. */
+  keys(...more: unknown[]): [string, ...string[]] {
+    const { key } = this.identity;
+    return this.run.state.migrated ? [key.with(more), key.inVersion1(this.context.env, more)] : [key.with(more)];
+  }
+
+  /** The step that is running at this path. */
+  find(path: string): Step | undefined {
+    return this.tree.live.get(path);
+  }
+
+  /** Ends this step, and all inside it, with `problem`. The steps beside it go on. */
+  stop(problem: Problem): void {
+    this.identity.stopper.stop(problem);
+  }
+
+  /** The same step, for a node that changes what holds inside it. */
+  with(changes: Partial<Context>): Step {
+    return new Step(this.tree, this.identity, { ...this.context, ...changes });
+  }
+
+  withNames(names: Partial<Names>): Step {
+    return this.with({ names: { ...this.context.names, ...names } });
+  }
+
+  enter(node: Node, input: Input): Promise<Result> {
+    return this.tree.execute(node, this, input);
+  }
+
+  /** Runs a step inside this one, unless an earlier session finished it and nothing that it rests on has changed. */
+  async child(segment: Segment, node: StepNode, input: Input, order?: number): Promise<Ended> {
+    const { run, tree, context } = this;
+    const info = infoOf(this.identity, segment, node.step, order);
+    const { path, id } = info;
+    const key = new Key({
+      node,
+      ...context,
+      after: input.trail.after,
+      feedback: input.feedback?.text,
+      tries: input.tries,
+    });
+    const own = stopper(context.signal);
+    const identity = { path, id, segments: [...this.segments, segment], key, stopper: own };
+    const step = new Step(tree, identity, { ...context, signal: own.signal });
+    let result: Result;
+    try {
+      const past = step.record && (await finishedResult(run, step.record, step.keys(), node.step, context.workspace));
+      if (past) {
+        run.emit({ type: 'step.reuse', path, of: past.seq });
+        return past;
+      }
+      run.emit({ type: 'step.start', ...info });
+      tree.live.set(path, step);
+      result = await step.enter(node.body, input);
+    } catch (error) {
+      result = resultOf(crashed(error));
+    } finally {
+      tree.live.delete(path);
+      own.close();
+    }
+    return { ...result, seq: run.emit({ type: 'step.end', ...info, key: key.text, outcome: toOutcome(result) }) };
+  }
+
+  /** Journals that a step inside this one ends without having started. */
+  skipChild(segment: Segment, node: StepNode, verdict: Verdict, order: number): Result {
+    const result = resultOf(verdict);
+    this.run.emit({
+      type: 'step.end',
+      ...infoOf(this.identity, segment, node.step, order),
+      outcome: toOutcome(result),
+    });
+    return result;
+  }
+
+  /** Runs `work` while the step holds what `take` gives. */
+  holding<T extends Result>(take: () => Promise<Release>, work: (step: Step) => Promise<T>): Promise<T | Result> {
+    return Lease.during(take, async (lease) => {
+      const { interruption } = this;
+      return interruption ? resultOf(interruption) : work(this.with({ leases: [...this.context.leases, lease] }));
+    });
+  }
+
+  /** Runs `work` in one of the `concurrency` slots, unless the step holds one already. */
+  inSlot<T extends Result>(work: (step: Step) => Promise<T>, urgent = false): Promise<T | Result> {
+    const { leases, slots, signal } = this.context;
+    return leases.length ? work(this) : this.holding(() => slots.take(signal, urgent), work);
+  }
+
+  /** Runs `work`, and ends it with `problem` after `ms` of the run's clock. */
+  async withDeadline<T>(ms: number, problem: Problem, work: (step: Step) => Promise<T>): Promise<T> {
+    const { signal, stop, close } = stopper(this.context.signal);
+    const cancel = this.run.clock.after(ms, () => stop(problem));
+    try {
+      return await work(this.with({ signal }));
+    } finally {
+      cancel();
+      close();
+    }
+  }
+
+  render(template: Template): string {
+    return render(template, varsOf(this.context.names), this.context.plan.partials);
+  }
+
+  isTrue(key: 'if' | 'until' | 'failIf', expression: Expression): boolean {
+    const value = evaluate(expression, varsOf(this.context.names));
+    if (typeof value === 'boolean') return value;
+    throw new UserError(`\`${key}: ${expression}\` is neither true nor false; compare it with something`);
+  }
+
+  /** The step as an expression about its own result sees it: with `self`, and with the steps inside it. */
+  after(id: string, self: Result): Step {
+    const { steps } = this.context.names;
+    return this.withNames({
+      self,
+      steps: (other) => self.value.steps.get(other) ?? (other === id ? self : steps(other)),
+    });
+  }
+
+  note(level: 'info' | 'warning', message: string): void {
+    this.run.note(level, message, this.path || undefined);
+  }
+}
+
+/** The input for another try after `result`. With `text`, that is what its agents are told. */
+export function again(input: Input, next: Try, result: Result, text?: string): Input {
+  const feedback = text && { text, answers: result.value.contributions, direct: true, after: input.trail.after };
+  return { ...input, tries: [...input.tries, next], feedback: feedback || input.feedback };
+}
