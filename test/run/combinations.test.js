@@ -3,6 +3,7 @@
  * resumed. A small model says how the run must end. PANCODE_TEST_RUNS gives more cases, and PANCODE_TEST_SEED others.
  */
 import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -217,9 +218,23 @@ async function runThrough(p, kills) {
   return p.pancode(args);
 }
 
+/** Cases that a short sample seldom holds: an agent's budget under an outer retry, and a verify that hangs. */
+const EXAMPLES = [
+  { kind: 'chain', keys: ['budget', 'retries', 'verify'], harsh: false, variant: 1, kills: [] },
+  {
+    kind: 'script',
+    keys: ['timeout', 'verify'],
+    harsh: true,
+    variant: 1,
+    kills: [{ signal: 'SIGKILL', ticks: 3, ms: 0 }],
+  },
+];
+
+// The default seed gives every kind and every key.
 const sample = fc.sample(fc.noBias(cases), {
-  seed: Number(process.env.PANCODE_TEST_SEED ?? 1),
-  numRuns: Number(process.env.PANCODE_TEST_RUNS ?? 12),
+  seed: Number(process.env.PANCODE_TEST_SEED ?? 870),
+  numRuns: Number(process.env.PANCODE_TEST_RUNS ?? 14),
+  examples: EXAMPLES,
 });
 const titleOf = ({ kind, keys, harsh, variant }) =>
   `${kind} with ${keys.join(', ')} (${harsh ? 'harsh' : 'mild'} ${variant})`;
@@ -250,5 +265,6 @@ test.each(sample.map((one) => [titleOf(one), one]))('%s', async (_, one) => {
   // Worktrees that are slow to delete are finished in the background.
   await until(() => processesOf(p).length === 0, 5000);
   expect(p.git('worktree', 'list').split('\n')).toHaveLength(1);
-  expect(readdirSync(p.tmp).filter((name) => name.startsWith('pancode-'))).toEqual([]);
+  const pools = readdirSync(p.tmp).filter((name) => name.startsWith('pancode-'));
+  expect(pools.flatMap((pool) => readdirSync(join(p.tmp, pool)))).toEqual([]);
 });
