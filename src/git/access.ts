@@ -43,6 +43,8 @@ export class Access {
     );
   }
 
+  async cover(_changes: Change[]): Promise<void> {}
+
   write(): Promise<() => void> {
     return this.turn(() => {
       let held = true;

@@ -10,7 +10,7 @@ import type { PoolEntry } from './pool-entry.ts';
 import { Queue } from './queue.ts';
 import type { GitRepo } from './repo.ts';
 import { type Edit, edits } from './trees.ts';
-import type { Change, Checkout, ForkOptions, Landed, Landing, UserCheckout, Worktree } from './types.ts';
+import type { Capture, Change, Checkout, ForkOptions, Landed, Landing, UserCheckout, Worktree } from './types.ts';
 
 const changesRules = (made: Edit[]): boolean => made.some(({ path }) => basename(path) === '.gitignore');
 
@@ -62,6 +62,10 @@ abstract class GitCheckout implements Checkout {
     );
   }
 
+  cover(changes: Change[]): Promise<void> {
+    return this.access.cover(changes);
+  }
+
   write(): Promise<() => void> {
     return this.access.write();
   }
@@ -92,17 +96,19 @@ abstract class GitCheckout implements Checkout {
       { root: this.root, gitDir: this.gitDir, head, ...this.start },
       options,
     );
-    return new GitWorktree(this.worktrees, entry, base, head);
+    return new GitWorktree(this.worktrees, entry, options.base ?? base, head);
   }
 }
 
 class GitWorktree extends GitCheckout implements Worktree {
   private held = true;
+  readonly doors = join(this.worktrees.folder, 'doors');
+  readonly leftOut = [];
 
   constructor(
     pool: Pool,
     private readonly entry: PoolEntry,
-    readonly base: string,
+    public base: string,
     private readonly firstHead: string,
   ) {
     super(pool, new Access(entry.files), entry.gitDir);
@@ -112,10 +118,21 @@ class GitWorktree extends GitCheckout implements Worktree {
     return (await this.repo.resolve(`worktrees/${basename(this.gitDir)}/HEAD^{commit}`)) ?? this.firstHead;
   }
 
-  async capture(): Promise<string> {
+  wrote(_file: string): void {}
+
+  async capture(): Promise<Capture> {
     const tree = await this.snapshot();
     await this.entry.files.checkCaptured();
-    return tree;
+    return { change: { base: this.base, tree }, leftBehind: undefined, problem: undefined };
+  }
+
+  async holdForCheck(tree: string): Promise<void> {
+    await this.restore(tree);
+  }
+
+  async holdForWork({ base, tree }: Change): Promise<void> {
+    await this.restore(tree);
+    this.base = base;
   }
 
   async restore(tree: string): Promise<string[]> {
@@ -150,7 +167,7 @@ export class GitUserCheckout extends GitCheckout implements UserCheckout {
 
   constructor(pool: Pool) {
     const { root, gitDir } = pool.repo.location;
-    const files = new UserFiles({ root, gitDir, index: join(pool.folder, 'index') });
+    const files = new UserFiles({ ...pool.repo.location, index: join(pool.folder, 'index') });
     // The temporary folder may be inside the checkout.
     files.hidden.add(toRaw(relative(root, pool.folder)));
     super(pool, new Access(files, join(gitDir, 'pancode', 'lock')), gitDir);

@@ -60,7 +60,7 @@ export class Files {
   /** An index that says which files are tracked, and so count even where an ignore rule matches them. */
   protected readonly seed: string;
 
-  constructor(readonly location: Required<GitLocation>) {
+  constructor(readonly location: GitLocation & { gitDir: string; index: string }) {
     this.seed = `${location.index}.seed`;
   }
 

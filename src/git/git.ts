@@ -12,6 +12,7 @@ export interface GitLocation {
   /** Git looks for the repository if this is absent. In a worktree, an agent could have written what it finds. */
   gitDir?: string;
   index?: string;
+  objects?: string;
 }
 
 interface Call {
@@ -47,10 +48,11 @@ export function gitEnv(): NodeJS.ProcessEnv {
   return { ...Object.fromEntries(kept), LANGUAGE: 'en', GIT_TERMINAL_PROMPT: '0', GIT_LITERAL_PATHSPECS: '1' };
 }
 
-function environmentAt({ root, gitDir, index }: GitLocation): NodeJS.ProcessEnv {
+function environmentAt({ root, gitDir, index, objects }: GitLocation): NodeJS.ProcessEnv {
   return {
     ...gitEnv(),
     ...(gitDir && { GIT_DIR: gitDir, GIT_WORK_TREE: root }),
+    ...(objects && { GIT_OBJECT_DIRECTORY: objects }),
     ...(index && { GIT_INDEX_FILE: index }),
   };
 }

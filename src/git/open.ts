@@ -1,5 +1,5 @@
 import { realpathSync } from 'node:fs';
-import { relative } from 'node:path';
+import { join, relative } from 'node:path';
 import which from 'which';
 import { UserError } from '../core/errors.ts';
 import { GitUserCheckout } from './checkout.ts';
@@ -21,7 +21,7 @@ export async function locate(cwd: string): Promise<RepoLocation & { common: stri
   if (found.code !== 0 || !root || !gitDir || !common) {
     throw new UserError(`git cannot use the repository at ${cwd}: ${found.stderr.trim()}`);
   }
-  return { root, gitDir, common };
+  return { root, gitDir, common, objects: join(common, 'objects') };
 }
 
 async function checkLfs(location: GitLocation): Promise<void> {

@@ -24,7 +24,7 @@ export class PoolEntry {
     readonly root: string,
   ) {
     this.gitDir = join(repo.gitDir, 'worktrees', `${basename(dirname(root))}-${basename(root)}`);
-    this.files = new WorktreeFiles({ root, gitDir: repo.location.gitDir, index: `${root}.index` });
+    this.files = new WorktreeFiles({ ...repo.location, root, index: `${root}.index` });
   }
 
   get lease(): Lease | undefined {

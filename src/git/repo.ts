@@ -3,8 +3,9 @@ import { mkdir, readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { writeAtomically } from '../core/files.ts';
-import { bytes, GitError, git, gitId, porcelain, records, toRaw, toText } from './git.ts';
-import { edited, edits, entries, type Version } from './trees.ts';
+import { bytes, GitError, git, gitId, porcelain, toRaw, toText } from './git.ts';
+import { catchUp, merge } from './merge.ts';
+import { edited, entries, type Version } from './trees.ts';
 import type { Change, Merge, Repo, RepoLocation } from './types.ts';
 
 const PANCODE = {
@@ -42,7 +43,7 @@ export class GitRepo implements Repo {
     return (await this.resolve('HEAD^{tree}')) ?? gitId(this.location, ['mktree'], { input: '' });
   }
 
-  private commit(tree: string, parent?: string, message = '', env: Record<string, string> = PANCODE): Promise<string> {
+  commit(tree: string, parent?: string, message = '', env: Record<string, string> = PANCODE): Promise<string> {
     const args = ['commit-tree', '--no-gpg-sign', ...(parent ? ['-p', parent] : []), tree];
     return gitId(this.location, args, { input: toRaw(`${message}\n`), env, config: ['i18n.commitEncoding=UTF-8'] });
   }
@@ -63,22 +64,8 @@ export class GitRepo implements Repo {
     return { diff: output.slice(end + 2), files: files.sort() };
   }
 
-  async merge({ base, tree }: Change, into: string): Promise<Merge> {
-    if (into === base || into === tree) return { tree, conflicts: [] };
-    if (base === tree) return { tree: into, conflicts: [] };
-    const root = await this.rootCommit(base);
-    const sides = await Promise.all([this.commit(into, root), this.commit(tree, root)]);
-    const output = await git(this.location, ['merge-tree', '--write-tree', '-z', '--name-only', ...sides], {
-      // Git is never to guess that a new file belongs in a folder that the other side moved.
-      config: ['merge.directoryRenames=false', 'merge.renames=true', 'merge.default=text'],
-      allow: [1],
-    });
-    // Conflicting files come after the tree, and an empty record after them.
-    const [merged, ...rest] = records(toText(output));
-    if (!merged) throw new GitError(`git merge-tree could not merge ${tree} into ${into}`);
-    const names = rest.slice(0, rest.indexOf('')).map((name) => name.replace(/~[0-9a-f]{40,}$/, ''));
-    if (rest.length > 0 && names.length === 0) throw new GitError(`git merge-tree failed: ${rest.join(' ')}`);
-    return { tree: merged, conflicts: [...new Set(names)] };
+  merge(change: Change, into: string): Promise<Merge> {
+    return merge(this, change, into);
   }
 
   edited(tree: string, files: [string, Version][]): Promise<string> {
@@ -92,33 +79,8 @@ export class GitRepo implements Repo {
     return this.edited(tree, removed);
   }
 
-  async catchUp(changes: Change[], current: string): Promise<Merge> {
-    const [made, present] = await Promise.all([edits(this.location, changes), entries(this.location, current)]);
-    const history = new Map<string, Version[]>();
-    for (const { path, before, after } of made) history.set(path, [...(history.get(path) ?? []), before, after]);
-
-    const first: [string, Version][] = [];
-    const last: [string, Version][] = [];
-    for (const [path, versions] of history) {
-      const now = present.get(path);
-      if (now === versions.at(-1)) continue;
-      last.push([path, versions.at(-1)]);
-      if (now && !versions.includes(now)) first.push([path, versions[0]]);
-    }
-    if (last.length === 0) return { tree: current, conflicts: [] };
-
-    const [base, tree] = await Promise.all([this.edited(current, first), this.edited(current, last)]);
-    const merged = await this.merge({ base, tree }, current);
-    const named = new Set(merged.conflicts.map(toRaw));
-    // A path with no history has changed only if it was in the way: a file where a folder belongs, or the reverse.
-    const moved = await edits(this.location, [{ base: current, tree: merged.tree }]);
-    const undone = moved.filter(({ path }) => named.has(path) || !history.has(path));
-    const displaced = undone.filter(({ before }) => before).map(({ path }) => toText(path));
-    const restored = undone.map(({ path, before }): [string, Version] => [path, before]);
-    return {
-      tree: await this.edited(merged.tree, restored),
-      conflicts: [...new Set([...merged.conflicts, ...displaced])],
-    };
+  catchUp(changes: Change[], current: string): Promise<Merge> {
+    return catchUp(this, changes, current);
   }
 
   async keep(run: string, name: string, { base, tree }: Change): Promise<string> {

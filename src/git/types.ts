@@ -4,6 +4,8 @@ import type { WorkspaceSettings } from '../plan/types.ts';
 export interface RepoLocation {
   root: string;
   gitDir: string;
+  /** The folder that pancode's own git commands write objects to. It reaches the user's objects too. */
+  objects: string;
 }
 
 /** Edits, as the git trees before and after them. */
@@ -66,9 +68,32 @@ export type Landed =
   /** `files` is empty when the merged tree failed `verify`. */
   | { status: 'conflict'; files: string[]; reason: string };
 
+/**
+ * Who works in a worktree. A `writer` is a writing agent, whose git starts clean. A `reader` is a read-only agent. A
+ * `script` is a script, a check or a group of steps. The last two see what the user's `git diff` shows.
+ */
+export type Use = 'writer' | 'reader' | 'script';
+
+/** What a step has done in its worktree. */
+export interface Capture {
+  change: Change;
+  /** The ignored files that it made or changed, and that do not land. Those of dependencies and caches are left out. */
+  leftBehind: Change | undefined;
+  /** Why `change` may not land, such as an edit inside a submodule. It can still be kept. */
+  problem: string | undefined;
+}
+
 export interface ForkOptions {
+  /** The default is `script`. */
+  use?: Use;
+  /** What the work is measured from, and what a writer's HEAD holds. The default is `tree`. */
+  base?: string;
+  /** Work of the same name gets the same folder if that is free, since a CLI continues a conversation only there. */
+  affinity?: string;
   /** The files that the worktree starts with. The default is a snapshot taken now. */
   tree?: string;
+  /** Called with a line for the user while making it takes long. */
+  progress?(message: string): void;
   /** The name that its work is kept under if the run dies. */
   name?: string;
   /**
@@ -92,6 +117,8 @@ export interface Checkout {
    * no part of the change.
    */
   snapshotSince(base: string, time: number): Promise<string>;
+  /** From now on its snapshots hold the files that these changes touch, even where git ignores them. */
+  cover(changes: Change[]): Promise<void>;
   /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
   write(): Promise<() => void>;
   land(landing: Landing): Promise<Landed>;
@@ -101,12 +128,28 @@ export interface Checkout {
 }
 
 export interface Worktree extends Checkout {
-  /** The tree it started with. */
+  /** The tree that its work is measured from. */
   readonly base: string;
-  /** Its own folder inside the repository's `.git`. */
+  /** Its own git folder. */
   readonly gitDir: string;
-  /** Takes a last snapshot. Throws a UserError if it would miss work, such as a change inside a submodule. */
-  capture(): Promise<string>;
+  /**
+   * A folder of symbolic links to the user's checkout and `.git`. Whatever leads from the worktree into those goes through
+   * one of the links, so a sandbox that puts the worktree at the checkout's path can keep it working.
+   */
+  readonly doors: string;
+  /** The ignored files and folders of its parent that it lacks, for their size. */
+  readonly leftOut: string[];
+  /** Notes that an agent wrote this file with a file tool, so it lands even if git ignores it. The path is absolute. */
+  wrote(file: string): void;
+  /** Throws only if the work cannot be saved at all. */
+  capture(): Promise<Capture>;
+  /**
+   * Makes it hold `tree` for a check, after `capture`. Its ignored files become those of its parent again, but for the
+   * dependency folders, which stay as the step left them. If the run dies now, the captured work is what is kept.
+   */
+  holdForCheck(tree: string): Promise<void>;
+  /** Gives it back to its step, with `tree` as the work so far, `base` as its new base, and what was left behind. */
+  holdForWork(change: Change): Promise<void>;
   /** Puts its files back to `tree`, without waiting for writers. Gives those of `tree` that had been changed. */
   restore(tree: string): Promise<string[]>;
   /** Gives it back to the pool. */

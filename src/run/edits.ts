@@ -65,13 +65,13 @@ export async function inScratch(step: Step, work: Work, tree?: string): Promise<
 export async function inWorktree(step: Step, work: Work, start?: Change, key?: string): Promise<Result> {
   const { run, path } = step;
   const { settings, throwaway } = step.context.workspace;
-  const worktree = await fork(step, { tree: start?.tree, name: throwaway ? undefined : keptName(path) });
-  const base = start?.base ?? worktree.base;
+  const worktree = await fork(step, { ...start, name: throwaway ? undefined : keptName(path) });
+  const { base } = worktree;
   run.emit({ type: 'fork', path, key, base });
   const inner = step.with({ workspace: workspaceIn(worktree, settings, throwaway) });
   const result = await work(inner).catch((error) => resultOf(crashed(error)));
   try {
-    const change = { base, tree: await worktree.capture() };
+    const { change } = await worktree.capture();
     const edits: Edits =
       change.tree === base ? NO_EDITS : { state: 'pending', change, ...(await describe(step, change)) };
     await worktree.release();

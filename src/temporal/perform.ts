@@ -93,7 +93,7 @@ export async function perform(
   const change = { base: tree, tree };
   try {
     const reads = order.job.kind === 'agent' && order.job.agent.readonly;
-    if (worktree && !reads) change.tree = await worktree.capture();
+    if (worktree && !reads) change.tree = (await worktree.capture()).change.tree;
     await worktree?.release();
   } catch (error) {
     await worktree?.abandon();

@@ -21,7 +21,7 @@ export async function open(p, { cwd = '.', run = 'test', ...settings } = {}) {
 export async function work(p, checkout, script) {
   const worktree = await checkout.fork();
   sh(p, worktree, script);
-  const change = { base: worktree.base, tree: await worktree.capture() };
+  const change = (await worktree.capture()).change;
   await worktree.release();
   return change;
 }

@@ -197,7 +197,7 @@ test('what link, copy and setup provide is there each time, and is never a chang
     expect(sh(p, worktree, 'cat data/big .env.local conf/secret gen/code')).toBe('big\nenv\nsecret\nmade\n');
     expect(lstatSync(join(worktree.root, 'data')).isSymbolicLink()).toBe(true);
     sh(p, worktree, `rm .gitignore; echo changed | tee .env.local gen/code gen/${name}; git add -A`);
-    const { files } = await checkout.repo.describe({ base: worktree.base, tree: await worktree.capture() });
+    const { files } = await checkout.repo.describe((await worktree.capture()).change);
     expect(files).toEqual(['.gitignore', `gen/${name}`]);
     await worktree.release();
   }

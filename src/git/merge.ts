@@ -1,0 +1,59 @@
+/** Merges trees. No file is read or written. */
+import { GitError, git, records, toRaw, toText } from './git.ts';
+import { edits, entries, type Version } from './trees.ts';
+import type { Change, Merge, RepoLocation } from './types.ts';
+
+/** What a merge needs of a repository. */
+interface Objects {
+  location: RepoLocation;
+  commit(tree: string, parent: string): Promise<string>;
+  rootCommit(tree: string): Promise<string>;
+  edited(tree: string, files: [string, Version][]): Promise<string>;
+}
+
+export async function merge(repo: Objects, { base, tree }: Change, into: string): Promise<Merge> {
+  if (into === base || into === tree) return { tree, conflicts: [] };
+  if (base === tree) return { tree: into, conflicts: [] };
+  const root = await repo.rootCommit(base);
+  const sides = await Promise.all([repo.commit(into, root), repo.commit(tree, root)]);
+  const output = await git(repo.location, ['merge-tree', '--write-tree', '-z', '--name-only', ...sides], {
+    // Git is never to guess that a new file belongs in a folder that the other side moved.
+    config: ['merge.directoryRenames=false', 'merge.renames=true', 'merge.default=text'],
+    allow: [1],
+  });
+  // Conflicting files come after the tree, and an empty record after them.
+  const [merged, ...rest] = records(toText(output));
+  if (!merged) throw new GitError(`git merge-tree could not merge ${tree} into ${into}`);
+  const names = rest.slice(0, rest.indexOf('')).map((name) => name.replace(/~[0-9a-f]{40,}$/, ''));
+  if (rest.length > 0 && names.length === 0) throw new GitError(`git merge-tree failed: ${rest.join(' ')}`);
+  return { tree: merged, conflicts: [...new Set(names)] };
+}
+
+export async function catchUp(repo: Objects, changes: Change[], current: string): Promise<Merge> {
+  const [made, present] = await Promise.all([edits(repo.location, changes), entries(repo.location, current)]);
+  const history = new Map<string, Version[]>();
+  for (const { path, before, after } of made) history.set(path, [...(history.get(path) ?? []), before, after]);
+
+  const first: [string, Version][] = [];
+  const last: [string, Version][] = [];
+  for (const [path, versions] of history) {
+    const now = present.get(path);
+    if (now === versions.at(-1)) continue;
+    last.push([path, versions.at(-1)]);
+    if (now && !versions.includes(now)) first.push([path, versions[0]]);
+  }
+  if (last.length === 0) return { tree: current, conflicts: [] };
+
+  const [base, tree] = await Promise.all([repo.edited(current, first), repo.edited(current, last)]);
+  const merged = await merge(repo, { base, tree }, current);
+  const named = new Set(merged.conflicts.map(toRaw));
+  // A path with no history has changed only if it was in the way: a file where a folder belongs, or the reverse.
+  const moved = await edits(repo.location, [{ base: current, tree: merged.tree }]);
+  const undone = moved.filter(({ path }) => named.has(path) || !history.has(path));
+  const displaced = undone.filter(({ before }) => before).map(({ path }) => toText(path));
+  const restored = undone.map(({ path, before }): [string, Version] => [path, before]);
+  return {
+    tree: await repo.edited(merged.tree, restored),
+    conflicts: [...new Set([...merged.conflicts, ...displaced])],
+  };
+}
