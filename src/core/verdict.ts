@@ -21,6 +21,8 @@ const FATAL_CAUSES = [
   'quota',
   /** An agent changed a protected path in place, so the change cannot be held back. */
   'tampered',
+  /** Someone has moved the checkout to another branch, or taken the run's changes out of it. */
+  'moved',
   /** The file of scripted answers has a gap or a mistake. */
   'unscripted',
   /** pancode could not go on: an expression that cannot be evaluated, a git call or a write that failed. */

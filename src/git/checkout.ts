@@ -74,6 +74,10 @@ abstract class GitCheckout implements Checkout {
     return this.queue.land(landing);
   }
 
+  expect(key: string): () => void {
+    return this.queue.expect(key);
+  }
+
   async apply(change: Change): Promise<string | undefined> {
     for (let tries = 0; tries < 8; tries++) {
       const result = await this.access.besideWriters(async (base) => {

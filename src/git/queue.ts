@@ -1,69 +1,89 @@
 /**
  * The queue through which changes land in a checkout.
  *
- * - Landings that wait together are merged in order and checked once, as a group. A group that fails is split in two,
- *   so a landing fails only on its own account.
+ * - Landings that wait together are merged in order and checked as a group, once for each distinct check. A group that
+ *   fails is tried in parts, so a landing fails only on its own account.
  * - A merged tree is applied only when it has passed the check of every landing in it. Checks run while the checkout is
  *   free, so if it has moved meanwhile the group is merged and checked again; `stillPasses` has the one exception.
- * - `record` is called before any file is touched.
+ * - `record` is called before any file is touched, and again to cancel if none was.
  * - Every landing ends exactly once, and none is withdrawn while it is being merged or checked.
  */
+import { EventEmitter, once } from 'node:events';
 import type { Access } from './access.ts';
+
 import { edits } from './trees.ts';
 import type { Change, Landed, Landing, Repo } from './types.ts';
 
 /** How often a group is merged again because the checkout moved under it. */
 const ROUNDS = 8;
+/** The milliseconds for which a check waits for one more landing to share it: a tenth of the last check, within these. */
+const PATIENCE = { least: 200, most: 3000 };
 
-interface LandingRequest extends Landing {
+interface Request extends Landing {
   /** It is being merged or verified, and cannot be withdrawn until that is over. */
   busy?: boolean;
   ended?: boolean;
+  /** How its check failed, by the tree that it was run on. */
+  failures: Map<string, unknown>;
   end(result: Landed | Promise<never>): void;
 }
 
 /** Landings that are tried together. */
 interface Group {
-  requests: LandingRequest[];
-  /** The checkout's tree when they last passed their checks. */
-  passedOn?: string;
+  requests: Request[];
+  /** The checkout's tree, and the merge, when they last passed their checks. */
+  passed?: Change;
   /** The files that have changed under a check. */
   volatile: Set<string>;
 }
 
-type Conflict = Extract<Landed, { status: 'conflict' }>;
-type Unverified = { status: 'verify'; change: Change; checks: NonNullable<Landing['verify']>[] };
+/** How a group ends if it is one landing. `keys` are those of the checks that failed. */
+type Setback = { ending: Landed; keys?: string[] };
 
-const conflict = (files: string[], reason: string): Conflict => ({ status: 'conflict', files, reason });
+const conflict = (files: string[], reason: string): Landed => ({ status: 'conflict', files, reason });
 
-/** Gives the distinct checks of these landings that `tree` has yet to pass. */
-function checksFor(requests: LandingRequest[], tree: string): Unverified['checks'] {
-  const checks = new Map(requests.flatMap(({ verify }) => (verify ? [[verify.key, verify]] : [])));
-  for (const { change, verify } of requests) {
-    if (verify && change.tree === tree) checks.delete(verify.key);
-  }
-  return [...checks.values()];
+/** Those whose checks passed go first, then those of each check that failed. If that is all of them, they are halved. */
+function partsOf(requests: Request[], keys: string[] = []): Request[][] {
+  const passing = requests.filter(({ verify }) => !verify || !keys.includes(verify.key));
+  const failing = keys.map((key) => requests.filter(({ verify }) => verify?.key === key));
+  const parts = [passing, ...failing].filter((part) => part.length > 0);
+  const half = Math.ceil(requests.length / 2);
+  return parts.length > 1 ? parts : [requests.slice(0, half), requests.slice(half)];
 }
 
 export class Queue {
-  private waiting: LandingRequest[] = [];
+  private readonly waiting: Request[] = [];
+  private readonly expected = new Set<{ key: string }>();
+  private readonly events = new EventEmitter();
   private draining = false;
+  private lastCheck = 0;
 
   constructor(
     private readonly repo: Repo,
     private readonly access: Access,
   ) {}
 
+  expect(key: string): () => void {
+    const expectation = { key };
+    this.expected.add(expectation);
+    return () => {
+      this.expected.delete(expectation);
+      this.events.emit('news');
+    };
+  }
+
   async land(landing: Landing): Promise<Landed> {
     const { change, signal } = landing;
     if (change.base === change.tree) return { status: 'landed' };
+    await this.access.cover([change]);
     if (signal?.aborted) return { status: 'withdrawn' };
     return new Promise((resolve) => {
       const withdraw = () => {
         if (!request.busy) request.end({ status: 'withdrawn' });
       };
-      const request: LandingRequest = {
+      const request: Request = {
         ...landing,
+        failures: new Map(),
         end(result) {
           request.ended = true;
           signal?.removeEventListener('abort', withdraw);
@@ -72,31 +92,48 @@ export class Queue {
       };
       signal?.addEventListener('abort', withdraw);
       this.waiting.push(request);
+      this.events.emit('news');
       if (!this.draining) void this.drain();
     });
   }
 
   private async drain(): Promise<void> {
     this.draining = true;
-    while (this.waiting.length > 0) await this.settle(this.waiting.splice(0), true);
+    while (this.waiting.length > 0) {
+      await this.gather();
+      await this.settle(this.waiting.splice(0), true);
+    }
     this.draining = false;
   }
 
+  /** Waits while landings that would share a check keep coming. */
+  private async gather(): Promise<void> {
+    const patience = Math.round(Math.min(Math.max(this.lastCheck / 10, PATIENCE.least), PATIENCE.most));
+    const awaits = (key: string): boolean =>
+      [...this.expected].filter((other) => other.key === key).length >
+      this.waiting.filter(({ verify }) => verify?.key === key).length;
+    while (this.waiting.some(({ verify, ended }) => verify && !ended && awaits(verify.key))) {
+      const news = await once(this.events, 'news', { signal: AbortSignal.timeout(patience) }).catch(() => undefined);
+      if (!news) return;
+    }
+  }
+
   /** Ends each of these landings, or sends it back to wait. Later ones may join an `open` group until it is merged. */
-  private async settle(requests: LandingRequest[], open = false): Promise<void> {
+  private async settle(requests: Request[], open = false): Promise<void> {
     const group: Group = { requests, volatile: new Set() };
-    let failure: Conflict | undefined;
+    let setback: Setback | undefined;
     try {
-      for (let round = 1; !failure && group.requests.length > 0; round++) {
-        const next = await this.access.exclusive((current) => {
+      for (let round = 1; !setback && group.requests.length > 0; round++) {
+        const next = await this.access.exclusive(async (current) => {
           if (open && round === 1) group.requests.push(...this.waiting.splice(0));
           return this.attempt(group, current);
         });
-        if (next?.status === 'conflict') failure = next;
-        else if (round === ROUNDS) failure = conflict([], 'the workspace kept changing while this was being merged');
-        else if (next) failure = await this.verify(group, next);
+        if (next && 'ending' in next) setback = next;
+        else if (round === ROUNDS)
+          setback = { ending: conflict([], 'the workspace kept changing while this was being merged') };
+        else if (next) setback = await this.verify(group, next);
         // A check that was stopped says nothing about the others.
-        if (this.pause(group.requests) && round < ROUNDS) failure = undefined;
+        if (this.pause(group.requests) && round < ROUNDS) setback = undefined;
         group.requests = group.requests.filter(({ ended }) => !ended);
       }
     } catch (error) {
@@ -104,53 +141,69 @@ export class Queue {
       for (const request of unended) request.end(Promise.reject(error));
     }
     const [first, second] = group.requests;
-    if (failure && !second) first?.end(failure);
-    if (!second) return;
-    const half = Math.ceil(group.requests.length / 2);
-    await this.settle(group.requests.slice(0, half));
-    await this.settle(group.requests.slice(half));
+    if (setback && !second) first?.end(setback.ending);
+    for (const part of second ? partsOf(group.requests, setback?.keys) : []) await this.settle(part);
   }
 
   /** Lets these be withdrawn again. Gives true if one was waiting for that. */
-  private pause(requests: LandingRequest[]): boolean {
+  private pause(requests: Request[]): boolean {
     for (const request of requests) request.busy = false;
     const stopped = requests.filter(({ ended, signal }) => !ended && signal?.aborted);
     for (const request of stopped) request.end({ status: 'withdrawn' });
     return stopped.length > 0;
   }
 
-  private async verify(group: Group, { change, checks }: Unverified): Promise<Conflict | undefined> {
-    const results = await Promise.allSettled(checks.map((check) => check.run(change.tree)));
+  /** The last landing with each check runs it. So when the first half of a group lands, the rest is known to fail. */
+  private async verify(group: Group, merged: Change): Promise<Setback | undefined> {
+    const runners = new Map(group.requests.flatMap((one) => (one.verify ? [[one.verify.key, one]] : [])));
+    const began = performance.now();
+    const results = await Promise.allSettled(
+      [...runners.values()].map(async ({ verify, failures }) => {
+        const failure = failures.get(merged.tree) ?? (await verify?.run(merged));
+        failures.set(merged.tree, failure);
+      }),
+    );
+    this.lastCheck = performance.now() - began;
     if (group.requests.some(({ signal }) => signal?.aborted)) return;
-    for (const result of results) {
-      if (result.status === 'rejected') throw result.reason;
-      if (result.value !== undefined) return conflict([], `verify fails on the merged workspace: ${result.value}`);
-    }
-    group.passedOn = change.base;
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    const keys = [...runners.keys()].filter((key) => runners.get(key)?.failures.get(merged.tree));
+    if (keys.length === 0) group.passed = merged;
+    const failure = group.requests[0]?.failures.get(merged.tree);
+    return keys.length > 0 ? { ending: { status: 'unverified', merged, failure }, keys } : undefined;
   }
 
-  /** Merges the group into `current`, and applies it unless there is more to do first. */
-  private async attempt(group: Group, current: string): Promise<Conflict | Unverified | undefined> {
+  /** Merges the group into `current` and applies it, or gives the merge if that has yet to pass its checks. */
+  private async attempt(group: Group, current: string): Promise<Setback | Change | undefined> {
+    const [first] = group.requests.filter(({ ended }) => !ended);
+    const reason = await first?.guard?.(current);
+    for (const request of reason ? group.requests : []) request.end({ status: 'barred', reason: reason as string });
+
     const merges = await this.fold(group, current);
     const change = { base: current, tree: merges.at(-1)?.tree ?? current };
-    const checks = checksFor(group.requests, change.tree);
-    if (checks.length > 0 && !(await this.stillPasses(group, change))) return { status: 'verify', change, checks };
-
     const moves = change.tree !== current;
     const files = moves ? await this.access.files.obstacles(change) : [];
-    if (files.length > 0) return conflict(files, `an ignored file is in the way: ${files.join(', ')}`);
+    if (files.length > 0) return { ending: conflict(files, `an ignored file is in the way: ${files.join(', ')}`) };
+    const checked = group.passed?.tree;
+    if (group.requests.some(({ verify }) => verify) && !(await this.stillPasses(group, change))) return change;
+
     const made = merges.filter(({ base, tree }) => base !== tree);
     for (const { request, base, tree } of made) request.record({ base, tree });
-    if (!moves || (await this.access.apply(change))) {
-      for (const { request } of merges) request.end({ status: 'landed' });
-    } else {
-      for (const { request, base, tree } of made.reverse()) request.record({ base: tree, tree: base }, true);
+    let applied = !moves;
+    try {
+      applied ||= await this.access.apply(change);
+    } finally {
+      for (const { request, base, tree } of applied ? [] : made.reverse())
+        request.record({ base: tree, tree: base }, true);
+    }
+    for (const { request } of applied ? merges : []) {
+      await request.afterwards?.();
+      request.end({ status: 'landed', checked });
     }
   }
 
   /** Merges one after another, and leaves in the group those that fit. */
-  private async fold(group: Group, current: string): Promise<(Change & { request: LandingRequest })[]> {
-    const merges: (Change & { request: LandingRequest })[] = [];
+  private async fold(group: Group, current: string): Promise<(Change & { request: Request })[]> {
+    const merges: (Change & { request: Request })[] = [];
     const before = group.requests.length;
     for (const request of group.requests) {
       if (request.ended) continue;
@@ -168,7 +221,7 @@ export class Queue {
       }
     }
     group.requests = merges.map(({ request }) => request);
-    if (merges.length < before) group.passedOn = undefined;
+    if (merges.length < before) group.passed = undefined;
     return merges;
   }
 
@@ -177,11 +230,11 @@ export class Queue {
    * the landing back for ever; so, unless the landing touches it, its edits are taken to come after the landing.
    */
   private async stillPasses(group: Group, change: Change): Promise<boolean> {
-    const { passedOn, volatile } = group;
-    group.passedOn = undefined;
-    if (!passedOn || passedOn === change.base) return Boolean(passedOn);
+    const { passed, volatile } = group;
+    group.passed = undefined;
+    if (!passed || passed.base === change.base) return Boolean(passed);
     const paths = async (of: Change) => (await edits(this.repo.location, [of])).map(({ path }) => path);
-    const [moved, touched] = await Promise.all([paths({ base: passedOn, tree: change.base }), paths(change)]);
+    const [moved, touched] = await Promise.all([paths({ base: passed.base, tree: change.base }), paths(change)]);
     const excused = moved.every((path) => volatile.has(path) && !touched.includes(path));
     for (const path of moved) volatile.add(path);
     return excused;

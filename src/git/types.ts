@@ -51,21 +51,30 @@ export interface Repo {
 
 export interface Landing {
   change: Change;
-  /** The check that `change.tree` has passed. Equal keys mean the same check. Gives why it failed, or undefined. */
-  verify?: { key: string; run(tree: string): Promise<string | undefined> };
+  /**
+   * What the merge must pass. Equal keys mean the same check. `run` is given the workspace's tree and the merge, and gives
+   * how it failed, or undefined.
+   */
+  verify?: { key: string; run(merged: Change): Promise<unknown> };
+  /** Gives why nothing may land on the workspace's tree, if nothing may. */
+  guard?(current: string): Promise<string | undefined>;
   /**
    * Called with the workspace's trees before and after this landing, before any file is touched. If an edit of the
    * user's then gets there first, it is called again with the reverse and `cancels`, and the landing starts over.
    */
   record(applied: Change, cancels?: true): void;
+  /** Called once the files have changed, and before any step sees them. */
+  afterwards?(): Promise<void>;
   /** Withdraws the landing while it waits. */
   signal?: AbortSignal;
 }
 
 export type Landed =
-  | { status: 'landed' }
+  /** `checked` is the tree that passed `verify`, which may hold other landings too. */
+  | { status: 'landed'; checked?: string }
   | { status: 'withdrawn' }
-  /** `files` is empty when the merged tree failed `verify`. */
+  | { status: 'barred'; reason: string }
+  | { status: 'unverified'; merged: Change; failure: unknown }
   | { status: 'conflict'; files: string[]; reason: string };
 
 /**
@@ -122,6 +131,8 @@ export interface Checkout {
   /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
   write(): Promise<() => void>;
   land(landing: Landing): Promise<Landed>;
+  /** Says that a landing with this check is on its way, until the function it gives is called. */
+  expect(key: string): () => void;
   /** Merges in a writer's work that was done elsewhere, without waiting for other writers. Gives why it could not. */
   apply(change: Change): Promise<string | undefined>;
   fork(options?: ForkOptions): Promise<Worktree>;

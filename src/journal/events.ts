@@ -98,6 +98,10 @@ type RunEvent =
   | { type: 'note'; level: 'info' | 'warning'; message: string; path?: string }
   /** The run's work has become a commit of `tree` on a new branch. */
   | { type: 'branch'; name: string; tree: string }
+  /** From here on the run belongs to this branch of the checkout, or with a detached HEAD to none. */
+  | { type: 'head'; branch?: string }
+  /** The closing check has seen this check pass on this tree. */
+  | { type: 'passed'; check: string; tree: string }
   /** Ends a session. */
   | {
       type: 'end';
@@ -123,8 +127,22 @@ type StepEvent =
   | { type: 'items'; path: string; key: string; items: unknown[] }
   /** A loop has used up its rounds. */
   | { type: 'rounds'; path: string; key: string; used: number }
-  /** An isolated step has done its work, and waits to land. */
-  | { type: 'result'; path: string; key: string; outcome: Outcome }
+  /** An isolated step has done its work, after this many retries, and waits for its check and to land. */
+  | { type: 'result'; path: string; key: string; outcome: Outcome; retries?: number }
+  /** The step's `verify` has passed on `tree`, which is absent outside git. The rest is what it takes to run it again. */
+  | {
+      type: 'verified';
+      path: string;
+      /** It is the same for the same script, variables and settings. */
+      check: string;
+      tree?: string;
+      script: string;
+      timeout?: number;
+      /** What came from the runner's environment stands here as the variable's name between NULs. */
+      env: Record<string, string>;
+      workspace: { link: string[]; copy: string[]; writable: string[]; setup?: string };
+      inPlace?: boolean;
+    }
   /** A gate pauses the run, since nobody is there to answer. */
   | { type: 'question'; path: string; key: string }
   | { type: 'decision'; path: string; key: string; decision: 'approve' | 'reject' | 'revise'; note?: string }
@@ -137,7 +155,7 @@ type JobEvent =
       type: 'job.start';
       path: string;
       key?: string;
-      role: 'agent' | 'script' | 'verify' | 'judge' | 'resolve';
+      role: 'agent' | 'script' | 'verify' | 'install' | 'judge' | 'resolve';
       /** The prompt, or the script. */
       text: string;
       agent?: string;
@@ -182,6 +200,8 @@ export type FileEvent =
   | ({ type: 'change'; path: string; landing?: boolean; cancels?: true; inWorktree?: boolean } & Trees)
   /** Work that did not land: under a ref, or in a worktree if it could not be saved. */
   | { type: 'kept'; path: string; files: string[]; ref?: string; worktree?: string }
+  /** Ignored files that a step made or changed in its worktree. They never land, and are under a ref. */
+  | { type: 'left'; path: string; files: string[]; ref: string }
   /** `pancode apply` has landed kept work. Version 1 did not record the `change`, which is then that of the ref. */
   | { type: 'apply'; path: string; ref: string; change?: Trees }
   /** `pancode undo` has taken the run's changes out of the checkout. */

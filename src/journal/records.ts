@@ -29,6 +29,7 @@ export interface Pass {
   end?: number;
   outcome?: Outcome;
   cached?: boolean;
+  verified?: EntryOf<'verified'>;
   /** How many items an `each` has. */
   items?: number;
   /** Use `childrenOf` for the order of the plan. */
@@ -83,6 +84,12 @@ export interface RunState {
   /** The entry of the latest end of any session. */
   lastEnd: number;
   branch?: EntryOf<'branch'>;
+  /** The branch of the checkout that the run belongs to. */
+  head?: string;
+  /** Each check that has passed and the tree that it passed on, with a space between them. */
+  passes: Set<string>;
+  /** The latest ignored files that each step has left behind, by its path. */
+  left: Map<string, EntryOf<'left'>>;
   /** Some session took its answers from a script. */
   scripted: boolean;
   /** The team's top-level steps. */

@@ -29,6 +29,8 @@ const emptyState = (): RunState => ({
   holds: new Map(),
   remoteJobs: new Map(),
   checkout: new CheckoutHistory(),
+  passes: new Set(),
+  left: new Map(),
   trees: new Map(),
   decisions: [],
   notes: [],
@@ -139,6 +141,16 @@ function reduceRun(state: RunState, entry: Entry): void {
     case 'branch':
       state.branch = entry;
       break;
+    case 'head':
+      state.head = entry.branch;
+      break;
+    case 'verified':
+    case 'passed':
+      state.passes.add(`${entry.check} ${entry.tree}`);
+      break;
+    case 'left':
+      state.left.set(entry.path, entry);
+      break;
     case 'end':
       endSession(state, entry.status === 'stopped' ? 'stopped' : 'interrupted');
       state.status = entry.status;
@@ -173,6 +185,9 @@ function reduceStep(state: RunState, step: StepRecord, entry: Entry): void {
     case 'cached':
       step.cached = true;
       break;
+    case 'verified':
+      step.verified = entry;
+      break;
     case 'items':
       step.items = entry.items.length;
       break;
@@ -182,7 +197,7 @@ function reduceStep(state: RunState, step: StepRecord, entry: Entry): void {
     case 'job.start': {
       const { type: _type, path: _path, time, ...fields } = entry;
       step.jobs.push({ ...fields, status: 'running', session: state.sessions, start: time, tools: [] });
-      if (entry.role !== 'verify') step.cached = undefined;
+      if (entry.role !== 'verify' && entry.role !== 'install') step.cached = undefined;
       break;
     }
     case 'job.end': {
@@ -249,8 +264,9 @@ function endPass(state: RunState, step: StepRecord, ending: Pass): void {
   Object.assign(step, ending, { end: state.time });
 }
 
-function passOf({ status, seq, start, end, outcome, cached, items, children, reusedJobs, revisions }: Pass): Pass {
-  return { status, seq, start, end, outcome, cached, items, children, reusedJobs, revisions };
+function passOf(pass: Pass): Pass {
+  const { status, seq, start, end, outcome, cached, verified, items, children, reusedJobs, revisions } = pass;
+  return { status, seq, start, end, outcome, cached, verified, items, children, reusedJobs, revisions };
 }
 
 function shelve(step: StepRecord): void {

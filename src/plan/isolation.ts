@@ -31,7 +31,7 @@ export function placeSteps(planning: Planning, steps: PlannedStep[], around = AL
         .keyError(`\`${writer.name}\` has a \`scope\`, which needs a worktree, so \`isolate\` cannot be false`);
     } else if (draft.isolate !== false && (step.verify || writer?.scope || (writer && shared && !around.inPlace))) {
       step.isolate = 'implied';
-    }
+    } else if (draft.isolate !== false && writer && !around.inPlace) step.isolate = 'writer';
     if (!draft.onConflict && step.isolate) step.onConflict = around.onConflict;
 
     const apart = step.isolate || (step.kind === 'team' && step.plan.isolate);

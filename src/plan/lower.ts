@@ -10,6 +10,7 @@ import type {
   LandNode,
   Node,
   Resolution,
+  Retries,
   StepNode,
   Task,
   WorkspaceNode,
@@ -26,6 +27,8 @@ export interface Lowering {
   /** The run has a git checkout. Without one there are no worktrees and no cache. */
   git: boolean;
   cache: boolean;
+  /** The run began in a folder that git ignores, so an agent that need not be isolated works in place. */
+  ignored: boolean;
   where: 'checkout' | 'worktree' | 'scratch';
 }
 
@@ -43,14 +46,14 @@ const stepNode = (step: PlannedStep, { plan }: Lowering, body: Node): StepNode =
  * 2. `failIf` and `allowFailure`, which judge the step as it finally stands, after it has landed.
  * 3. `budget`, so that it covers all rounds, attempts and tries.
  * 4. `until`. An isolated loop has its landing and its worktree outside it, and so lands once.
- * 5. `env`, which may read the round, and holds for the check on the merged tree too.
- * 6. The landing, then the cache: a cached change lands as any other does.
+ * 5. `env`, which may read the round, and holds for the check too.
+ * 6. The landing, with the cache, `verify` and `retries`: the check judges the merge, and a retry goes on from that.
  * 7. `bestOf`, whose attempts each have a worktree, and of which only the winner is cached and lands.
- * 8. The worktree, then `retries` and `verify`, so that a retry goes on from the files of the last try.
+ * 8. The worktree. Attempts, the rounds of an isolated loop and steps in place have their `verify` and `retries` in it.
  * 9. `output`, since an answer that cannot be used is not worth verifying. So too an agent checks its `scope` itself.
  * 10. `timeout`, which is for one try.
  */
-export function lowerStep(step: PlannedStep, around: Lowering): StepNode {
+function lowerStep(step: PlannedStep, around: Lowering): StepNode {
   if (step.each) {
     // With `each`, `minSuccess` counts items. The rest of the step is the same whatever the list holds.
     const item = lowerStep({ ...step, each: undefined, minSuccess: undefined }, around);
@@ -74,8 +77,13 @@ export function lowerStep(step: PlannedStep, around: Lowering): StepNode {
 /** A library caller's own agent is given no folder, and so cannot be moved to another. */
 const worksOnFiles = (step: PlannedStep): boolean => step.kind !== 'agent' || step.agent.runtime !== 'function';
 
-const isIsolated = (step: PlannedStep, { git }: Lowering): boolean =>
-  git && step.isolate !== undefined && worksOnFiles(step);
+const isIsolated = (step: PlannedStep, { git, ignored }: Lowering): boolean =>
+  git && step.isolate !== undefined && !(ignored && step.isolate === 'writer') && worksOnFiles(step);
+
+function useOf(step: PlannedStep): WorkspaceNode['use'] {
+  if (step.kind !== 'agent') return 'script';
+  return step.agent.readonly ? 'reader' : 'writer';
+}
 
 const inWorktree = (lowering: Lowering): Lowering => ({
   ...lowering,
@@ -93,6 +101,9 @@ function landing(step: PlannedStep, env: LandNode['env'], body: Node): LandNode 
   return {
     kind: 'land',
     check: checkOf(step),
+    retrying: undefined,
+    closes: false,
+    cached: undefined,
     env,
     onConflict:
       typeof onConflict === 'string'
@@ -104,14 +115,16 @@ function landing(step: PlannedStep, env: LandNode['env'], body: Node): LandNode 
 }
 
 function lowerLoop(step: PlannedStep, lowering: Lowering): Node {
-  const isolated = isIsolated(step, lowering);
+  // An agent that has a worktree only because it writes lands each round.
+  const eachRound = step.isolate === 'writer' && isIsolated(step, lowering);
+  const isolated = isIsolated(step, lowering) && !eachRound;
   // The rounds of an isolated loop share its worktree, unless one may leave changes that must not land.
   const apart = Boolean(step.bestOf || (step.kind === 'agent' && (step.agent.scope || step.agent.readonly)));
   // A round is the same whatever ends the loop, so editing that repeats none.
   const reads = { ...step.reads, ending: READS_NOTHING };
   const round = { ...step, until: undefined, failIf: undefined, failMessage: undefined, reads };
   const until = step.until as string;
-  let body = lowerOnce(round, isolated ? inWorktree(lowering) : lowering, isolated && apart);
+  let body = lowerOnce(round, isolated ? inWorktree(lowering) : lowering, eachRound || (isolated && apart));
   // A failed round ends the loop, unless the loop polls a script or its condition asks how a step ended.
   if (step.kind === 'run' || step.reads.ending.status) {
     body = { kind: 'verdict', id: step.id, failIf: undefined, allowFailure: { unless: until }, body };
@@ -125,7 +138,13 @@ function lowerLoop(step: PlannedStep, lowering: Lowering): Node {
     round: stepNode(round, lowering, body),
   };
   if (!isolated) return loop;
-  return landing(step, step.env, { kind: 'workspace', where: 'worktree', leaf: undefined, body: loop });
+  return landing(step, step.env, {
+    kind: 'workspace',
+    where: 'worktree',
+    use: apart ? 'script' : useOf(step),
+    leaf: undefined,
+    body: loop,
+  });
 }
 
 /** A step, or one round of it. */
@@ -134,22 +153,33 @@ function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): No
   const leaf = work.kind === 'agent' || work.kind === 'script' ? work : undefined;
   let body = work;
   if (!leaf && step.timeout !== undefined) body = { kind: 'limit', limit: { timeout: step.timeout }, body };
-  body = withRetries(step, checkOf(step), isIsolated(step, lowering), withOutput(step, body));
+  const use = useOf(step);
+  const reads = use === 'reader';
+  const checksToLand = isolated && !reads && !step.bestOf && step.verify !== undefined;
+  body = withOutput(step, body);
+  if (!checksToLand) body = withRetries(step, checkOf(step), isIsolated(step, lowering), body);
 
-  const reads = step.kind === 'agent' && step.agent.readonly;
   // Outside git nothing is recorded of a step's edits, and only agents have to take turns.
   const writesInPlace = leaf && !reads && worksOnFiles(step) && (lowering.git || step.kind === 'agent');
-  if (isolated && !reads) body = { kind: 'workspace', where: 'worktree', leaf, body };
-  else if (isolated && step.verify !== undefined) body = { kind: 'workspace', where: 'scratch', leaf, body };
-  else if (writesInPlace) body = { kind: 'workspace', where: 'in-place', leaf, body };
+  if (isolated && !reads) body = { kind: 'workspace', where: 'worktree', use, leaf, body };
+  else if (isolated && step.verify !== undefined) body = { kind: 'workspace', where: 'scratch', use, leaf, body };
+  else if (writesInPlace) body = { kind: 'workspace', where: 'in-place', use, leaf, body };
 
   if (step.bestOf) {
     const attempt = stepNode(step, lowering, body);
-    body = { kind: 'best-of', count: step.bestOf, judge: step.judge, task: taskIn(step, 'of-the-run'), attempt };
+    body = {
+      kind: 'best-of',
+      count: step.bestOf,
+      readonly: reads,
+      judge: step.judge,
+      task: taskIn(step, 'of-the-run'),
+      attempt,
+    };
   }
-  const cached = lowering.git && lowering.cache && leaf;
-  if (cached) body = { kind: 'cache', fingerprint: fingerprintOf(step, lowering.plan), leaf: cached, body };
-  if (isolated || cached) body = landing(step, {}, body);
+  const cached =
+    lowering.git && lowering.cache && leaf ? { fingerprint: fingerprintOf(step, lowering.plan), leaf } : undefined;
+  const retrying = checksToLand ? retriesOf(step) : undefined;
+  if (isolated || cached) body = { ...landing(step, {}, body), retrying, cached };
   return Object.keys(step.env).length ? { kind: 'env', env: step.env, body } : body;
 }
 
@@ -159,9 +189,11 @@ function withOutput(step: PlannedStep, body: Node): Node {
   return { kind: 'output', form: { schema: step.output, repairs: step.kind === 'agent' ? OUTPUT_REPAIRS : 0 }, body };
 }
 
-function withRetries(step: PlannedStep, check: Check | undefined, undoesCheck: boolean, body: Node): Node {
+const retriesOf = (step: PlannedStep): Retries => ({ retries: step.retries, ownScope: step.kind === 'agent' });
+
+function withRetries(step: PlannedStep, check: Check | undefined, inOwnWorktree: boolean, body: Node): Node {
   if (!check && !step.retries) return body;
-  return { kind: 'retry', retries: step.retries, check, undoesCheck, ownScope: step.kind === 'agent', body };
+  return { kind: 'retry', ...retriesOf(step), check, inOwnWorktree, body };
 }
 
 const lowerGraph = (steps: PlannedStep[], gives: GraphNode['gives'], lowering: Lowering): Node => ({
@@ -189,7 +221,7 @@ const lowerSteps = (lowering: Lowering): Node =>
   lowerGraph(lowering.plan.steps, { type: 'text', template: lowering.plan.result }, lowering);
 
 /** A team's steps, where its mode and its `isolate` put them. */
-function lowerTeam(lowering: Lowering, needsWorktree: boolean): Node {
+function lowerTeam(lowering: Lowering, needsWorktree: boolean, closes = false): Node {
   const { plan, mode, git, where } = lowering;
   if (!git) return lowerSteps(lowering);
   if (mode === 'review') {
@@ -198,13 +230,21 @@ function lowerTeam(lowering: Lowering, needsWorktree: boolean): Node {
     return {
       kind: 'workspace',
       where: 'scratch',
+      use: 'script',
       leaf: undefined,
       body: lowerSteps({ ...lowering, where: 'scratch' }),
     };
   }
   if (!plan.isolate && !needsWorktree) return lowerSteps(lowering);
-  const body: Node = { kind: 'workspace', where: 'worktree', leaf: undefined, body: lowerSteps(inWorktree(lowering)) };
-  return { kind: 'land', check: undefined, env: {}, onConflict: 'fail', resumes: 'never', body };
+  const body: Node = {
+    kind: 'workspace',
+    where: 'worktree',
+    use: 'script',
+    leaf: undefined,
+    body: lowerSteps(inWorktree(lowering)),
+  };
+  const plain = { check: undefined, retrying: undefined, cached: undefined };
+  return { kind: 'land', ...plain, closes, env: {}, onConflict: 'fail', resumes: 'never', body };
 }
 
 /** The whole run. Its ceiling in money and tokens is the runner's to open, since other runs may share it. */
@@ -212,8 +252,8 @@ export function lowerRun(lowering: Lowering, branch: string | undefined): Node {
   const { plan, mode, git } = lowering;
   const body: Node =
     branch !== undefined && git && mode !== 'review'
-      ? { kind: 'branch', name: branch, body: lowerSteps(inWorktree(lowering)) }
-      : lowerTeam(lowering, false);
+      ? { kind: 'branch', name: branch, body: { kind: 'close', body: lowerSteps(inWorktree(lowering)) } }
+      : { kind: 'close', body: lowerTeam(lowering, false, true) };
   const { time } = plan.budget;
   return time === undefined ? body : { kind: 'limit', limit: { budget: { time }, owner: 'the run' }, body };
 }
@@ -238,7 +278,14 @@ function helper(role: AgentNode['role'], agent: Agent, task: string, more: Parti
   return { step, work: { ...(lowerWork(step, lowering) as AgentNode), role } };
 }
 
-const helping = (plan: Plan): Lowering => ({ plan, mode: 'build', git: true, cache: false, where: 'worktree' });
+const helping = (plan: Plan): Lowering => ({
+  plan,
+  mode: 'build',
+  git: true,
+  cache: false,
+  ignored: false,
+  where: 'worktree',
+});
 
 export function lowerJudge(plan: Plan, judge: Agent, task: string, output: JsonSchema): StepNode {
   const { step, work } = helper('judge', { ...judge, readonly: true }, task, { output }, helping(plan));
@@ -250,7 +297,7 @@ export function lowerResolver(plan: Plan, land: LandNode, task: string, where: W
   const { resolver, retries } = land.onConflict as Resolution;
   const { step, work } = helper('resolve', resolver, task, { retries, verify: land.check?.script }, helping(plan));
   const body = withRetries(step, land.check, true, work);
-  return stepNode(step, helping(plan), { kind: 'workspace', where, leaf: work, body });
+  return stepNode(step, helping(plan), { kind: 'workspace', where, use: 'writer', leaf: work, body });
 }
 
 /** The team that an agent's call of a dispatch tool asks for, as a step inside that agent's. */

@@ -92,6 +92,8 @@ export interface LoopNode {
 export interface BestOfNode {
   kind: 'best-of';
   count: number;
+  /** No attempt can change a file. */
+  readonly: boolean;
   judge: Agent | undefined;
   task: Task;
   attempt: StepNode;
@@ -130,8 +132,13 @@ export interface Resolution {
 /** Merges its body's pending edits into the workspace, or keeps them under a ref. */
 export interface LandNode {
   kind: 'land';
-  /** It is run again if the merged tree is not the one that it passed on. */
+  /** It is run on the merged tree, unless a step inside has passed it on that very tree. */
   check: Check | undefined;
+  /** Set if the body is a worktree with no check of its own. Then this node makes the retries. */
+  retrying: Retries | undefined;
+  /** It lands a whole run, so the merged tree must pass the closing check. */
+  closes: boolean;
+  cached: Cached | undefined;
   /** Variables for the check and the resolver that no node around this one has set. */
   env: Record<string, Template>;
   onConflict: 'fail' | 'retry' | Resolution;
@@ -143,10 +150,15 @@ export interface LandNode {
   body: Node;
 }
 
-export interface CacheNode {
-  kind: 'cache';
+/** A job whose work may come from the step cache. */
+export interface Cached {
   fingerprint: string;
   leaf: AgentNode | ScriptNode;
+}
+
+/** The closing check of a run. */
+export interface CloseNode {
+  kind: 'close';
   body: Node;
 }
 
@@ -158,6 +170,8 @@ export interface WorkspaceNode {
    * holds `tree` and whose edits are measured from `base`.
    */
   where: 'in-place' | 'worktree' | 'scratch' | { base: string; tree: string };
+  /** Whose worktree it is. That of a group is a script's. */
+  use: 'writer' | 'reader' | 'script';
   /** The job that works here, unless the body is a group. */
   leaf: AgentNode | ScriptNode | undefined;
   body: Node;
@@ -170,15 +184,17 @@ export interface BranchNode {
   body: Node;
 }
 
-/** `verify` and `retries`. */
-export interface RetryNode {
-  kind: 'retry';
+export interface Retries {
   retries: number;
-  check: Check | undefined;
-  /** What the check writes is taken out again. */
-  undoesCheck: boolean;
-  /** The body is one agent, which can be told to keep to its scope. */
+  /** The work is one agent's, which can be told to keep to its scope. */
   ownScope: boolean;
+}
+
+/** `retries`, and a `verify` that is run where the work was done. */
+export interface RetryNode extends Retries {
+  kind: 'retry';
+  check: Check | undefined;
+  inOwnWorktree: boolean;
   body: Node;
 }
 
@@ -201,7 +217,7 @@ export type Node =
   | LimitNode
   | EnvNode
   | LandNode
-  | CacheNode
+  | CloseNode
   | WorkspaceNode
   | BranchNode
   | RetryNode

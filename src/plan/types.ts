@@ -96,8 +96,11 @@ export interface Common {
   retries: number;
   timeout?: number;
   budget?: Budget;
-  /** `written`: by `isolate: true` or `bestOf`, which need git. `implied`: by `verify`, `scope` or a parallel writer. */
-  isolate?: 'written' | 'implied';
+  /**
+   * `written`: by `isolate: true` or `bestOf`, which need git. `implied`: by `verify`, `scope` or a parallel writer.
+   * `writer`: only because it is an agent that writes.
+   */
+  isolate?: 'written' | 'implied' | 'writer';
   onConflict: 'fail' | 'retry' | Agent;
   bestOf?: number;
   judge?: Agent;

@@ -34,7 +34,14 @@ export async function dispatch(
     if (refusal) return { ok: false, text: `refused: ${refusal}` };
     for (const { agent } of agentsOf(plan)) run.resources.withRuntime(agent, plan);
     const git = workspace.checkout !== undefined;
-    node = lowerDispatch(id, plan, { plan, mode: bounds.mode, git, cache: false, where: 'checkout' });
+    node = lowerDispatch(id, plan, {
+      plan,
+      mode: bounds.mode,
+      git,
+      cache: false,
+      ignored: run.inIgnoredFolder,
+      where: 'checkout',
+    });
   } catch (error) {
     if (error instanceof UserError) return { ok: false, text: error.message };
     throw error;
@@ -42,7 +49,7 @@ export async function dispatch(
 
   // It comes after the latest entry, so it is never taken for a dispatch of an earlier try or session.
   const fresh = { ...input, trail: { ...input.trail, after: run.state.seq }, feedback: undefined, tries: [] };
-  const work = () => step.with({ bounds, leases: [] }).child({ type: 'step', id }, node, fresh);
+  const work = () => step.with({ bounds, leases: [], seat: undefined }).child({ type: 'step', id }, node, fresh);
   // The slot is taken back first, as it was taken first.
   const { verdict, value } = await leases.reduce((inner, lease) => () => lease.lend(inner), work)();
   const problem = isProblem(verdict) && `${verdict.status}: ${verdict.reason}`;

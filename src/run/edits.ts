@@ -1,14 +1,10 @@
-/** A step's edits to files: describing them, adding them up, making them in a worktree, and keeping them. */
+/** A step's edits to files: describing them, adding them up, and keeping them. */
 import { messageOf } from '../core/errors.ts';
 import { keptName } from '../core/path.ts';
-import { crashed, failed, isProblem } from '../core/verdict.ts';
 import type { Change, Checkout, ForkOptions, Worktree } from '../git/types.ts';
-import { workspaceIn } from './executors/types.ts';
-import { type Edits, NO_EDITS, type Result, resultOf, type Value } from './result.ts';
+import type { Edits, Result, Value } from './result.ts';
 import { inOrder } from './resume.ts';
 import type { Step } from './step.ts';
-
-type Work = (step: Step) => Promise<Result>;
 
 /** For the nodes that the planner makes only in a run that has git. */
 export const checkoutOf = (step: Step): Checkout => step.context.workspace.checkout as Checkout;
@@ -41,49 +37,12 @@ export async function sum(step: Step, result: Result, parts: Result[]): Promise<
 }
 
 /** Where jobs run on other machines, a worktree here only holds files. */
-const fork = (step: Step, options: ForkOptions): Promise<Worktree> =>
+export const fork = (step: Step, options: ForkOptions): Promise<Worktree> =>
   checkoutOf(step).fork({
     ...options,
     settings: step.run.resources.remote ? undefined : step.context.workspace.settings,
+    progress: (message) => step.note('info', message),
   });
-
-/** Runs `work` in a worktree whose changes are thrown away. */
-export async function inScratch(step: Step, work: Work, tree?: string): Promise<Result> {
-  const worktree = await fork(step, { tree });
-  try {
-    const workspace = workspaceIn(worktree, step.context.workspace.settings, true);
-    return { ...(await work(step.with({ workspace }))), edits: NO_EDITS };
-  } finally {
-    await worktree.release();
-  }
-}
-
-/**
- * Runs `work` in a worktree, and gives what it changed as pending. If that cannot be saved, the worktree stays.
- * With `start`, the worktree holds that change's tree, and the work is measured from its base.
- */
-export async function inWorktree(step: Step, work: Work, start?: Change, key?: string): Promise<Result> {
-  const { run, path } = step;
-  const { settings, throwaway } = step.context.workspace;
-  const worktree = await fork(step, { ...start, name: throwaway ? undefined : keptName(path) });
-  const { base } = worktree;
-  run.emit({ type: 'fork', path, key, base });
-  const inner = step.with({ workspace: workspaceIn(worktree, settings, throwaway) });
-  const result = await work(inner).catch((error) => resultOf(crashed(error)));
-  try {
-    const { change } = await worktree.capture();
-    const edits: Edits =
-      change.tree === base ? NO_EDITS : { state: 'pending', change, ...(await describe(step, change)) };
-    await worktree.release();
-    return { ...result, edits };
-  } catch (error) {
-    await worktree.abandon().catch(() => {});
-    run.emit({ type: 'kept', path, files: [], worktree: worktree.root });
-    const unsaved = failed('unsaved', `${messageOf(error)}; its work is in ${worktree.root}`);
-    const verdict = isProblem(result.verdict) ? { ...result.verdict, reason: unsaved.reason } : unsaved;
-    return { ...result, verdict, edits: NO_EDITS };
-  }
-}
 
 /** Saves pending work under a ref. Work that is `superseded` by another try is saved, but not offered to the user. */
 export async function keep(step: Step, result: Result, { path = step.path, superseded = false } = {}): Promise<Result> {

@@ -16,6 +16,7 @@ import { type Result, resultOf } from './result.ts';
 import type { Input, Step } from './step.ts';
 
 const CLI_STAGGER = 150;
+const INSTALL_TIMEOUT = 600_000;
 
 export interface JobRequest {
   job: Job;
@@ -33,7 +34,7 @@ export interface JobResult extends Result {
 
 /** The job takes a slot, is admitted, and then runs within its agent's budget and its own timeout. */
 export function runJob(outer: Step, request: JobRequest, input: Input): Promise<JobResult> {
-  const { job, role, timeout, agent } = request;
+  const { job, timeout, agent } = request;
   const timed = (step: Step) => withTimeout(step, timeout, (inner) => execute(inner, request, input));
 
   async function admitted(step: Step): Promise<JobResult> {
@@ -48,14 +49,26 @@ export function runJob(outer: Step, request: JobRequest, input: Input): Promise<
     return result;
   }
 
-  // Work that is nearly done goes before new work, since other landings may wait for this one.
-  return outer.inSlot(admitted, role === 'verify');
+  return outer.inSlot(admitted);
 }
 
-/** Runs a `verify` in the step's workspace. */
+/** It takes no slot, since those who hold them may be waiting for the workspace that it is preparing. */
+export function runInstall(step: Step, script: string, cwd: string, input: Input): Promise<Result> {
+  const job: Job = { kind: 'script', script, cwd, env: step.context.env };
+  return withTimeout(step, INSTALL_TIMEOUT, (inner) =>
+    execute(inner, { job, role: 'install', timeout: undefined }, input),
+  );
+}
+
+/** Runs a `verify` in the step's workspace. It goes before new work, since other landings may wait for it. */
 export async function runCheck(step: Step, { script, timeout }: Check, input: Input): Promise<Result> {
   const job: Job = { kind: 'script', script, env: step.context.env };
-  const result = await runJob(step, { job, role: 'verify', timeout }, input);
+  const collided = (): void => step.note('info', 'verify needs a port that another check held, so it now runs alone');
+  // The slot comes first, since one who waits to run alone holds the others back.
+  const result = await step.inSlot((inner) => {
+    const run = () => runJob(inner, { job, role: 'verify', timeout }, input);
+    return step.run.ports.share(script, step.context.signal, run, collided);
+  }, true);
   const { verdict } = result;
   if (!isProblem(verdict) || step.interruption) return result;
   const cause = verdict.cause === 'job' ? 'verify' : verdict.cause;

@@ -37,7 +37,7 @@ export function taskText(step: Step, task: Task): string {
 }
 
 /** The `env` of a step or an agent, rendered and expanded. */
-export function renderVariables(step: Step, variables: Record<string, Template>): Record<string, string> {
+function renderVariables(step: Step, variables: Record<string, Template>): Record<string, string> {
   const { secrets, resources } = step.run;
   const { names, plan, env } = step.context;
   const entries = Object.entries(variables).map(([name, template]) => {
@@ -51,8 +51,24 @@ export function renderVariables(step: Step, variables: Record<string, Template>)
   return Object.fromEntries(entries);
 }
 
+/** The step's variables with these added, where no value of the runner's environment is filled in. */
+function unexpanded(step: Step, variables: Record<string, Template>): Record<string, string> {
+  const { names, plan } = step.context;
+  const outer = step.context.unexpanded();
+  const standIns = Object.keys(step.run.resources.machine.env).map((name) => [name, `\0${name}\0`]);
+  const from = { ...Object.fromEntries(standIns), ...outer };
+  const own = Object.entries(variables).map(([name, text]) => [
+    name,
+    renderEnv(text, varsOf(names), plan.partials, from),
+  ]);
+  return { ...outer, ...Object.fromEntries(own) };
+}
+
 export const withEnv = (step: Step, variables: Record<string, Template>): Step =>
-  step.with({ env: { ...step.context.env, ...renderVariables(step, variables) } });
+  step.with({
+    env: { ...step.context.env, ...renderVariables(step, variables) },
+    unexpanded: () => unexpanded(step, variables),
+  });
 
 export const scriptJob = ({ script, stdin, cwd }: ScriptNode, step: Step): ScriptJob => ({
   kind: 'script',

@@ -10,6 +10,8 @@ import { ErrorStreaks } from '../policy/loops.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { Clock } from './clock.ts';
 import type { Decision, Executor } from './executors/types.ts';
+import type { Ownership } from './ownership.ts';
+import { Ports } from './ports.ts';
 import type { Resources } from './resources.ts';
 import type { StepCache } from './step-cache.ts';
 
@@ -33,7 +35,16 @@ export class Run {
   readonly clock = new Clock();
   readonly streaks = new ErrorStreaks();
   readonly execute: Executor;
+  readonly ports = new Ports();
+  /** The lock files of npm and pnpm that its steps have changed. */
+  readonly lockfiles = new Set<string>();
+  /** The variables of each check that has passed in this session. The journal has them with their secrets masked. */
+  readonly passedWith = new Map<string, Record<string, string>>();
   cache?: StepCache;
+  /** Absent in a run that has no use for git. */
+  ownership?: Ownership;
+  /** It began in a folder that git ignores, where nothing could land. */
+  inIgnoredFolder = false;
   /** Why the run failed, whatever its steps did. */
   halted?: Problem;
   /** How many items its fan-outs have listed. The planner cannot count those of an expression or a glob. */

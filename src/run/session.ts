@@ -14,6 +14,7 @@ import type { Secrets } from '../policy/secrets.ts';
 import { identityOf } from '../process/identity.ts';
 import type { Decision } from './executors/types.ts';
 import { spentBy } from './limits.ts';
+import { Ownership } from './ownership.ts';
 import type { Resources } from './resources.ts';
 import { type Names, type Result, resultOf } from './result.ts';
 import { packChanges, takeOver } from './resume.ts';
@@ -68,15 +69,37 @@ async function runSteps(session: Session, run: Run): Promise<Result> {
   const { plan, root, cwd, bounds, flags } = admission;
   const { checkout } = session.resources;
   const resumed = run.state.sessions > 1;
+  const lands = flags.branch === undefined && bounds.mode !== 'review';
+  if (checkout && lands)
+    run.ownership = new Ownership(checkout, run.state, (event) => run.emit(event), asIs ? run.state.seq : 0);
   const refusal =
-    admission.refusal ?? (resumed && checkout && journal.dir && (await takeOver(run, checkout, journal.dir, asIs)));
+    admission.refusal ??
+    (await run.ownership?.begin(asIs)) ??
+    (resumed && checkout && journal.dir && (await takeOver(run, checkout, journal.dir, asIs)));
   if (refusal) return resultOf(refused(refusal));
   if (checkout && admission.caches) run.cache = await StepCache.open(admission, checkout);
+  if (checkout && cwd !== root) run.inIgnoredFolder = await (await import('../git/head.ts')).isIgnored(checkout);
 
   const workspace = { root, cwd, checkout, throwaway: false, settings: plan.workspace, turn: new Slots(1) };
   const slots = new Slots(plan.limits.concurrency);
-  const context = { plan, names, env: {}, workspace, bounds, account: openAccount(session), slots, leases: [] };
-  const lowering = { plan, mode: bounds.mode, git: checkout !== undefined, cache: Boolean(flags.cache) };
+  const context = {
+    plan,
+    names,
+    env: {},
+    unexpanded: () => ({}),
+    workspace,
+    bounds,
+    account: openAccount(session),
+    slots,
+    leases: [],
+  };
+  const lowering = {
+    plan,
+    mode: bounds.mode,
+    git: checkout !== undefined,
+    cache: Boolean(flags.cache),
+    ignored: run.inIgnoredFolder,
+  };
   return Step.root(run, execute, context, ending).enter(
     lowerRun({ ...lowering, where: 'checkout' }, flags.branch),
     FIRST,

@@ -10,6 +10,7 @@ import { UserError } from '../core/errors.ts';
 import { childPath, ROOT, type Segment } from '../core/path.ts';
 import { interruptionOf, type Stopper, stopper } from '../core/signals.ts';
 import { crashed, type Problem, type Verdict } from '../core/verdict.ts';
+import type { Change, Worktree } from '../git/types.ts';
 import type { Contribution, StepInfo } from '../journal/events.ts';
 import type { StepRecord } from '../journal/records.ts';
 import { evaluate } from '../language/expression.ts';
@@ -25,13 +26,30 @@ import { finishedResult } from './resume.ts';
 import type { Run } from './run.ts';
 import { Lease, type Release, type Slots } from './slots.ts';
 
+/** A step's place in a worktree, which it keeps from one try to the next, and lends to its check in between. */
+export interface Seat {
+  worktree?: Worktree;
+  /** The work as it was last captured. */
+  change?: Change;
+  /** The ignored files that the step has made or changed, which do not land. */
+  leftBehind?: { change: Change; files: string[] };
+  /** What the next try goes on from, if not from the files as they are. */
+  next?: Change;
+  /** The tree whose packages it has. */
+  packages?: string;
+}
+
 export interface Context {
   /** The team or sub-team that the step is in. */
   plan: Plan;
   names: Names;
   /** The `env` of the step and those around it, rendered. */
   env: Record<string, string>;
+  /** The same, with a stand-in for whatever came from the runner's environment. */
+  unexpanded(): Record<string, string>;
   workspace: Workspace;
+  /** Set where the step keeps its worktree while it waits for its check. */
+  seat?: Seat;
   bounds: Bounds;
   account: Account;
   signal: AbortSignal;
@@ -163,6 +181,11 @@ export class Step {
   /** The same step, for a node that changes what holds inside it. */
   with(changes: Partial<Context>): Step {
     return new Step(this.tree, this.identity, { ...this.context, ...changes });
+  }
+
+  /** A step for more jobs of one that has ended. */
+  at(path: string): Step {
+    return new Step(this.tree, { ...this.identity, path }, this.context);
   }
 
   withNames(names: Partial<Names>): Step {

@@ -1,3 +1,5 @@
+import { installerOf } from '../core/lockfiles.ts';
+import type { EntryOf } from '../journal/events.ts';
 import type { RunState } from '../journal/records.ts';
 import { findingsOf, placeOf } from './findings.ts';
 import { type Case, countsOf, countsText, everyCase, failuresOf } from './steps.ts';
@@ -54,6 +56,23 @@ function keptText({ path, files, worktree, commands }: ReturnType<typeof keptWor
   return `${owner}: ${count(files.length, 'file')} that did not land\n  see:   ${see}\n  apply: ${apply}`;
 }
 
+function leftText(id: string, { path, files, ref }: EntryOf<'left'>): string {
+  const what = `${oneLine(path) || 'the run'}: git ignores ${few(files, (file) => oneLine(file)).join(', ')}`;
+  return `${what}, which did not land\n  apply: pancode apply ${id} ${shellWord(ref)}`;
+}
+
+/** The commands that install the packages of changed lock files, where the run has not done so. */
+function installCommands({ end, steps, branch }: RunState): [command: string, why: string][] {
+  const installs = [...steps.values()].flatMap(({ jobs }) => jobs.filter(({ role }) => role === 'install'));
+  const installed = installs.length > 0 && installs.every(({ status }) => status === 'succeeded');
+  return ((!branch && end?.files) || []).flatMap((file) => {
+    const installer = installerOf(file);
+    return installer && !(installer.automatic && installed)
+      ? [[installer.command, `${oneLine(file)} has changed`]]
+      : [];
+  });
+}
+
 /** What to type next, and what each command is for. */
 export function nextCommands({ id, status, end, session, usage, branch }: RunState): [command: string, why: string][] {
   const resume = `pancode resume ${id}`;
@@ -93,7 +112,7 @@ export function summary(state: RunState, stream: Stream = process.stderr): strin
   const told = failures
     .slice(0, FEW)
     .some(({ step }) => step.outcome?.reason && reason?.includes(step.outcome.reason.trim()));
-  const next = nextCommands(state);
+  const next = [...installCommands(state).slice(0, FEW), ...nextCommands(state)];
   const width = Math.max(...next.map(([command]) => command.length));
   const files = end?.files ?? [];
   const where = state.branch ? ` on the branch ${state.branch.name}` : '';
@@ -108,6 +127,7 @@ export function summary(state: RunState, stream: Stream = process.stderr): strin
       ? [count(files.length, 'file') + where, ...few(files, (file) => oneLine(file))]
       : [end?.files ? 'no files' : ''],
     Kept: few(keptWork(state), keptText),
+    Ignored: few([...state.left.values()], (left) => leftText(state.id, left)),
     Cost: [spend(state.usage)],
     Next: next.map(([command, why]) => `${command.padEnd(width)}  # ${why}`),
   };

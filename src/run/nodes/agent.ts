@@ -17,7 +17,10 @@ async function earlierAnswer(step: Step, input: Input): Promise<JobResult | unde
   const { run, record, path } = step;
   const job = record?.jobs.length ? unusedAnswer(run.state, record, step.keys(input.tries)[0]) : undefined;
   if (!job) return undefined;
-  if (!(await replay(changesBy([job]), step.context.workspace))) return undefined;
+  const { workspace } = step.context;
+  // The user's checkout also holds the edits of the tries that came after it.
+  const later = workspace.worktree ? [] : (record?.jobs.filter(({ seq }) => seq > job.seq) ?? []);
+  if (!(await replay(changesBy([job, ...later]), workspace))) return undefined;
   run.emit({ type: 'job.reuse', path, of: job.seq });
   const { output, stderr = '', conversation, denied } = job;
   return { ...resultOf(verdictIn(job), { output, stderr }), conversation, denied };

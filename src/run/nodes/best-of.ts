@@ -24,6 +24,8 @@ async function askJudge(node: BestOfNode, judge: Agent, passed: Result[], step: 
   return passed[(value.output as { attempt: number }).attempt - 1] as Result;
 }
 
+const hasChange = ({ edits }: Result): boolean => edits.state === 'pending';
+
 function nonePassed({ count }: BestOfNode, results: Result[]): Result {
   const problem = gravest(results.map(({ verdict }) => verdict)) as Problem;
   return resultOf(
@@ -38,14 +40,16 @@ export default async function bestOf(node: BestOfNode, step: Step, input: Input)
 
   async function attempt(segment: Segment): Promise<Ended> {
     const result = await step.child(segment, node.attempt, input);
-    if (succeeded(result) && !node.judge) {
+    if (succeeded(result) && !node.judge && (node.readonly || hasChange(result))) {
       for (const path of paths) step.find(path)?.stop(stopped('another attempt passed first'));
     }
     return result;
   }
 
   const results = await Promise.all(segments.map(attempt));
-  const passed = results.filter(succeeded);
+  const all = results.filter(succeeded);
+  // An attempt that gave up passes any check that passed before.
+  const passed = all.some(hasChange) ? all.filter(hasChange) : all;
   const chosen =
     node.judge && passed.length > 1
       ? await askJudge(node, node.judge, passed, step, input)

@@ -1,15 +1,16 @@
 import { crashed } from '../../core/verdict.ts';
 import type { BranchNode } from '../../plan/nodes.ts';
-import { checkoutOf, inWorktree, keep } from '../edits.ts';
+import { checkoutOf, keep } from '../edits.ts';
 import { type Result, succeeded } from '../result.ts';
 import type { Input, Step } from '../step.ts';
+import { inWorktree } from '../worktrees.ts';
 
 export default async function branch({ name, body }: BranchNode, step: Step, input: Input): Promise<Result> {
   const { run } = step;
   const { plan, names } = step.context;
   const { repo } = checkoutOf(step);
   const head = await repo.headTree();
-  const result = await inWorktree(step, (inner) => inner.enter(body, input), { base: head, tree: head });
+  const result = await inWorktree(step, (inner) => inner.enter(body, input), { from: { base: head, tree: head } });
   if (!succeeded(result)) return keep(step, result);
   if (result.edits.state !== 'pending') {
     step.note('warning', `nothing changed, so the branch ${name} was not made`);

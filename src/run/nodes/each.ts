@@ -11,6 +11,7 @@ import { listFiles } from '../glob.ts';
 import { groupVerdict } from '../group.ts';
 import { extend } from '../keys.ts';
 import { type Result, resultOf, succeeded, varsOf } from '../result.ts';
+import { seatsFor } from '../seats.ts';
 import type { Input, Step } from '../step.ts';
 
 async function listItems(items: Items, step: Step): Promise<unknown[]> {
@@ -38,7 +39,7 @@ function labelsOf(items: unknown[]): string[] {
 /** While items wait to land, more are let in, to keep the slots at work. */
 function windowOf({ concurrency, waitsToLand }: EachNode, step: Step): number {
   const slots = step.context.slots.size;
-  return concurrency ?? (waitsToLand ? 3 * slots - 2 : slots);
+  return concurrency ?? (waitsToLand ? seatsFor(slots) : slots);
 }
 
 function verdictOf({ minSuccess, allowFailure }: EachNode, labels: string[], results: Result[]): Verdict {
@@ -58,7 +59,10 @@ export default async function each(node: EachNode, step: Step, input: Input): Pr
   const key = hash(node.items, feedback?.direct ? feedback.after : input.trail.after);
   const items = lastEntry(step.record, 'items', [key])?.items ?? (await listItems(node.items, step));
   run.items += items.length;
-  if (run.items > MAX_STEPS) throw new UserError(`\`each\` brings the run to ${run.items} items; the limit is 100,000`);
+  if (run.items > MAX_STEPS)
+    throw new UserError(
+      `\`each\` brings the run to ${run.items} items; the limit is ${MAX_STEPS.toLocaleString('en')}`,
+    );
   if (items.length === 0 && 'glob' in node.items) {
     return resultOf(failed('too-few', `no file matches ${step.render(node.items.glob)}`));
   }

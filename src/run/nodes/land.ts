@@ -1,40 +1,36 @@
 /** No pending work leaves this node: it has landed, or it is kept under a ref. */
-import { interruptionOf } from '../../core/signals.ts';
-import { failed, isProblem, type Problem, SUCCEEDED, within } from '../../core/verdict.ts';
-import type { Change } from '../../git/types.ts';
+import { isProblem } from '../../core/verdict.ts';
 import { lastEntry } from '../../journal/records.ts';
-import { prompt } from '../../language/prompts.ts';
-import { hash } from '../../plan/fingerprint.ts';
-import { lowerResolver } from '../../plan/lower.ts';
-import type { Check, LandNode, Resolution } from '../../plan/nodes.ts';
-import { checkoutOf, inScratch, keep } from '../edits.ts';
-import { runCheck } from '../job.ts';
-import { showStep, taskText, withEnv } from '../prompt.ts';
-import { type Edits, fromOutcome, type OrderedChange, type Result, succeeded, toOutcome } from '../result.ts';
+import type { LandNode } from '../../plan/nodes.ts';
+import { cacheKey, readCached } from '../cached.ts';
+import { keyOf } from '../checks.ts';
+import { checkoutOf, keep } from '../edits.ts';
+import { type Conflict, landed, type Offered, offer, passesAlone, type Work } from '../offer.ts';
+import { install, lockfilesIn } from '../packages.ts';
+import { withEnv } from '../prompt.ts';
+import { resolve } from '../resolve.ts';
+import { fromOutcome, type Result, succeeded, toOutcome } from '../result.ts';
 import { failedToLand, hasLanded } from '../resume.ts';
+import { retrying } from '../retries.ts';
+import { seatsOf } from '../seats.ts';
 import { Lease } from '../slots.ts';
-import { again, type Input, type Step } from '../step.ts';
+import { again, type Input, type Seat, type Step } from '../step.ts';
+import { leave } from '../worktrees.ts';
 
-/** What a step has done, and the journal entry that says so if it has work to land. */
-interface Work {
-  result: Result;
-  seq: number;
-}
+/** Work that is at hand before any is done, and the number of retries that it took. */
+type Ready = Work & { retries: number };
 
-/** Work that could not land. It is still pending, and not yet kept. `files` is empty if the merged tree failed its check. */
-interface Conflict extends Work {
-  change: Change;
-  files: string[];
-  problem: Problem;
-}
+const NO_RETRIES = { retries: 0, ownScope: false };
 
-const isConflict = (landing: Result | Conflict): landing is Conflict => 'problem' in landing;
-
-const landed = ({ diff, files }: Edits, changes: OrderedChange[]): Edits => ({ state: 'landed', diff, files, changes });
+/** Another try would start from files that hold the same fault. */
+const isPastMending = ({ verdict }: Result): boolean =>
+  isProblem(verdict) && (verdict.cause === 'protected' || verdict.cause === 'unsaved');
 
 class Landing {
   /** The step as its check and its resolver see it. */
   readonly #helping: Step;
+  /** The last work that was offered. */
+  #work?: Result;
 
   constructor(
     private readonly node: LandNode,
@@ -47,81 +43,90 @@ class Landing {
 
   async run(): Promise<Result> {
     const { node, step } = this;
-    const first = await this.#land(await this.#work());
-    if (!isConflict(first)) return first;
-    if (node.onConflict === 'fail') return this.#giveUp(first);
+    const { record, run } = step;
+    const past = node.resumes === 'never' ? undefined : lastEntry(record, 'result', step.keys());
+    if (!record || !past) return this.#anew(this.input);
+
+    // Work that waited to land when an earlier session ended is not done again.
+    const { seq, retries = 0 } = past;
+    const result = fromOutcome(past.outcome);
+    const { edits } = result;
+    if (edits.state !== 'pending') return this.#anew(this.input);
+    if (hasLanded(run.state, record, seq)) {
+      await install(step, lockfilesIn(edits.files), this.input);
+      return { ...result, edits: landed(edits, [{ ...edits.change, seq }]) };
+    }
+    const didFail = failedToLand(record, past);
+    if (!didFail && (await checkoutOf(step).repo.has([edits.change])))
+      return this.#settle(await this.#tries(this.input, { result, seq, retries }));
+    const afresh = didFail && node.resumes === 'afresh';
+    return this.#anew(afresh ? again(this.input, { type: 'conflict', number: seq }, result) : this.input);
+  }
+
+  async #anew(input: Input): Promise<Result> {
+    const { node, step } = this;
+    const key = node.cached && cacheKey(node.cached, step, input);
+    const hit = node.cached && key ? await readCached(node.cached, step, key) : undefined;
+    const first = await this.#tries(input, hit && this.#journal(hit, 0));
+    if (key && this.#work && this.#work !== hit && succeeded(first.result))
+      await step.run.cache?.write(key, this.#work);
+    return this.#settle(first);
+  }
+
+  #journal(result: Result, retries: number): Ready {
+    const { run, path } = this.step;
+    if (this.node.resumes === 'never' || !succeeded(result) || result.edits.state !== 'pending')
+      return { result, seq: 0, retries };
+    const [key] = this.step.keys();
+    const seq = run.emit({ type: 'result', path, key, outcome: toOutcome(result), retries: retries || undefined });
+    return { result, seq, retries };
+  }
+
+  /** Does the work and offers it, as often as it may. A step whose check runs in its worktree holds that meanwhile. */
+  async #tries(input: Input, ready?: Ready): Promise<Offered> {
+    const { node, step } = this;
+    if (!node.retrying || !node.check) return this.#triesAt(undefined, input, ready);
+    const seat: Seat = {};
+    const checkout = checkoutOf(step);
+    const release = await seatsOf(step).take(step.context.signal);
+    const done = checkout.expect(keyOf(this.#helping, node.check));
+    try {
+      return await this.#triesAt(seat, input, ready);
+    } finally {
+      done();
+      await leave(seat, step).finally(release);
+    }
+  }
+
+  async #triesAt(seat: Seat | undefined, first: Input, ready: Ready | undefined): Promise<Offered> {
+    const { node } = this;
+    const [step, helping] = [this.step.with({ seat }), this.#helping.with({ seat })];
+    let last: Offered | undefined;
+    const attempt = async (input: Input, number: number): Promise<Offered> => {
+      const work = (!last && ready) || this.#journal(await step.enter(node.body, input), number);
+      this.#work = work.result;
+      last = await offer(node, helping, work, input);
+      return { ...last, final: last.final || isPastMending(last.result) };
+    };
+    const result = await retrying(node.retrying ?? NO_RETRIES, step, first, attempt, ready?.retries);
+
+    // A merge that fails its check is a conflict only if the work passes by itself. That is not asked unless it matters.
+    const { conflict, final } = last as Offered;
+    if (!conflict || final || !node.retrying || !node.check) return { result, conflict };
+    const clashes = node.onConflict !== 'fail' && (await passesAlone(node.check, helping, conflict.change, first));
+    return { result, conflict: clashes ? conflict : undefined };
+  }
+
+  async #settle({ result, conflict }: Offered): Promise<Result> {
+    const { node, step } = this;
+    if (!conflict) return keep(step, result);
+    if (node.onConflict === 'fail') return this.#giveUp(conflict);
     // Conflicts are redone one at a time, so only first tries can get in the way again.
     const { workspace, signal } = step.context;
     return Lease.during(
       () => workspace.turn.take(signal),
-      () => this.#redo(first),
+      () => this.#redo(conflict),
     );
-  }
-
-  /** Work that waited to land when an earlier session ended is not done again. */
-  async #work(): Promise<Work> {
-    const { node, step, input } = this;
-    const { record, run } = step;
-    const past = node.resumes === 'never' ? undefined : lastEntry(record, 'result', step.keys());
-    if (!record || !past) return this.#journal(await step.enter(node.body, input));
-
-    const { seq } = past;
-    const result = fromOutcome(past.outcome);
-    const { change } = result.edits as Edits & { state: 'pending' };
-    if (hasLanded(run.state, record, seq))
-      return { result: { ...result, edits: landed(result.edits, [{ ...change, seq }]) }, seq };
-    const conflicted = failedToLand(record, past);
-    if (!conflicted && (await checkoutOf(step).repo.has([change]))) return { result, seq };
-    const afresh = conflicted && node.resumes === 'afresh';
-    return this.#journal(
-      await step.enter(node.body, afresh ? again(input, { type: 'conflict', number: seq }, result) : input),
-    );
-  }
-
-  #journal(result: Result): Work {
-    const { run, path } = this.step;
-    const waits = this.node.resumes !== 'never' && succeeded(result) && result.edits.state === 'pending';
-    return {
-      result,
-      seq: waits ? run.emit({ type: 'result', path, key: this.step.keys()[0], outcome: toOutcome(result) }) : 0,
-    };
-  }
-
-  async #check(check: Check, tree: string): Promise<string | undefined> {
-    const { verdict } = await inScratch(this.#helping, (inner) => runCheck(inner, check, this.input), tree);
-    return isProblem(verdict) ? verdict.reason : undefined;
-  }
-
-  async #land({ result, seq }: Work): Promise<Result | Conflict> {
-    const { step } = this;
-    const { run, path } = step;
-    const { check } = this.node;
-    const { edits } = result;
-    if (edits.state !== 'pending' || !succeeded(result)) return keep(step, result);
-
-    const { change } = edits;
-    const { workspace, signal } = step.context;
-    const key = hash(check?.script, this.#helping.context.env, workspace.settings);
-    let changes: OrderedChange[] = [];
-    const landing = await checkoutOf(step)
-      .land({
-        change,
-        signal,
-        verify: check && { key, run: (tree) => this.#check(check, tree) },
-        record(applied, cancels) {
-          const event = { type: 'change', path, landing: true, cancels, ...applied } as const;
-          const seq = workspace.worktree ? run.emit({ ...event, inWorktree: true }) : run.commit(event);
-          changes = cancels ? [] : [{ ...applied, seq }];
-        },
-      })
-      .catch(async (error) => {
-        await keep(step, result);
-        throw error;
-      });
-    if (landing.status === 'landed') return { ...result, edits: landed(edits, changes) };
-    if (landing.status === 'withdrawn' || signal.aborted)
-      return keep(step, { ...result, verdict: interruptionOf(signal) });
-    return { result, seq, change, files: landing.files, problem: failed('conflict', landing.reason) };
   }
 
   #giveUp({ result, problem }: Conflict, verdict = problem): Promise<Result> {
@@ -135,47 +140,21 @@ class Landing {
       step.note('info', `${conflict.problem.reason}; working on it again`);
       await keep(step, conflict.result, { superseded: true });
       const input = again(this.input, { type: 'conflict', number: conflict.seq }, conflict.result);
-      const redone =
-        typeof node.onConflict === 'object'
-          ? await this.#resolve(node.onConflict, conflict, input)
-          : await step.enter(node.body, input);
-      if (!succeeded(redone)) await this.#giveUp(conflict);
-      const landing = await this.#land(this.#journal(redone));
-      if (!isConflict(landing)) return landing;
-      conflict = landing;
+      const redone = await (node.onConflict === 'retry' ? this.#tries(input) : this.#resolve(conflict, input));
+      if (redone.conflict) conflict = redone.conflict;
+      else {
+        if (!succeeded(redone.result)) await this.#giveUp(conflict);
+        return keep(step, redone.result);
+      }
     }
     return this.#giveUp(conflict, step.interruption);
   }
 
-  /** Has an agent settle a conflict, in a worktree that holds the merge with its markers. Gives the work to land. */
-  async #resolve({ resolver, id, task }: Resolution, conflict: Conflict, input: Input): Promise<Result> {
-    const step = this.#helping;
-    const { result, problem } = conflict;
-    const { diff, files } = result.edits;
-    const unresolved = (verdict: Problem): Result => ({ ...result, verdict, edits: { state: 'kept', diff, files } });
-    const checkout = checkoutOf(step);
-    const base = await checkout.snapshot();
-    const { tree, conflicts } = await checkout.repo.merge(conflict.change, base);
-    // An ignored file in the way is in no worktree, so no agent can deal with it.
-    if (conflicts.length === 0 && conflict.files.length > 0) return unresolved(problem);
-
-    const { reason } = problem;
-    const text = prompt('resolve', { task: taskText(step, task), conflicts, reason, step: showStep(id, result) });
-    const node = lowerResolver(step.context.plan, this.node, text, { base, tree });
-    const { verdict, edits } = await step.child({ type: 'helper', role: 'resolve' }, node, {
-      ...input,
-      feedback: undefined,
-    });
-    if (isProblem(verdict)) return unresolved(within(`${reason}; ${resolver.name}`, verdict));
-    const untouched = (edits.state === 'pending' ? edits.change.tree : base) === tree;
-    if (untouched || markersIn(edits.diff) > markersIn(diff)) {
-      return unresolved(failed('conflict', `${reason}, and ${resolver.name} did not resolve it`));
-    }
-    return { ...result, verdict: SUCCEEDED, edits };
+  async #resolve(conflict: Conflict, input: Input): Promise<Offered> {
+    const resolved = await resolve(this.node, this.#helping, conflict, input);
+    return offer(this.node, this.#helping, this.#journal(resolved, 0), input);
   }
 }
-
-const markersIn = (diff: string): number => diff.match(/^\+(<{7}|>{7})( |\r?$)/gm)?.length ?? 0;
 
 export default function land(node: LandNode, step: Step, input: Input): Promise<Result> {
   return new Landing(node, step, input).run();

@@ -1,53 +1,50 @@
-import { isOrdinaryFailure, isProblem } from '../../core/verdict.ts';
-import { prompt } from '../../language/prompts.ts';
+import { failed } from '../../core/verdict.ts';
 import type { Check, RetryNode } from '../../plan/nodes.ts';
-import { listed } from '../../policy/policy.ts';
+import { checkHere, explain, recordPass } from '../checks.ts';
+import { describe } from '../edits.ts';
 import { runCheck } from '../job.ts';
 import { type Result, succeeded } from '../result.ts';
+import { unusedAnswer } from '../resume.ts';
+import { retrying, type Tried } from '../retries.ts';
 import { again, type Input, type Step } from '../step.ts';
 
-/** The end of a long log is what tells why it failed. */
-const MOST_SHOWN = 30_000;
-
-function explain({ script }: Check, { value }: Result): string {
-  const log = [value.output, value.stderr].filter(Boolean).join('\n');
-  const cut = Math.max(0, log.length - MOST_SHOWN);
-  return prompt('verify-failed', { script, exitCode: value.exitCode, log: log.slice(cut), cut });
+interface Checked {
+  checked: Result;
+  tree: string | undefined;
+  leftBehind: string[];
 }
 
-/** In a worktree, the tree that the check was given is the one that lands. */
-async function verify(check: Check, undo: boolean, step: Step, input: Input): Promise<Result> {
-  const worktree = undo ? step.context.workspace.worktree : undefined;
-  const before = await worktree?.snapshot();
-  const result = await runCheck(step, check, input);
-  const undone = worktree && before ? await worktree.restore(before) : [];
-  if (undone.length > 0) {
-    step.note('warning', `verify changed ${listed(undone)}, which was undone; to keep such edits, make them in a step`);
+/** In a worktree of the step's own, the check sees what would land and nothing else, and its files do not stay. */
+async function verify(check: Check, own: boolean, step: Step, input: Input): Promise<Checked> {
+  const { worktree, checkout } = step.context.workspace;
+  if (!own || !worktree) {
+    return { checked: await runCheck(step, check, input), tree: await checkout?.snapshot(), leftBehind: [] };
   }
-  return result;
+  const { change, leftBehind } = await worktree.capture();
+  const { tree } = change;
+  await worktree.holdForCheck(tree);
+  const checked = await checkHere(step, check, { base: tree, tree }, input).finally(() => worktree.holdForWork(change));
+  return { checked, tree, leftBehind: leftBehind ? (await describe(step, leftBehind)).files : [] };
 }
 
-/** One try, with what to tell the next if it has failed. */
-async function attempt(node: RetryNode, step: Step, input: Input): Promise<{ result: Result; feedback?: string }> {
-  const result = await step.enter(node.body, input);
-  const { verdict } = result;
-  if (node.ownScope && isProblem(verdict) && verdict.cause === 'scope') {
-    return { result, feedback: prompt('out-of-scope', { violation: verdict.reason }) };
-  }
-  if (!node.check || !succeeded(result)) return { result };
-  const checked = await verify(node.check, node.undoesCheck, step, input);
-  if (succeeded(checked)) return { result };
-  return { result: { ...result, verdict: checked.verdict }, feedback: explain(node.check, checked) };
-}
+/** Whether an earlier session got as far as the answer to this try. */
+const wasAnswered = (step: Step, { tries }: Input): boolean =>
+  step.record !== undefined && unusedAnswer(step.run.state, step.record, step.keys(tries)[0]) !== undefined;
 
 /** Runs `verify` on the work, and tries again in the same place. After a failed check the agent is shown why. */
-export default async function retry(node: RetryNode, step: Step, input: Input): Promise<Result> {
-  let { result, feedback } = await attempt(node, step, input);
-  for (let number = 1; number <= node.retries; number++) {
-    const { verdict } = result;
-    if (!isOrdinaryFailure(verdict) || verdict.outranks || step.interruption) break;
-    step.note('info', `${verdict.reason}; retry ${number} of ${node.retries}`);
-    ({ result, feedback } = await attempt(node, step, again(input, { type: 'retry', number }, result, feedback)));
-  }
-  return result;
+export default function retry(node: RetryNode, step: Step, first: Input): Promise<Result> {
+  const { check, inOwnWorktree } = node;
+  return retrying(node, step, first, async (input, number): Promise<Tried> => {
+    const result = await step.enter(node.body, input);
+    if (!check || !succeeded(result)) return { result };
+    // The files may be those of the next try by now.
+    if (number < node.retries && wasAnswered(step, again(first, { type: 'retry', number: number + 1 }, result)))
+      return { result: { ...result, verdict: failed('verify', 'verify had failed') } };
+    const { checked, tree, leftBehind } = await verify(check, inOwnWorktree, step, input);
+    if (!succeeded(checked)) {
+      return { result: { ...result, verdict: checked.verdict }, feedback: explain(check, checked, leftBehind) };
+    }
+    recordPass(step, check, tree, !inOwnWorktree);
+    return { result };
+  });
 }

@@ -3,10 +3,11 @@ import type { Change, Checkout } from '../../git/types.ts';
 import { lastEntry } from '../../journal/records.ts';
 import type { WorkspaceNode } from '../../plan/nodes.ts';
 import { policyFor, protectedViolation } from '../../policy/policy.ts';
-import { addEdits, checkoutOf, describe, inScratch, inWorktree } from '../edits.ts';
-import { type Edits, type Result, succeeded } from '../result.ts';
+import { addEdits, checkoutOf, describe } from '../edits.ts';
+import { type Edits, type Result, resultOf, succeeded } from '../result.ts';
 import { changesBy } from '../resume.ts';
 import type { Input, Step } from '../step.ts';
+import { inScratch, inWorktree } from '../worktrees.ts';
 
 /** Fails an agent that has changed a protected path. */
 function checkProtected({ leaf }: WorkspaceNode, step: Step, result: Result, cause: 'protected' | 'tampered'): Verdict {
@@ -17,11 +18,20 @@ function checkProtected({ leaf }: WorkspaceNode, step: Step, result: Result, cau
 
 /** Runs a job in the workspace itself, between two snapshots. */
 async function writeInPlace(node: WorkspaceNode, step: Step, input: Input, checkout: Checkout): Promise<Result> {
+  const { ownership } = step.run;
+  const began = Date.now();
+  const base = await checkout.snapshot();
+  const write = () => writeFrom(base, began, node, step, input);
+  if (step.context.workspace.worktree || !ownership) return write();
+  const moved = await ownership.problemSince(base);
+  return moved ? resultOf(moved) : ownership.whileWriting(write);
+}
+
+async function writeFrom(base: string, began: number, node: WorkspaceNode, step: Step, input: Input): Promise<Result> {
+  const checkout = checkoutOf(step);
   const { run, path } = step;
   const { workspace } = step.context;
   const inWorktree = workspace.worktree ? true : undefined;
-  const began = Date.now();
-  const base = await checkout.snapshot();
   if (!inWorktree) run.emit({ type: 'write', path, base });
   const result = await step.with({ workspace: { ...workspace, base } }).enter(node.body, input);
 
@@ -62,13 +72,13 @@ async function earlierStart(step: Step, key: string): Promise<Change | undefined
 }
 
 async function place(node: WorkspaceNode, step: Step, input: Input): Promise<Result> {
-  const { where } = node;
+  const { where, use } = node;
   const work = (inner: Step): Promise<Result> => inner.enter(node.body, input);
   if (where === 'in-place') return inPlace(node, step, input);
-  if (where === 'scratch') return inScratch(step, work);
+  if (where === 'scratch') return inScratch(step, work, undefined, use);
   const key = step.run.resources.remote ? step.keys(input.tries)[0] : undefined;
   const start = where === 'worktree' ? key && (await earlierStart(step, key)) : where;
-  const result = await inWorktree(step, work, start || undefined, key);
+  const result = await inWorktree(step, work, { use, from: start || undefined, key });
   return { ...result, verdict: checkProtected(node, step, result, 'protected') };
 }
 

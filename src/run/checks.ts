@@ -1,0 +1,70 @@
+/** Running a `verify` on a given tree, saying why it failed, and recording that it passed. */
+import type { Change } from '../git/types.ts';
+import { prompt } from '../language/prompts.ts';
+import { hash } from '../plan/fingerprint.ts';
+import type { Check } from '../plan/nodes.ts';
+import { listed } from '../policy/policy.ts';
+import { runCheck } from './job.ts';
+import { installChanged } from './packages.ts';
+import { type Result, succeeded } from './result.ts';
+import type { Input, Step } from './step.ts';
+import { inScratch } from './worktrees.ts';
+
+/** The end of a long log is what tells why it failed. */
+const MOST_SHOWN = 30_000;
+
+/** Equal keys mean the same check. */
+export const keyOf = ({ context }: Step, { script }: Check): string =>
+  hash(script, context.env, context.workspace.settings);
+
+/** What an agent is told. `leftBehind` are the ignored files that it made, and that the check did not see. */
+export function explain({ script }: Check, { value }: Result, leftBehind: string[]): string {
+  const log = [value.output, value.stderr].filter(Boolean).join('\n');
+  const cut = Math.max(0, log.length - MOST_SHOWN);
+  const ignored = leftBehind.length > 0 && listed(leftBehind);
+  return prompt('verify-failed', { script, exitCode: value.exitCode, log: log.slice(cut), cut, ignored });
+}
+
+/** Runs a check in the step's worktree, which holds `tree` and has the packages of `base`. What it writes is undone. */
+export async function checkHere(step: Step, check: Check, trees: Change, input: Input): Promise<Result> {
+  const { worktree } = step.context.workspace;
+  await installChanged(step, trees, input);
+  const result = await runCheck(step, check, input);
+  const undone = (await worktree?.restore(trees.tree)) ?? [];
+  if (undone.length > 0) {
+    step.note('warning', `verify changed ${listed(undone)}, which was undone; to keep such edits, make them in a step`);
+  }
+  if (!succeeded(result) && worktree?.leftOut.length) {
+    const way = 'if it needs them, name them in `workspace.copy` or `workspace.link`';
+    step.note('warning', `verify ran without ${listed(worktree.leftOut)}, which would not fit in a worktree; ${way}`);
+  }
+  return result;
+}
+
+/** Runs a check on `tree`, in a new worktree of a workspace that holds `base`. */
+export function checkApart(step: Step, check: Check, trees: Change, input: Input): Promise<Result> {
+  const work = async (inner: Step): Promise<Result> => {
+    await installChanged(inner, trees, input);
+    return runCheck(inner, check, input);
+  };
+  return step.inSlot((inner) => inScratch(inner, work, trees.tree), true);
+}
+
+/** Journals that the step's check has passed on `tree`, for the closing check. Outside git there is no tree. */
+export function recordPass(step: Step, check: Check, tree: string | undefined, inPlace = false): void {
+  const { run, path } = step;
+  const { env, workspace } = step.context;
+  if (workspace.throwaway) return;
+  const masked = Object.entries(step.context.unexpanded()).map(([name, value]) => [name, run.secrets.mask(value)]);
+  run.passedWith.set(keyOf(step, check), env);
+  run.emit({
+    type: 'verified',
+    path,
+    check: keyOf(step, check),
+    ...check,
+    env: Object.fromEntries(masked),
+    workspace: workspace.settings,
+    tree,
+    inPlace: inPlace || undefined,
+  });
+}

@@ -1,0 +1,129 @@
+/** Offers a step's work to its workspace, where it lands if it merges and the merge passes the step's check. */
+import { interruptionOf } from '../core/signals.ts';
+import { failed, isProblem, type Problem } from '../core/verdict.ts';
+import type { Change, Landing } from '../git/types.ts';
+import { flatten } from '../journal/records.ts';
+import type { Check, LandNode } from '../plan/nodes.ts';
+import { checkApart, checkHere, explain, keyOf, recordPass } from './checks.ts';
+import { closingCheck } from './closing.ts';
+import { checkoutOf, keep } from './edits.ts';
+import { install, lockfilesIn } from './packages.ts';
+import { type Edits, type OrderedChange, type Result, succeeded } from './result.ts';
+import type { Tried } from './retries.ts';
+import type { Input, Step } from './step.ts';
+import { lend } from './worktrees.ts';
+
+/** What a step has done, and the journal entry that says so if it has work to land. */
+export interface Work {
+  result: Result;
+  seq: number;
+}
+
+/** Work that could not land. It is still pending, and not yet kept. `files` is empty if the merged tree failed its check. */
+export interface Conflict extends Work {
+  change: Change;
+  files: string[];
+  problem: Problem;
+}
+
+export interface Offered extends Tried {
+  conflict?: Conflict;
+}
+
+export const landed = ({ diff, files }: Edits, changes: OrderedChange[]): Edits => ({
+  state: 'landed',
+  diff,
+  files,
+  changes,
+});
+
+/** Gives the result of a check that failed. An attempt, a round or a resolver may have passed it on this very tree. */
+async function failureOn(step: Step, check: Check, trees: Change, input: Input): Promise<Result | undefined> {
+  const { seat } = step.context;
+  const inside = flatten(step.record ? [step.record] : []).slice(1);
+  const key = keyOf(step, check);
+  if (inside.some(({ verified }) => verified?.check === key && verified.tree === trees.tree)) return undefined;
+  const lent = seat?.worktree && (await lend(seat, step, trees.tree));
+  const result = await (lent ? checkHere(lent[0], check, lent[1], input) : checkApart(step, check, trees, input));
+  return succeeded(result) ? undefined : result;
+}
+
+function verifyOf({ check, closes }: LandNode, step: Step, input: Input): Landing['verify'] {
+  if (closes) return { key: 'closing', run: (merged) => closingCheck(step, merged, input) };
+  return check && { key: keyOf(step, check), run: (merged) => failureOn(step, check, merged, input) };
+}
+
+function unverified(check: Check | undefined, step: Step, result: Result, failure: Result, merged: Change): Offered {
+  const { seat } = step.context;
+  if (seat) seat.next = merged;
+  const feedback = check && explain(check, failure, seat?.leftBehind?.files ?? []);
+  return { result: { ...result, verdict: failure.verdict }, feedback };
+}
+
+/** Work that changes nothing has nothing to merge, and is checked where it was done. */
+async function offerNothing({ check, retrying }: LandNode, step: Step, result: Result, input: Input): Promise<Offered> {
+  if (!check || !retrying) return { result };
+  const tree = step.context.seat?.change?.tree ?? (await checkoutOf(step).snapshot());
+  const failure = await failureOn(step, check, { base: tree, tree }, input);
+  if (failure) return unverified(check, step, result, failure, { base: tree, tree });
+  recordPass(step, check, tree);
+  return { result };
+}
+
+/** `step` is the step as its check sees it. Work that does not land comes back pending. */
+export async function offer(node: LandNode, step: Step, work: Work, input: Input): Promise<Offered> {
+  const { run, path } = step;
+  const { workspace, signal } = step.context;
+  const { check } = node;
+  const { result } = work;
+  const { edits } = result;
+  if (!succeeded(result)) return { result };
+  if (edits.state !== 'pending') return offerNothing(node, step, result, input);
+
+  const { change } = edits;
+  const checkout = checkoutOf(step);
+  const lockfiles = lockfilesIn(edits.files);
+  for (const file of lockfiles) run.lockfiles.add(file);
+  let changes: OrderedChange[] = [];
+  const landing: Landing = {
+    change,
+    signal,
+    verify: verifyOf(node, step, input),
+    guard: workspace.worktree ? undefined : async (current) => (await run.ownership?.problemAt(current))?.reason,
+    record(applied, cancels) {
+      const event = { type: 'change', path, landing: true, cancels, ...applied } as const;
+      const seq = workspace.worktree ? run.emit({ ...event, inWorktree: true }) : run.commit(event);
+      changes = cancels ? [] : [{ ...applied, seq }];
+    },
+    afterwards: () => install(step, lockfiles, input),
+  };
+  const ending = await checkout.land(landing).catch(async (error) => {
+    await keep(step, result);
+    throw error;
+  });
+
+  if (ending.status === 'landed') {
+    if (check) recordPass(step, check, ending.checked);
+    return { result: { ...result, edits: landed(edits, changes) } };
+  }
+  if (ending.status === 'withdrawn' || signal.aborted)
+    return { result: { ...result, verdict: interruptionOf(signal) } };
+  if (ending.status === 'barred') return { result: { ...result, verdict: failed('moved', ending.reason) } };
+  if (ending.status === 'conflict') {
+    const problem = failed('conflict', ending.reason);
+    const conflict = { ...work, change, files: ending.files, problem };
+    return { result: { ...result, verdict: problem }, final: true, conflict };
+  }
+
+  const failure = ending.failure as Result;
+  const offered = unverified(check, step, result, failure, ending.merged);
+  if (!isProblem(failure.verdict) || ending.merged.tree === change.tree || !check) return offered;
+  const problem = failed('conflict', `verify fails on the merged workspace: ${failure.verdict.reason}`);
+  return { ...offered, conflict: { ...work, change, files: [], problem } };
+}
+
+/** Whether work whose merge failed its check passes by itself, so that the fault lies in the merge. */
+export async function passesAlone(check: Check, step: Step, change: Change, input: Input): Promise<boolean> {
+  const base = await checkoutOf(step).snapshot();
+  return !(await failureOn(step, check, { base, tree: change.tree }, input));
+}

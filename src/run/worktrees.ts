@@ -1,0 +1,105 @@
+/** Doing a step's work in a worktree. */
+import { messageOf } from '../core/errors.ts';
+import { keptName, workPath } from '../core/path.ts';
+import { crashed, failed, isProblem, type Verdict } from '../core/verdict.ts';
+import type { Change, Use, Worktree } from '../git/types.ts';
+import { checkoutOf, describe, fork } from './edits.ts';
+import { workspaceIn } from './executors/types.ts';
+import { type Edits, NO_EDITS, type Result, resultOf } from './result.ts';
+import type { Seat, Step } from './step.ts';
+
+type Work = (step: Step) => Promise<Result>;
+
+/** Runs `work` in a worktree whose changes are thrown away. */
+export async function inScratch(step: Step, work: Work, tree?: string, use?: Use): Promise<Result> {
+  const worktree = await fork(step, { tree, use });
+  try {
+    const workspace = workspaceIn(worktree, step.context.workspace.settings, true);
+    return { ...(await work(step.with({ workspace, seat: undefined }))), edits: NO_EDITS };
+  } finally {
+    await worktree.release();
+  }
+}
+
+export interface Start {
+  use?: Use;
+  /** The worktree holds this change's tree, and the work is measured from its base. */
+  from?: Change;
+  key?: string;
+}
+
+const unsaved = (verdict: Verdict, reason: string): Verdict =>
+  isProblem(verdict) ? { ...verdict, reason } : failed('unsaved', reason);
+
+function inside(step: Step, worktree: Worktree): Step {
+  const { settings, throwaway } = step.context.workspace;
+  return step.with({ workspace: workspaceIn(worktree, settings, throwaway), seat: undefined });
+}
+
+async function capture(step: Step, seat: Seat, worktree: Worktree, result: Result): Promise<Result> {
+  const { change, leftBehind, problem } = await worktree.capture();
+  seat.change = change;
+  // Work that is taken over from an earlier session comes without the packages that it installed.
+  seat.packages = step.run.state.sessions > 1 ? change.base : change.tree;
+  seat.leftBehind = leftBehind && { change: leftBehind, files: (await describe(step, leftBehind)).files };
+  const edits: Edits =
+    change.tree === change.base ? NO_EDITS : { state: 'pending', change, ...(await describe(step, change)) };
+  return { ...result, edits, verdict: problem ? unsaved(result.verdict, problem) : result.verdict };
+}
+
+async function workAt(seat: Seat, step: Step, work: Work, { use, from = seat.next, key }: Start): Promise<Result> {
+  const { run, path } = step;
+  const { throwaway, worktree: outer } = step.context.workspace;
+  if (!seat.worktree) {
+    const name = throwaway ? undefined : keptName(path);
+    seat.worktree = await fork(step, { ...from, use, name, affinity: workPath(step.segments) });
+    const moved = outer || from ? undefined : await run.ownership?.problemSince(seat.worktree.base);
+    if (moved) return resultOf(moved);
+    run.emit({ type: 'fork', path, key, base: seat.worktree.base });
+  } else if (seat.next) await seat.worktree.holdForWork(seat.next);
+  seat.next = undefined;
+
+  const { worktree } = seat;
+  const result = await work(inside(step, worktree)).catch((error) => resultOf(crashed(error)));
+  try {
+    return await capture(step, seat, worktree, result);
+  } catch (error) {
+    seat.worktree = undefined;
+    await worktree.abandon().catch(() => {});
+    run.emit({ type: 'kept', path, files: [], worktree: worktree.root });
+    const verdict = unsaved(result.verdict, `${messageOf(error)}; its work is in ${worktree.root}`);
+    return { ...result, verdict, edits: NO_EDITS };
+  }
+}
+
+/**
+ * Runs `work` in the worktree of the step's seat, or else in one that is given back at once. It gives what has changed
+ * as pending. If that cannot be saved, the worktree stays.
+ */
+export function inWorktree(step: Step, work: Work, start: Start): Promise<Result> {
+  if (step.context.seat) return workAt(step.context.seat, step, work, start);
+  const seat: Seat = {};
+  return workAt(seat, step, work, start).finally(() => leave(seat, step));
+}
+
+/** Lends a seat's worktree to a check of `tree`. Gives the step inside it, and the tree whose packages are there. */
+export async function lend(seat: Seat, step: Step, tree: string): Promise<[Step, Change]> {
+  const worktree = seat.worktree as Worktree;
+  const base = seat.packages ?? tree;
+  seat.packages = tree;
+  await worktree.holdForCheck(tree);
+  return [inside(step, worktree), { base, tree }];
+}
+
+/** Gives a seat's worktree back, and keeps what was left behind in it. */
+export async function leave({ worktree, leftBehind }: Seat, step: Step): Promise<void> {
+  const { run, path } = step;
+  await worktree?.release();
+  if (!leftBehind || step.context.workspace.throwaway) return;
+  try {
+    const ref = await checkoutOf(step).repo.keep(run.id, `${keptName(path)} (ignored files)`, leftBehind.change);
+    run.emit({ type: 'left', path, files: leftBehind.files, ref });
+  } catch (error) {
+    step.note('warning', `the ignored files that it made could not be kept: ${messageOf(error)}`);
+  }
+}
