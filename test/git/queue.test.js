@@ -18,7 +18,7 @@ async function prepared(scripts, files = {}) {
 /** A check that notes the files of each tree that it sees. */
 function check(p, fails = () => false, key = 'check') {
   const seen = [];
-  const run = async (tree) => {
+  const run = async ({ tree }) => {
     seen.push(p.git('ls-tree', '--name-only', tree).split('\n').join(' '));
     return fails(seen.at(-1), seen.length) ? 'it failed' : undefined;
   };
@@ -27,12 +27,12 @@ function check(p, fails = () => false, key = 'check') {
 
 const statuses = async (landings) => (await Promise.all(landings)).map(({ status }) => status);
 
-test('a change to an unmoved workspace is not verified again, and an empty one is not recorded', async () => {
+test('a change is verified once, and an empty one is not recorded', async () => {
   const { p, checkout, changes } = await prepared(['touch b', 'true']);
   const verify = check(p);
   const records = [];
   for (const change of changes) await land(checkout, change, { verify, record: (made) => records.push(made) });
-  expect(verify.seen).toEqual([]);
+  expect(verify.seen).toEqual(['a b']);
   expect(records).toEqual([changes[0]]);
 });
 
@@ -53,8 +53,27 @@ test('a group that fails is split, and what conflicted only with the culprit sti
   p.write({ user: '' });
   const verify = check(p, (files) => files.includes('bad'));
   const results = await Promise.all(changes.map((change) => land(checkout, change, { verify })));
-  expect(results).toMatchObject([{ status: 'conflict', files: [] }, { status: 'landed' }, { status: 'landed' }]);
+  expect(results).toMatchObject([
+    { status: 'unverified', failure: 'it failed' },
+    { status: 'landed' },
+    { status: 'landed' },
+  ]);
   expect(p.git('status', '--short')).toBe(' M a\n?? c\n?? user');
+});
+
+test('when the first half of a failed group lands, the same tree is not verified again', async () => {
+  const { p, checkout, changes } = await prepared(['touch b', 'touch bad']);
+  const verify = check(p, (files) => files.includes('bad'));
+  expect(await statuses(changes.map((change) => land(checkout, change, { verify })))).toEqual(['landed', 'unverified']);
+  expect(verify.seen).toEqual(['a b bad', 'a b']);
+});
+
+test('those whose own checks pass land together, and the one whose check failed is tried after them', async () => {
+  const { p, checkout, changes } = await prepared(['touch b', 'touch c', 'touch d']);
+  const checks = [check(p, () => true, 'b'), check(p, undefined, 'c'), check(p, undefined, 'd')];
+  const landings = changes.map((change, at) => land(checkout, change, { verify: checks[at] }));
+  expect(await statuses(landings)).toEqual(['unverified', 'landed', 'landed']);
+  expect(checks.map(({ seen }) => seen)).toEqual([['a b c d'], ['a b c d', 'a c d'], ['a b c d', 'a c d']]);
 });
 
 test('a landing waits for writers, which do not wait for it, and can be withdrawn meanwhile', async () => {
@@ -89,9 +108,9 @@ test('an edit during a check is checked too, but a log that never rests does not
   const { p, checkout, changes } = await prepared(['touch b', 'touch c', 'touch d']);
   p.write({ user: '' });
   const edited = check(p, (files) => p.write({ late: '' }) ?? files.includes('late'));
-  expect(await land(checkout, changes[0], { verify: edited })).toMatchObject({ status: 'conflict' });
+  expect(await land(checkout, changes[0], { verify: edited })).toMatchObject({ status: 'unverified' });
   const logging = check(p, () => appendFileSync(p.path('log'), 'more\n'));
-  expect(await land(checkout, changes[1], { verify: logging })).toEqual({ status: 'landed' });
+  expect(await land(checkout, changes[1], { verify: logging })).toMatchObject({ status: 'landed' });
   expect(p.read('log')).toBe('more\nmore\n');
   const churning = check(p, (_, count) => p.write({ [`new${count}`]: '' }));
   expect((await land(checkout, changes[2], { verify: churning })).reason).toMatch(/kept changing/);
@@ -154,5 +173,6 @@ test("another process's claim holds a landing back until that process is killed"
   killed = holder.kill('SIGKILL');
   await Promise.all([landing, once(holder, 'exit')]);
   expect(seen).toEqual([true]);
+  await checkout.snapshot();
   expect(readdirSync(p.path('.git/pancode/lock'))).toEqual([]);
 });

@@ -89,6 +89,9 @@ steps:
   );
   const isolated = Object.entries(field(planned, 'isolate')).filter(([, value]) => value);
   expect(Object.fromEntries(isolated)).toEqual({
+    alone: 'writer',
+    'in-turn': 'writer',
+    inside: 'writer',
     verified: 'implied',
     scoped: 'implied',
     items: 'implied',
@@ -227,7 +230,7 @@ describe('teams from code', () => {
       { isolate: 'written' },
     ]);
     const chain = fromObject(dispatchTeam('dispatch_chain', { steps: tasks, isolate: true }), { literal: true });
-    expect(field(chain, 'isolate')).toEqual({ chain: 'written', dev: undefined, scout: undefined });
+    expect(field(chain, 'isolate')).toEqual({ chain: 'written', dev: 'writer', scout: undefined });
     expect(() => dispatchTeam('batch_dispatch', { tasks: [{ agent: 'dev' }, { task: ' ' }] })).toThrow(
       /tasks\[0\]: .* needs `task`\n.*tasks\[1\].task: `task` must not be blank/,
     );

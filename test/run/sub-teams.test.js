@@ -84,6 +84,6 @@ describe("a sub-team's workspace", () => {
   test('holds where the merged files are verified', async () => {
     const steps = [{ run: 'touch work "$CHECKOUT/mine"', verify: log('$(echo $(ls made mine 2>/dev/null))') }];
     const p = withTeam({ steps: [sub] }, { ...files, 'sub.yaml': { workspace, steps } });
-    expect([(await p.run([], { env: { CHECKOUT: p.dir } })).code, logOf(p)]).toEqual([0, ['made', 'made mine']]);
+    expect([(await p.run([], { env: { CHECKOUT: p.dir } })).code, logOf(p)]).toEqual([0, ['made mine']]);
   });
 });

@@ -56,7 +56,9 @@ class Landing {
       await install(step, lockfilesIn(edits.files), this.input);
       return { ...result, edits: landed(edits, [{ ...edits.change, seq }]) };
     }
-    const didFail = failedToLand(record, past);
+    // If it had landed in a worktree and the step runs again, it no longer fits there.
+    const ended = lastEntry(record, 'step.end');
+    const didFail = failedToLand(record, past) || (ended && ended.seq > seq && ended.outcome.status === 'succeeded');
     if (!didFail && (await checkoutOf(step).repo.has([edits.change])))
       return this.#settle(await this.#tries(this.input, { result, seq, retries }));
     const afresh = didFail && node.resumes === 'afresh';

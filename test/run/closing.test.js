@@ -1,0 +1,75 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { logOf, runFolder, waitFor, withTeam } from '../support/teams.js';
+import { HOLD, log, resume, runAndEdit } from './support.js';
+
+const agent = (command, more) => ({ agent: { command }, task: 'Work.', ...more });
+const BROKEN = 'ui passed its check, but the result of the run does not: verify failed: exit code 1';
+/** It passes while `lib` is as it was. */
+const ui = (more) => ({ id: 'ui', ...agent('touch ui'), verify: `${log()}; grep -q old lib`, ...more });
+/** Changes `lib` once `ui` has passed. */
+const beside = (step) => ({
+  batch: [
+    { chain: [step, { run: 'touch "$TMPDIR/passed"' }] },
+    agent(`${waitFor('passed')}; echo new > lib`, { isolate: true }),
+  ],
+});
+
+describe('a check that a step beside it breaks later', () => {
+  test.each([
+    ['in the checkout', [], 'new\n'],
+    ['with --isolate', ['--isolate'], 'old\n'],
+    ['with --branch', ['--branch', 'work'], 'old\n'],
+  ])('fails the run %s', async (_, args, lib) => {
+    const p = withTeam({ steps: [beside(ui())] }, { lib: 'old\n' });
+    const { code, json } = await p.run(args);
+    expect([code, json.reason, p.read('lib')]).toEqual([1, expect.stringContaining(BROKEN), lib]);
+    expect([logOf(p).length, p.git('branch', '--list', 'work')]).toEqual([2, '']);
+  });
+
+  test('fails the run if it ran in place', async () => {
+    const p = withTeam({ steps: [beside(ui({ isolate: false }))] }, { lib: 'old\n' });
+    expect((await p.run()).json.reason).toContain(BROKEN);
+  });
+
+  test('fails the run outside git', async () => {
+    const late = { run: `until [ -s "$TMPDIR/log" ]; do sleep 0.02; done; sleep 0.5; echo new > lib` };
+    const p = withTeam({ steps: [{ batch: [ui(), late] }] }, { lib: 'old\n' }, { git: false });
+    expect((await p.run()).json.reason).toContain(BROKEN);
+  });
+
+  test('runs again on resume with its variables, which the journal does not hold', async () => {
+    const step = ui({ env: { DB: 'db://${PW}@host' }, verify: `${log('$DB')}; grep -q old lib` });
+    const p = withTeam({ steps: [beside(step)] }, { lib: 'old\n' }, { env: { PW: 'hunter2' } });
+    await p.run();
+    expect((await resume(p)).code).toBe(1);
+    p.write({ lib: 'old and new\n' });
+    expect([(await resume(p, '--as-is')).code, logOf(p)]).toEqual([0, Array(4).fill('db://hunter2@host')]);
+    expect(readFileSync(join(runFolder(p), 'journal.jsonl'), 'utf8')).not.toContain('hunter2');
+  });
+});
+
+test.each([[[]], [['--isolate']]])("the user's edit after a check has passed is checked too, with %j", async (args) => {
+  const p = withTeam({ steps: [ui(), agent(HOLD, { agent: { command: HOLD, readonly: true } })] }, { lib: 'old\n' });
+  const { json } = await runAndEdit({ ...p, run: () => p.run(args) }, { lib: 'mine\n' });
+  expect([json.reason, p.read('lib'), p.exists('ui')]).toEqual([expect.stringContaining(BROKEN), 'mine\n', !args[0]]);
+});
+
+test('a step that follows a check may break it, and does not make it run again', async () => {
+  const p = withTeam({ steps: [ui(), agent('echo new > lib'), { run: 'touch more' }] }, { lib: 'old\n' });
+  expect([(await p.run()).code, logOf(p).length]).toEqual([0, 1]);
+});
+
+test('each item may first fail a test and then pass it', async () => {
+  const red = agent('touch "$F.test"', { verify: '[ -e "$F.test" ] && [ ! -e "$F.code" ]' });
+  const green = agent('touch "$F.code"', { verify: '[ -e "$F.code" ]' });
+  const p = withTeam({ steps: [{ each: ['a', 'b', 'c'], env: { F: '{{item}}' }, chain: [red, green] }] });
+  expect([(await p.run()).code, p.sh('ls *.code')]).toEqual([0, 'a.code\nb.code\nc.code\n']);
+});
+
+test('the check of work that did not land is not asked of the result', async () => {
+  const given = { chain: [agent('touch lost', { verify: '[ -e lost ]' }), { run: 'false' }] };
+  const p = withTeam({ steps: [{ batch: [{ ...given, isolate: true, allowFailure: true }, agent('touch other')] }] });
+  expect([(await p.run()).code, p.exists('lost'), p.exists('other')]).toEqual([0, false, true]);
+});
