@@ -5,6 +5,9 @@ export class UserError extends Error {
   override name = 'UserError';
 }
 
+/** An expression of the team's cannot be evaluated on what its steps gave. */
+export class ExpressionError extends UserError {}
+
 /** A caller's code may throw anything, such as a plain `{ status, message }`. */
 export function messageOf(error: unknown): string {
   const { message } = Object(error);

@@ -1,5 +1,5 @@
 /** How a step or a run ended, and why. Code decides by `status` and `cause`; `reason` is only for people. */
-import { messageOf } from './errors.ts';
+import { ExpressionError, messageOf } from './errors.ts';
 
 /** How a run, or a step that ran, can end. */
 export type Status = 'succeeded' | 'failed' | 'refused' | 'over-budget' | 'paused' | 'rejected' | 'stopped';
@@ -25,7 +25,9 @@ const FATAL_CAUSES = [
   'moved',
   /** The file of scripted answers has a gap or a mistake. */
   'unscripted',
-  /** pancode could not go on: an expression that cannot be evaluated, a git call or a write that failed. */
+  /** An expression cannot be evaluated. */
+  'expression',
+  /** pancode could not go on: a git call or a write has failed. */
   'error',
 ] as const;
 
@@ -82,7 +84,10 @@ export const overBudget = (reason: string): Problem => ({ status: 'over-budget',
 
 /** How a step ends that threw. */
 export const crashed = (error: unknown): Problem =>
-  failed('error', (process.env.PANCODE_DEBUG && error instanceof Error && error.stack) || messageOf(error));
+  failed(
+    error instanceof ExpressionError ? 'expression' : 'error',
+    (process.env.PANCODE_DEBUG && error instanceof Error && error.stack) || messageOf(error),
+  );
 
 export const isFatal = (cause: Cause | undefined): boolean => FATAL_CAUSES.some((fatal) => fatal === cause);
 

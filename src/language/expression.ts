@@ -1,5 +1,5 @@
 import type { ASTNode, Environment, ParseResult } from '@marcbachmann/cel-js';
-import { messageOf, UserError } from '../core/errors.ts';
+import { messageOf } from '../core/errors.ts';
 import { SKIPPED } from './template.ts';
 import type { Vars } from './types.ts';
 
@@ -109,6 +109,6 @@ export function evaluate(expression: string, vars: Vars): unknown {
     const run = parseExpression(expression);
     return fromCel(run(namesIn(run.ast, vars, new Map())));
   } catch (error) {
-    throw new UserError(`cannot evaluate \`${expression.trim()}\`: ${summaryOf(error)}`);
+    throw new ExpressionError(`cannot evaluate \`${expression.trim()}\`: ${summaryOf(error)}`);
   }
 }

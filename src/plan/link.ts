@@ -7,12 +7,12 @@ import type { PlannedStep } from './types.ts';
 import { walk } from './walk.ts';
 
 /** A step and those that enclose it, outermost first. */
-export const lineOf = (site: Site | undefined): Site[] => (site ? [...lineOf(site.parent), site] : []);
+export const sitesDownTo = (site: Site | undefined): Site[] => (site ? [...sitesDownTo(site.parent), site] : []);
 
 /** The siblings that hold `from` and `to`, and the steps between the second and `to`. One is absent if it holds both. */
 function siblingsOf(from: Site | undefined, to: Site): { near?: PlannedStep; far?: PlannedStep; between: Site[] } {
-  const ours = lineOf(from);
-  const theirs = lineOf(to);
+  const ours = sitesDownTo(from);
+  const theirs = sitesDownTo(to);
   const split = theirs.findIndex((site, depth) => site !== ours[depth]);
   return { near: ours[split]?.step, far: theirs[split]?.step, between: theirs.slice(split, -1) };
 }
@@ -24,7 +24,7 @@ export function whyOutOfReach(from: Site | undefined, to: Site, ended: boolean):
   if (!far) {
     const problem = `\`${id}\` ${to === from ? 'is this step' : 'holds this step'}, so it has not ended yet`;
     if (ended && to === from) return `${problem}; write \`self\``;
-    const inLoop = lineOf(from).some(({ step }) => step.until);
+    const inLoop = sitesDownTo(from).some(({ step }) => step.until);
     return inLoop ? `${problem}; for the round before, write \`last.${id}\`` : problem;
   }
   if (from && !near && !ended) return `\`${id}\` is inside this step, so it has not run yet`;

@@ -21,12 +21,13 @@ export async function dispatch(
   step: Step,
   tool: DispatchTool,
   args: unknown,
+  number: number,
   input: Input,
 ): Promise<{ ok: boolean; text: string }> {
   const { run } = step;
   const { workspace, leases } = step.context;
   const bounds = { ...step.context.bounds, depth: step.context.bounds.depth + 1 };
-  const id = `${tool}-${(step.record?.children?.size ?? 0) + 1}`;
+  const id = `${tool}-${number}`;
   let node: StepNode;
   try {
     const plan = planOf(tool, args, step.context.plan, run.resources.machine.cwd);

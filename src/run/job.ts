@@ -151,6 +151,7 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     },
   });
   const { mask } = run.secrets;
+  let dispatches = step.record?.children?.size ?? 0;
   return {
     path,
     role,
@@ -164,9 +165,10 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     tool: (name, args) => void run.emit({ type: 'tool', path, name, input: shownInput(args, mask) }),
     warn: (message) => step.note('warning', message),
     async dispatch(tool, args) {
+      const number = ++dispatches;
       const { dispatch } = await import('./dispatch.ts');
       const ancestors = [...bounds.ancestors, { agent: agent?.name ?? '', task: given?.task ?? '' }];
-      return dispatch(step.with({ bounds: { ...bounds, mode: policy.mode, ancestors } }), tool, args, input);
+      return dispatch(step.with({ bounds: { ...bounds, mode: policy.mode, ancestors } }), tool, args, number, input);
     },
   } satisfies JobContext;
 }

@@ -31,7 +31,7 @@ export type Edits = { diff: string; files: string[] } & (
   | { state: 'kept' }
 );
 
-export const NO_VALUE: Value = { output: undefined, exitCode: null, stderr: '', contributions: [], steps: new Map() };
+const NO_VALUE: Value = { output: undefined, exitCode: null, stderr: '', contributions: [], steps: new Map() };
 export const NO_EDITS: Edits = { state: 'landed', diff: '', files: [], changes: [] };
 
 export const resultOf = (verdict: Verdict, value: Partial<Value> = {}, edits: Edits = NO_EDITS): Result => ({

@@ -55,7 +55,7 @@ const concludes = (entry: Entry): entry is EntryOf<'step.end'> =>
   entry.type === 'step.end' &&
   entry.key !== undefined &&
   !['stopped', 'over-budget', 'refused'].includes(entry.outcome.status) &&
-  !isFatal(entry.outcome.cause);
+  (!isFatal(entry.outcome.cause) || entry.outcome.cause === 'expression');
 
 /** Whether the work that waited to land at this entry made its step fail. */
 export const failedToLand = (record: StepRecord, { seq }: EntryOf<'result'>): boolean =>

@@ -6,7 +6,7 @@
  * - What holds for everything inside a node is its `Context`. What tells one pass of a node from another is its
  *   `Input`, an argument that each node hands on, changes or drops.
  */
-import { UserError } from '../core/errors.ts';
+import { ExpressionError } from '../core/errors.ts';
 import { childPath, ROOT, type Segment } from '../core/path.ts';
 import { interruptionOf, type Stopper, stopper } from '../core/signals.ts';
 import { crashed, type Problem, type Verdict } from '../core/verdict.ts';
@@ -274,7 +274,7 @@ export class Step {
   isTrue(key: 'if' | 'until' | 'failIf', expression: Expression): boolean {
     const value = evaluate(expression, varsOf(this.context.names));
     if (typeof value === 'boolean') return value;
-    throw new UserError(`\`${key}: ${expression}\` is neither true nor false; compare it with something`);
+    throw new ExpressionError(`\`${key}: ${expression}\` is neither true nor false; compare it with something`);
   }
 
   /** The step as an expression about its own result sees it: with `self`, and with the steps inside it. */

@@ -186,3 +186,13 @@ test('a journal that cannot be written gives a clear error, and the work is kept
   expect(p.git('show', `${p.git('for-each-ref', '--format=%(refname)', 'refs/pancode')}:w.txt`)).toBe('work');
   expect((await resume(p)).json.text).toBe('work');
 });
+
+test('an answer that an expression could not read is asked for again', async () => {
+  const command = `[ -e "$TMPDIR/asked" ] && echo '{"n": 1}' || echo '{}'; touch "$TMPDIR/asked"`;
+  const output = { type: 'object', properties: { n: { type: 'integer' } } };
+  const p = withTeam({
+    steps: [{ agent: { command, readonly: true }, task: 'Count.', output, failIf: 'self.output.n > 5' }],
+  });
+  expect((await p.run()).json.reason).toContain('cannot evaluate');
+  expect((await p.pancode(['resume', 'last'])).code).toBe(0);
+});

@@ -1,7 +1,7 @@
 /** The names that a template or an expression may read, with the shape of each. */
 import { ANY, BOOLEAN, listOf, NUMBER, recordOf, type Shape, shapeOf, TEXT } from '../../language/shape.ts';
 import type { Site, TeamContext } from '../context.ts';
-import { lineOf, unknownStep, whyOutOfReach } from '../link.ts';
+import { sitesDownTo, unknownStep, whyOutOfReach } from '../link.ts';
 import type { PlannedStep } from '../types.ts';
 
 /** When a template or an expression is read: before a step's items exist, as it runs, or after a round or an item. */
@@ -75,7 +75,7 @@ interface Reader {
 }
 
 export function namesAt({ context, items, site, moment, reads }: Reader): Shape {
-  const line = lineOf(site).reverse();
+  const line = sitesDownTo(site).reverse();
   const fanOut = line.find((one) => one.step.each && (one !== site || moment !== 'before'));
   const loop = line.find((one) => one.step.until && (one !== site || moment === 'during' || moment === 'until'));
   const ended = moment === 'until' || moment === 'failIf';
@@ -108,7 +108,7 @@ export function namesAt({ context, items, site, moment, reads }: Reader): Shape 
 
   function last(target: Site): Shape | string {
     const { id } = target.step;
-    if (!loop || !lineOf(target).includes(loop))
+    if (!loop || !sitesDownTo(target).includes(loop))
       return `\`${id}\` is not part of the round; read it as \`steps.${id}\``;
     return loop === target ? oneItem(target) : (whyOutOfReach(loop, target, true) ?? whole(target));
   }
