@@ -1,15 +1,20 @@
-import { realpathSync } from 'node:fs';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import which from 'which';
 import { UserError } from '../core/errors.ts';
 import { GitUserCheckout } from './checkout.ts';
 import { type GitLocation, git, tryGit } from './git.ts';
+import { ObjectStore } from './object-store.ts';
 import { makePoolFolder, Pool } from './pool.ts';
 import { checkSettings } from './provide.ts';
 import { GitRepo } from './repo.ts';
-import type { CheckoutOptions, RepoLocation, UserCheckout } from './types.ts';
+import type { CheckoutOptions, Repo, RepoLocation, UserCheckout } from './types.ts';
 
-export async function locate(cwd: string): Promise<RepoLocation & { common: string }> {
+/** A repository as the user's own git sees it, with its shared `.git` folder. */
+type Located = RepoLocation & { common: string };
+
+export async function locate(cwd: string): Promise<Located> {
   const query = ['rev-parse', '--path-format=absolute', '--show-toplevel', '--git-dir', '--git-common-dir'];
   const [version, found] = await Promise.all([tryGit({ root: cwd }, ['version']), tryGit({ root: cwd }, query)]);
   const [number, major, minor] = /(\d+)\.(\d+)/.exec(version.stdout.toString()) ?? [];
@@ -35,14 +40,33 @@ async function checkLfs(location: GitLocation): Promise<void> {
   );
 }
 
+function openRepo({ root, gitDir, common }: Located, run: string, scratch: string): GitRepo {
+  const store = new ObjectStore(common, run, scratch);
+  return new GitRepo({ root, gitDir, objects: store.objects, pin: () => store.pin() }, common, store, scratch);
+}
+
+/** Opens the repository that holds `cwd`, for work that needs neither its files nor a worktree. */
+export async function withRepo<T>(cwd: string, work: (repo: Repo) => Promise<T>): Promise<T> {
+  const location = await locate(cwd);
+  const scratch = mkdtempSync(join(tmpdir(), 'pancode-'));
+  let repo: Repo | undefined;
+  try {
+    repo = openRepo(location, '', scratch);
+    return await work(repo);
+  } finally {
+    repo?.store.close();
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
 /** Opens the checkout that holds `cwd`. Throws a UserError if steps could not be isolated in it. */
 export async function openCheckout(start: string, options: CheckoutOptions): Promise<UserCheckout> {
   const cwd = realpathSync(start);
-  const { common, ...location } = await locate(cwd);
+  const location = await locate(cwd);
   await checkLfs(location);
   checkSettings(cwd, location.root, options.settings);
   const folder = makePoolFolder();
   return new GitUserCheckout(
-    new Pool(new GitRepo(location, common, folder), folder, relative(location.root, cwd), options),
+    new Pool(openRepo(location, options.run, folder), folder, relative(location.root, cwd), options),
   );
 }

@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
-import { mkdir, readFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import { UserError } from '../core/errors.ts';
-import { writeAtomically } from '../core/files.ts';
-import { bytes, GitError, git, gitId, porcelain, toRaw, toText } from './git.ts';
+import { GitError, type GitLocation, git, gitId, porcelain, toRaw, toText } from './git.ts';
 import { catchUp, merge } from './merge.ts';
-import { edited, entries, type Version } from './trees.ts';
+import type { ObjectStore } from './object-store.ts';
+import { hasEdits, ifPresent, packEdits, publish, unpack } from './packs.ts';
+import { edited, edits, entries, type Version } from './trees.ts';
 import type { Change, Merge, Repo, RepoLocation } from './types.ts';
 
 const PANCODE = {
@@ -31,12 +30,15 @@ export class GitRepo implements Repo {
   constructor(
     readonly location: RepoLocation,
     readonly gitDir: string,
+    readonly store: ObjectStore,
     /** A private folder for temporary files. */
     private readonly scratch: string,
   ) {}
 
   async resolve(name: string): Promise<string | undefined> {
-    return (await gitId(this.location, ['rev-parse', '--quiet', '--verify', name], { allow: [1] })) || undefined;
+    const id = await gitId(this.location, ['rev-parse', '--quiet', '--verify', name], { allow: [1] });
+    this.store.pin();
+    return id || undefined;
   }
 
   async headTree(): Promise<string> {
@@ -64,8 +66,31 @@ export class GitRepo implements Repo {
     return { diff: output.slice(end + 2), files: files.sort() };
   }
 
-  merge(change: Change, into: string): Promise<Merge> {
-    return merge(this, change, into);
+  async merge(change: Change, into: string): Promise<Merge> {
+    // In its search for renames git may read files that the change does not touch, which a pack does not hold.
+    return (await ifPresent(merge(this, change, into))) ?? merge(this, await this.transplant(change, into), into);
+  }
+
+  /** Gives the same edits between trees that are otherwise `onto`, less any file of it that is in their way. */
+  private async transplant(change: Change, onto: string): Promise<Change> {
+    if (change.base === onto) return change;
+    const made = await edits(this.location, [change]);
+    // Git takes a tree that it lacks for one with no edits.
+    if (made.length === 0 && !(await this.has([change]))) throw new GitError(`git lacks the tree ${change.tree}`);
+    const before = made.map(({ path, before }): [string, Version] => [path, before]);
+    const after = made.map(({ path, after }): [string, Version] => [path, after]);
+    const base = await this.edited(onto, [...after, ...before]);
+    return { base, tree: await this.edited(base, after) };
+  }
+
+  async isWhole(tree: string): Promise<boolean> {
+    const input = `^${await this.headTree()}\n${tree}\n`;
+    const listing = git(this.location, ['rev-list', '--objects', '--quiet', '--stdin'], { input });
+    return (await ifPresent(listing)) !== undefined;
+  }
+
+  async madeWhole(change: Change, onto: string): Promise<Change> {
+    return (await this.isWhole(change.base)) ? change : this.transplant(change, onto);
   }
 
   edited(tree: string, files: [string, Version][]): Promise<string> {
@@ -83,42 +108,36 @@ export class GitRepo implements Repo {
     return catchUp(this, changes, current);
   }
 
-  async keep(run: string, name: string, { base, tree }: Change): Promise<string> {
+  /** The user's repository as their own git sees it, without the store. */
+  private get user(): GitLocation {
+    return { root: this.location.root, gitDir: this.location.gitDir };
+  }
+
+  async keep(run: string, name: string, change: Change): Promise<string> {
+    const head = await this.resolve('HEAD^{tree}');
+    const { base, tree } = await this.transplant(change, head ?? (await this.headTree()));
     const commit = await this.commit(tree, await this.rootCommit(base), name.replaceAll('\0', ''));
     const words = name.slice(0, 80).match(/\w+/g) ?? [];
-    const unique = createHash('sha256').update(`${base} ${tree} ${name}`).digest('hex').slice(0, 8);
+    const unique = createHash('sha256').update(`${change.base} ${change.tree} ${name}`).digest('hex').slice(0, 8);
     const ref = `refs/pancode/${run}/${[...words, unique].join('-')}`;
-    await git(this.location, ['update-ref', ref, commit]);
+    await publish(this.location, this.gitDir, commit, head ? [head] : [], () =>
+      git(this.user, ['update-ref', ref, commit]),
+    );
     return ref;
   }
 
-  /** Gives the input that selects the objects of these changes, less those of HEAD. */
-  private async beyondHead(changes: Change[]): Promise<string> {
-    const trees = new Set(changes.flatMap(({ base, tree }) => [base, tree]));
-    return `^${[await this.headTree(), ...trees].join('\n')}\n`;
-  }
-
-  async pack(changes: Change[], file: string): Promise<void> {
-    const input = await this.beyondHead(changes);
-    const pack = await git(this.location, ['pack-objects', '--revs', '--stdout', '--quiet'], { input });
-    await mkdir(dirname(file), { recursive: true });
-    writeAtomically(file, bytes(pack));
+  pack(changes: Change[], file: string, start?: string): Promise<void> {
+    return packEdits(this.location, changes, file, start);
   }
 
   async unpack(file: string): Promise<void> {
-    await git(this.location, ['unpack-objects', '-q'], { input: await readFile(file, 'latin1') });
+    await unpack(this.location, file);
+    this.store.pin();
   }
 
-  async has(changes: Change[]): Promise<boolean> {
-    try {
-      await git(this.location, ['rev-list', '--objects', '--quiet', '--stdin'], {
-        input: await this.beyondHead(changes),
-      });
-      return true;
-    } catch (error) {
-      if (error instanceof GitError && /(bad|missing) (\w+ )?object/.test(error.message)) return false;
-      throw error;
-    }
+  has(changes: Change[]): Promise<boolean> {
+    this.store.pin();
+    return hasEdits(this.location, changes);
   }
 
   async checkBranch(name: string): Promise<void> {
@@ -135,7 +154,9 @@ export class GitRepo implements Repo {
   async commitBranch(name: string, tree: string, message: string): Promise<string> {
     const known = await git(this.location, ['var', 'GIT_COMMITTER_IDENT'], { allow: [128] });
     const commit = await this.commit(tree, this.branchParent, message, known ? {} : PANCODE);
-    await porcelain(this.location, (git) => git.branch(['--no-track', name, commit]));
+    const head = await this.resolve('HEAD');
+    const makeBranch = () => porcelain(this.user, (git) => git.branch(['--no-track', name, commit]));
+    await publish(this.location, this.gitDir, commit, head ? [head] : [], makeBranch);
     return commit;
   }
 }

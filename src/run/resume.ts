@@ -1,13 +1,12 @@
 /** What a session takes over from earlier ones, and how it makes sure that what it takes as done is really there. */
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { ROOT } from '../core/path.ts';
 import { isFatal, isOrdinaryFailure, isProblem, type Status } from '../core/verdict.ts';
-import type { Change, Checkout, Repo, UserCheckout } from '../git/types.ts';
+import type { Change, Checkout, UserCheckout } from '../git/types.ts';
 import type { Entry, EntryOf } from '../journal/events.ts';
 import { type JobRecord, lastEntry, lineOf, type RunState, type StepRecord } from '../journal/records.ts';
 import type { PlannedStep } from '../plan/types.ts';
 import type { Workspace } from './executors/types.ts';
+import { unpackChanges } from './packs.ts';
 import { fromOutcome, type OrderedChange, type Result, verdictIn } from './result.ts';
 import type { Run } from './run.ts';
 
@@ -88,17 +87,6 @@ export function unusedAnswer({ sessions }: RunState, record: StepRecord, key: st
 export const changesBy = (jobs: JobRecord[] = []): Change[] =>
   jobs.flatMap(({ change }) => (change && change.base !== change.tree ? [change] : []));
 
-/** Writes what another clone needs to resume this session. */
-export async function packChanges({ trees, sessions }: RunState, repo: Repo, dir: string): Promise<void> {
-  const changes = [...trees.values()].filter(({ session }) => session === sessions);
-  if (changes.length > 0) await repo.pack(changes, join(dir, `changes-${sessions}.pack`));
-}
-
-async function unpackChanges({ trees }: RunState, repo: Repo, dir: string): Promise<void> {
-  if (trees.size === 0 || (await repo.has([...trees.values()]))) return;
-  for (const pack of readdirSync(dir).filter((name) => name.endsWith('.pack'))) await repo.unpack(join(dir, pack));
-}
-
 /** Lands again whatever finished steps did that has gone from the user's checkout. Gives why it cannot, if it cannot. */
 async function restoreCheckout(run: Run, checkout: Checkout): Promise<string | undefined> {
   const { repo } = checkout;
@@ -126,11 +114,14 @@ export async function takeOver(
   asIs: boolean,
 ): Promise<string | undefined> {
   const { clearWorktrees } = await import('../git/index.ts');
-  for (const { files, ref, worktree } of await clearWorktrees(checkout, run.id)) {
+  const leftovers = await clearWorktrees(checkout, run.id);
+  for (const { files, ref, worktree } of leftovers) {
     const what = files.length ? ` to ${files.join(', ')}` : '';
     run.note('info', `what an interrupted step had done${what} is in ${ref ?? worktree}`);
   }
-  await unpackChanges(run.state, checkout.repo, dir);
+  // The git of a worktree that stays still reads its session's store.
+  if (!leftovers.some(({ worktree }) => worktree)) checkout.repo.store.dropEarlier();
+  await unpackChanges(dir, checkout.repo);
   const problem = asIs ? undefined : await restoreCheckout(run, checkout);
   return problem && `${problem}; put them back, or resume with \`--as-is\` to go on from the files as they are`;
 }

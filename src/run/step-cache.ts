@@ -22,6 +22,8 @@ export class StepCache {
     private readonly repo: Repo,
     /** The tree that the run started from, less the team's own files, and the folder in it. */
     private readonly start: string,
+    /** That tree with all its files. */
+    private readonly tree: string,
   ) {}
 
   static async open({ plan, flags, root, cwd, bounds }: Admission, checkout: Checkout): Promise<StepCache> {
@@ -30,7 +32,7 @@ export class StepCache {
     const own = plan.files.filter((file) => isInside(root, file)).map((file) => relative(root, file));
     const tree = flags.branch === undefined ? await checkout.snapshot() : await repo.headTree();
     const start = `${await repo.without(tree, [...own, ...bounds.protectedPaths])} ${relative(root, cwd)}`;
-    return new StepCache(join(projectRoot(cwd), '.pancode', 'cache'), repo, start);
+    return new StepCache(join(projectRoot(cwd), '.pancode', 'cache'), repo, start, tree);
   }
 
   #path(key: string): string {
@@ -42,11 +44,13 @@ export class StepCache {
     const path = this.#path(key);
     try {
       const result = fromOutcome(JSON.parse(readFileSync(`${path}.json`, 'utf8')));
-      const changes = result.edits.state === 'pending' ? [result.edits.change] : [];
-      if (changes.length && !(await this.repo.has(changes))) await this.repo.unpack(`${path}.pack`);
+      const { edits, verdict } = result;
+      if (verdict.status !== 'succeeded') return undefined;
       for (const file of [`${path}.json`, `${path}.pack`].filter(existsSync)) utimesSync(file, new Date(), new Date());
-      const whole = result.verdict.status === 'succeeded' && (changes.length === 0 || (await this.repo.has(changes)));
-      return whole ? result : undefined;
+      if (edits.state !== 'pending') return result;
+      await this.repo.unpack(`${path}.pack`);
+      if (!(await this.repo.has([edits.change]))) return undefined;
+      return { ...result, edits: { ...edits, change: await this.repo.madeWhole(edits.change, this.tree) } };
     } catch {
       return undefined;
     }
@@ -57,9 +61,14 @@ export class StepCache {
     if (result.edits.state === 'landed' && result.edits.changes.length > 1) return;
     const path = this.#path(key);
     const edits = asPending(result.edits);
-    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
-    if (!existsSync(join(this.dir, '.gitignore'))) writeFileSync(join(this.dir, '.gitignore'), '*\n');
-    if (edits.state === 'pending') await this.repo.pack([edits.change], `${path}.pack`);
-    writeAtomically(`${path}.json`, JSON.stringify(toOutcome({ ...result, edits })));
+    try {
+      mkdirSync(this.dir, { recursive: true, mode: 0o700 });
+      if (!existsSync(join(this.dir, '.gitignore'))) writeFileSync(join(this.dir, '.gitignore'), '*\n');
+      if (edits.state === 'pending') await this.repo.pack([edits.change], `${path}.pack`);
+      writeAtomically(`${path}.json`, JSON.stringify(toOutcome({ ...result, edits })));
+    } catch (error) {
+      // The cache has just been removed, as by `git clean -fdx`.
+      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+    }
   }
 }

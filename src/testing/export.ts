@@ -6,8 +6,11 @@ import { UserError } from '../core/errors.ts';
 import { checkoutRoot } from '../core/files.ts';
 import { isFatal } from '../core/verdict.ts';
 import { GitError } from '../git/git.ts';
+import { withRepo } from '../git/open.ts';
+import type { Repo } from '../git/types.ts';
 import type { RunState, StepRecord } from '../journal/records.ts';
 import { loadRun } from '../journal/store.ts';
+import { firstTreeOf, unpackChanges } from '../run/packs.ts';
 import { schemaOf } from '../team/schemas.ts';
 import { attemptsOf, ownChildren, type Recorded, recordingOf } from './recording.ts';
 import { Snapshots } from './snapshots.ts';
@@ -44,8 +47,9 @@ function approvalsOf({ decisions }: RunState): object {
 }
 
 /** The files that the run touched as they were before it, so the test starts there; and the agents' files after it. */
-async function filesOf({ checkout, branch }: RunState, jobs: Recorded[], snapshots: Snapshots) {
-  const start = checkout.firstTree;
+async function filesOf(state: RunState, jobs: Recorded[], repo: Repo, snapshots: Snapshots) {
+  const { checkout, branch } = state;
+  const start = await firstTreeOf(state, repo);
   if (!start) return {};
   const bySteps = checkout.changes.flatMap(({ how, trees }) => ('base' in trees && how !== 'apply' ? trees : []));
   const landed = branch ? [{ base: start, tree: branch.tree }] : bySteps;
@@ -54,6 +58,22 @@ async function filesOf({ checkout, branch }: RunState, jobs: Recorded[], snapsho
     before: await snapshots.files(start, [...byAgents, ...(await snapshots.edits(landed))]),
     after: await snapshots.files(landed.at(-1)?.tree ?? start, byAgents),
   };
+}
+
+/** What the agents said and did, and the files before and after, from the packs in the run's folder. */
+async function contentOf(state: RunState, dir: string, cwd: string, repo?: Repo) {
+  const jobs = recordingOf(state);
+  if (!repo) return { answers: await answersOf(jobs) };
+  await unpackChanges(dir, repo);
+  const all = [...jobs.values()].flat();
+  const gone = new UserError(`this repository no longer holds the changes of run ${state.id}`);
+  if (!(await repo.has(all.flatMap(({ change }) => change ?? [])))) throw gone;
+  const snapshots = new Snapshots(repo.location, cwd);
+  try {
+    return { answers: await answersOf(jobs, snapshots), files: await filesOf(state, all, repo, snapshots) };
+  } catch (error) {
+    throw error instanceof GitError ? gone : error;
+  }
 }
 
 function toYaml(data: object): string {
@@ -77,15 +97,8 @@ export async function exportRun(
   const cwd = resolve(dir, '../../..', source.cwd);
   const root = checkoutRoot(resolve(dir));
   if (!root) warn('outside git no edits are recorded, so the test holds only what the agents said');
-  const snapshots = root ? await Snapshots.open(root, cwd) : undefined;
-
-  const jobs = recordingOf(state);
-  const [answers, files] = await Promise.all([
-    answersOf(jobs, snapshots),
-    snapshots && filesOf(state, [...jobs.values()].flat(), snapshots),
-  ]).catch((error) => {
-    throw error instanceof GitError ? new UserError(`this repository no longer holds the changes of run ${id}`) : error;
-  });
+  const read = (repo?: Repo) => contentOf(state, dir, cwd, repo);
+  const { answers, files } = await (root ? withRepo(root, read) : read());
 
   const { team } = source;
   const moved = output && typeof team === 'string' && team.startsWith('./');

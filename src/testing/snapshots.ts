@@ -18,11 +18,6 @@ export class Snapshots {
     private readonly cwd: string,
   ) {}
 
-  static async open(root: string, cwd: string): Promise<Snapshots> {
-    const gitDir = toText(await git({ root }, ['rev-parse', '--absolute-git-dir'])).trimEnd();
-    return new Snapshots({ root, gitDir }, cwd);
-  }
-
   async edits(changes: Change[]): Promise<Edit[]> {
     const real = changes.filter(({ base, tree }) => base !== tree);
     const all = real.length ? await edits(this.location, real) : [];

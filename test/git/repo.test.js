@@ -5,6 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { changeAt, listKept } from '../../src/git/kept.ts';
 import { Mailbox } from '../../src/temporal/mailbox.ts';
 import { project } from '../support/project.js';
+import { gitWithStore } from '../support/store.js';
 import { land, lines, open, work } from './support.js';
 
 test("a diff does not depend on the user's settings", async () => {
@@ -23,7 +24,7 @@ test('without takes out files and folders by their exact names', async () => {
   const p = project({ 'a/b': '', ab: '', '*': '', c: '' });
   const { repo } = await open(p);
   const tree = await repo.without(await repo.headTree(), ['a', '*', 'absent']);
-  expect(p.git('ls-tree', '--name-only', tree)).toBe('ab\nc');
+  expect(gitWithStore(p, { repo }, 'ls-tree', '--name-only', tree)).toBe('ab\nc');
 });
 
 test('work can be kept under any name', async () => {
@@ -62,14 +63,16 @@ test('catching up restores what has gone, keeps later edits and names what overl
   }
   const last = changes[1].tree;
   const after = async (script) => {
-    p.sh(`git read-tree -u --reset ${last}; git clean -fdq; ${script}`);
+    gitWithStore(p, checkout, 'read-tree', '-u', '--reset', last);
+    p.sh(`git clean -fdq; ${script}`);
     return checkout.repo.catchUp(changes, await checkout.snapshot());
   };
   for (const script of [':', 'git reset -q --hard', 'sed -i 1s/.*/one/ a; rm b']) {
     expect(await after(script)).toEqual({ tree: last, conflicts: [] });
   }
   const edited = await after('git reset -q --hard; echo mine >> a');
-  expect([edited.conflicts, p.git('show', `${edited.tree}:a`)]).toEqual([[], expect.stringMatching(/^two.*mine$/s)]);
+  expect(edited.conflicts).toEqual([]);
+  expect(gitWithStore(p, checkout, 'show', `${edited.tree}:a`)).toMatch(/^two.*mine$/s);
   const clashing = await after('sed -i 1s/.*/mine/ a; rm -r d; touch d');
   expect(clashing).toEqual({ tree: await checkout.snapshot(), conflicts: ['a', 'd'] });
 });
@@ -111,7 +114,7 @@ test('branches and kept work need no hook, no signing and no plain environment',
 
   const ref = await repo.keep('run', 'step é', change);
   expect(await listKept(checkout)).toMatchObject([{ ref, run: 'run', name: 'step é' }]);
-  expect(await changeAt(checkout, ref)).toEqual(change);
+  expect(await repo.describe(await changeAt(checkout, ref))).toEqual(await repo.describe(change));
   expect(warn).not.toHaveBeenCalled();
 });
 
@@ -119,10 +122,15 @@ test('a mailbox carries a value through a remote, and clears its refs there', as
   const p = project({ a: 'a\n' });
   const remote = join(p.tmp, 'remote.git');
   p.git('init', '--quiet', '--bare', remote);
-  const { repo } = await open(p);
-  const [sender, receiver] = [1, 2].map(() => new Mailbox(repo.location, remote, 'run'));
-  const address = await sender.send({ word: 'é' }, await repo.headTree());
+  p.write({ untracked: 'mine\n' });
+  const checkout = await open(p);
+  const [sender, receiver] = [checkout, await open(p)].map(
+    ({ repo }) => new Mailbox({ ...repo.location, gitDir: repo.store.folder }, remote, 'run'),
+  );
+  const address = await sender.send({ word: 'é' }, await checkout.snapshot());
   expect(await receiver.receive(address)).toEqual({ word: 'é' });
+  expect(p.git('-C', remote, 'show', `${address.commit}:${address.name}/untracked`)).toBe('mine');
+  expect(p.sh('git gc -q --prune=now; git fsck; git for-each-ref --format="%(refname)"')).toBe('refs/heads/main\n');
   await sender.clear();
   expect(await sender.list()).toEqual([]);
 });

@@ -3,7 +3,9 @@ import { join } from 'node:path';
 import { checkoutRoot, projectRoot } from '../../core/files.ts';
 import { clearWorktrees } from '../../git/index.ts';
 import { dropKept, listKept } from '../../git/kept.ts';
+import { listStores, removeStore } from '../../git/object-store.ts';
 import type { UserCheckout } from '../../git/types.ts';
+import { removeRun } from '../../journal/backup.ts';
 import type { Digest } from '../../journal/digest.ts';
 import { holderOf } from '../../journal/lock.ts';
 import { journalFile } from '../../journal/read.ts';
@@ -27,8 +29,9 @@ async function pruneRuns(root: string, before: number, force: boolean, checkout?
     else warn(`Left ${worktree}: it holds work of run ${run} that could not be saved. --force removes it.`);
   }
   const kept = checkout ? await listKept(checkout) : [];
-  let removed = 0;
-  for (const { id, status } of listRuns(root)) {
+  const runs = listRuns(root);
+  const removed = new Set<string>();
+  for (const { id, status } of runs) {
     const dir = join(runsDir(root), id);
     if (statSync(journalFile(dir)).mtimeMs > before || holderOf(dir)) continue;
     const refs = kept.filter(({ run }) => run === id);
@@ -39,10 +42,16 @@ async function pruneRuns(root: string, before: number, force: boolean, checkout?
       continue;
     }
     if (checkout) await dropKept(checkout, refs);
-    rmSync(dir, { recursive: true, force: true });
-    removed++;
+    removeRun(dir);
+    removed.add(id);
   }
-  return removed;
+  // A run that is not listed here may be one of another checkout, and need its store to resume.
+  const isOrphan = (run: string) => !run || (force && !runs.some(({ id }) => id === run));
+  for (const { folder, run, ended } of checkout ? listStores(checkout.repo.gitDir) : []) {
+    if (leftovers.some((left) => left.run === run && left.worktree)) continue;
+    if (removed.has(run) || (ended && isOrphan(run) && statSync(folder).mtimeMs <= before)) removeStore(folder);
+  }
+  return removed.size;
 }
 
 export default async function prune({
