@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { makeRunFolder } from './backup.ts';
 import { type Entry, type Event, JOURNAL_VERSION, type Source } from './events.ts';
-import { lock } from './lock.ts';
+import { RunFolder } from './folder.ts';
 import { readJournal } from './read.ts';
 import type { RunState } from './records.ts';
 import { interrupt, reduce, replay } from './state.ts';
@@ -28,7 +29,7 @@ export class Journal {
   readonly state: RunState;
   readonly #mask: Mask;
   readonly #listeners = new Set<(entry: Entry) => void>();
-  #disk?: { writer: Writer; release(): void };
+  #disk?: { writer: Writer; folder: RunFolder };
   #seq: number;
   /** The version of the last line in the file. */
   #version = JOURNAL_VERSION;
@@ -53,13 +54,13 @@ export class Journal {
     const dir = persist ? join(runsDir(root), id) : undefined;
     const journal = new Journal(id, dir, mask, []);
     if (dir) {
-      const release = writing(dir, () => {
+      const folder = writing(dir, () => {
         mkdirSync(dirname(dir), { recursive: true });
         mkdirSync(dir, { mode: 0o700 });
-        writeFileSync(join(dir, '.gitignore'), '*\n');
-        return lock(dir);
+        makeRunFolder(dir);
+        return new RunFolder(dir);
       });
-      journal.#disk = { writer: new Writer(dir, 0), release };
+      journal.#disk = { writer: new Writer(folder, 0), folder };
     }
     journal.append({ type: 'run', version: JOURNAL_VERSION, id, team, source });
     return journal;
@@ -67,20 +68,19 @@ export class Journal {
 
   /** Takes a stored run, to add to it. Throws if it is live. */
   static reopen(dir: string, mask: Mask): Journal {
-    const release = lock(dir);
+    const folder = new RunFolder(dir);
     try {
+      writing(dir, () => folder.recover());
       const { entries, size, version } = readJournal(dir);
       const journal = new Journal(basename(dir), dir, mask, entries);
       journal.#version = version;
       journal.state.id = journal.id;
       interrupt(journal.state);
       rmSync(stopFile(dir), { force: true });
-      // Some ways of copying a folder, CI artifacts among them, leave out hidden files.
-      writing(dir, () => existsSync(join(dir, '.gitignore')) || writeFileSync(join(dir, '.gitignore'), '*\n'));
-      journal.#disk = { writer: new Writer(dir, size), release };
+      journal.#disk = { writer: new Writer(folder, size), folder };
       return journal;
     } catch (error) {
-      release();
+      folder.close();
       throw error;
     }
   }
@@ -112,6 +112,14 @@ export class Journal {
     this.#disk?.writer.sync();
   }
 
+  /** Adds a file to the run folder, or replaces one. `write` is given the path to write it to. */
+  async addFile(name: string, write: (file: string) => Promise<void>): Promise<void> {
+    const folder = this.#disk?.folder;
+    if (!folder) return;
+    await write(folder.draft(name));
+    folder.add(name);
+  }
+
   /** The listener is called after `state` has been updated. Gives the function that removes it. */
   onEntry(listener: (entry: Entry) => void): () => void {
     this.#listeners.add(listener);
@@ -123,9 +131,9 @@ export class Journal {
     this.#disk = undefined;
     disk?.writer.close();
     try {
-      disk?.release();
+      disk?.folder.close();
     } catch {
-      // The folder is gone or the disk is full. The claim lapses with this process.
+      // The disk is full. The backup stays for the next reader, and the claim lapses with this process.
     }
   }
 }

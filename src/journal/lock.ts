@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { type Holder, isAlive, holderOf as lockHolder, tryLock } from '../process/lock.ts';
+import { backupOf } from './backup.ts';
 
 const claimsFolder = (dir: string): string => join(dir, 'claims');
 
@@ -18,13 +19,19 @@ function legacyHolder(dir: string): Holder | undefined {
     .find(isAlive);
 }
 
-/** Gives the live process that has this run. */
-export const holderOf = (dir: string): Holder | undefined => lockHolder(claimsFolder(dir)) ?? legacyHolder(dir);
+/** Whether this very folder holds a live claim. */
+export const isLocked = (dir: string): boolean => lockHolder(claimsFolder(dir)) !== undefined;
 
-/** Takes the run for this process, and gives the function that lets it go. */
-export function lock(dir: string): () => void {
-  const holder = legacyHolder(dir);
-  const result = holder ? { holder } : tryLock(claimsFolder(dir));
+/** Gives the live process that has this run. The claim in its backup stands while the run folder is gone. */
+export function holderOf(dir: string): Holder | undefined {
+  const backup = backupOf(dir);
+  return (backup && lockHolder(claimsFolder(backup))) || (lockHolder(claimsFolder(dir)) ?? legacyHolder(dir));
+}
+
+/** Takes the folder or the backup of the run in `dir` for this process, and gives the function that lets it go. */
+export function lock(folder: string, dir = folder): () => void {
+  const holder = legacyHolder(folder);
+  const result = holder ? { holder } : tryLock(claimsFolder(folder));
   if ('release' in result) return result.release;
   const id = basename(dir);
   throw new UserError(

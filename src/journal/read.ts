@@ -4,7 +4,8 @@ import { messageOf, UserError } from '../core/errors.ts';
 import { type Entry, JOURNAL_VERSION } from './events.ts';
 import { appliedEntries, migration } from './version-1.ts';
 
-export const journalFile = (dir: string): string => `${dir}/journal.jsonl`;
+export const JOURNAL = 'journal.jsonl';
+export const journalFile = (dir: string): string => `${dir}/${JOURNAL}`;
 export const blobFile = (dir: string, hash: string): string => join(dir, 'blobs', hash);
 
 /**

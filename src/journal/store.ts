@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSy
 import { basename, join } from 'node:path';
 import { messageOf, UserError } from '../core/errors.ts';
 import { writeAtomically } from '../core/files.ts';
+import { restoreRuns, tryRestoreRun } from './backup.ts';
 import { type Digest, digestOf } from './digest.ts';
 import { holderOf } from './lock.ts';
 import { journalFile, readJournal } from './read.ts';
@@ -18,6 +19,7 @@ const idsIn = (folder: string): string[] =>
 
 /** The folder of the run that has this id, whose id starts so, or that started `last`. */
 export function findRun(root: string, name: string): string {
+  restoreRuns(root);
   const folder = runsDir(root);
   const ids = idsIn(folder);
   const wanted = name === 'last' ? listRuns(root)[0]?.id : name;
@@ -31,6 +33,7 @@ export function findRun(root: string, name: string): string {
 
 /** A stored run as it stands now: `running` only while a live process holds it. */
 export function loadRun(dir: string): RunState {
+  tryRestoreRun(dir);
   // Asked on both sides of the read, so that a run which ends or resumes meanwhile is not taken for a dead one.
   const held = holderOf(dir);
   const state = replay(readJournal(dir).entries);
@@ -76,6 +79,7 @@ function digestAt(dir: string, modified: number): Digest {
 
 /** Every stored run, newest first. Only a journal that has changed since the last listing is read. */
 export function listRuns(root: string): Digest[] {
+  restoreRuns(root);
   const folder = runsDir(root);
   const known = readIndex(folder);
   const index: Index = new Map();

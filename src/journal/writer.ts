@@ -1,13 +1,15 @@
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
-import { dirname } from 'node:path';
 import { messageOf } from '../core/errors.ts';
 import { writeAtomically } from '../core/files.ts';
 import type { Entry } from './events.ts';
-import { type BlobRef, blobFile, journalFile } from './read.ts';
+import type { RunFolder } from './folder.ts';
+import { type BlobRef, blobFile, JOURNAL, journalFile } from './read.ts';
 
 /** A string longer than this is stored once, in a file named by its hash. */
 const LONG = 4096;
+/** How often the run folder is looked at, to see whether something has removed it. */
+const MEND_MS = 100;
 
 /** Runs `write`, and names the file in its error. */
 export function writing<T>(file: string, write: () => T): T {
@@ -22,30 +24,52 @@ export function writing<T>(file: string, write: () => T): T {
 
 /** The journal's file, and the long strings beside it. */
 export class Writer {
-  readonly #dir: string;
+  readonly #folder: RunFolder;
   readonly #file: string;
-  readonly #fd: number;
   readonly #stored = new Set<string>();
   readonly #unsynced: string[] = [];
+  readonly #timer: NodeJS.Timeout;
+  #fds: number[] = [];
   #size: number;
 
   /** Whatever follows the first `size` bytes is dropped. */
-  constructor(dir: string, size: number) {
-    this.#dir = dir;
-    this.#file = journalFile(dir);
+  constructor(folder: RunFolder, size: number) {
+    this.#folder = folder;
+    this.#file = journalFile(folder.dir);
     this.#size = size;
-    this.#fd = writing(this.#file, () => fs.openSync(this.#file, 'a', 0o600));
-    fs.ftruncateSync(this.#fd, size);
+    writing(this.#file, () => {
+      fs.appendFileSync(this.#file, '', { mode: 0o600 });
+      fs.truncateSync(this.#file, size);
+      folder.backUp();
+      this.#open();
+    });
+    this.#timer = setInterval(() => this.#mend(), MEND_MS).unref();
+  }
+
+  #open(): void {
+    const earlier = this.#fds;
+    this.#fds = this.#folder
+      .copiesOf(JOURNAL)
+      .map((file) => fs.openSync(file, fs.constants.O_WRONLY | fs.constants.O_APPEND));
+    for (const fd of earlier) fs.closeSync(fd);
+  }
+
+  #mend(): void {
+    try {
+      if (this.#folder.mend()) this.#open();
+    } catch {
+      // The folder is still being removed. The backup has everything, and the next look tries again.
+    }
   }
 
   write(entry: Entry): void {
     const line = `${this.#line(entry)}\n`;
     writing(this.#file, () => {
       try {
-        fs.writeFileSync(this.#fd, line);
+        for (const fd of this.#fds) fs.writeFileSync(fd, line);
       } catch (error) {
         // Half a line would be damage, once another had followed it.
-        fs.ftruncateSync(this.#fd, this.#size);
+        for (const fd of this.#fds) fs.ftruncateSync(fd, this.#size);
         throw error;
       }
     });
@@ -53,7 +77,8 @@ export class Writer {
   }
 
   sync(): void {
-    for (const file of this.#unsynced.splice(0)) {
+    this.#mend();
+    for (const file of this.#unsynced.splice(0).flatMap((name) => this.#folder.copiesOf(name))) {
       const fd = fs.openSync(file, 'r');
       try {
         writing(file, () => fs.fsyncSync(fd));
@@ -61,11 +86,12 @@ export class Writer {
         fs.closeSync(fd);
       }
     }
-    writing(this.#file, () => fs.fdatasyncSync(this.#fd));
+    for (const fd of this.#fds) writing(this.#file, () => fs.fdatasyncSync(fd));
   }
 
   close(): void {
-    fs.closeSync(this.#fd);
+    clearInterval(this.#timer);
+    for (const fd of this.#fds) fs.closeSync(fd);
   }
 
   #line(entry: Entry): string {
@@ -81,14 +107,15 @@ export class Writer {
   #store(text: string): { hash: string; bytes: number } {
     const content = Buffer.from(text);
     const hash = createHash('sha256').update(content).digest('hex');
-    const file = blobFile(this.#dir, hash);
+    const name = blobFile('', hash);
+    const file = blobFile(this.#folder.dir, hash);
     if (!this.#stored.has(hash)) {
       writing(file, () => {
-        fs.mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-        writeAtomically(file, content);
+        writeAtomically(this.#folder.draft(name), content);
+        this.#folder.add(name);
       });
       this.#stored.add(hash);
-      this.#unsynced.push(file);
+      this.#unsynced.push(name);
     }
     return { hash, bytes: content.length };
   }
