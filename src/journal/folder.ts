@@ -27,7 +27,10 @@ const inodeOf = (file: string): string => {
   return `${stat?.dev} ${stat?.ino}`;
 };
 
-/** A run folder that this process holds: it has the lock, keeps a backup, and puts back whatever is removed. */
+/**
+ * A run folder that this process holds: it has the lock, and keeps a backup. What is removed is put back by the next
+ * reader, or on closing. To do it sooner would make `git stash pop` fail, which finds the files in its way.
+ */
 export class RunFolder {
   readonly #backup: string;
   readonly #releaseBackup: () => void;
@@ -46,6 +49,11 @@ export class RunFolder {
       this.#release();
       throw error;
     }
+  }
+
+  /** Whether no reader can find the backup, so that this process must watch the folder. */
+  get needsWatch(): boolean {
+    return this.#backup !== backupOf(this.dir);
   }
 
   /** Takes up what an earlier holder left in the backup. */
@@ -76,14 +84,14 @@ export class RunFolder {
   }
 
   add(name: string): void {
+    if (!statOf(this.dir)) return;
     const file = join(this.dir, name);
     try {
-      makeRunFolder(this.dir);
-      mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+      if (!statOf(dirname(file))) mkdirSync(dirname(file), { mode: 0o700 });
       replaceWithLink(join(this.#backup, name), file);
     } catch (error) {
-      // The folder is being removed at this moment, and `mend` will bring the file.
-      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+      // The folder is being removed or restored, and `mend` will bring the file.
+      if (!['ENOENT', 'EEXIST'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
     }
   }
 

@@ -8,7 +8,7 @@ import { type BlobRef, blobFile, JOURNAL, journalFile } from './read.ts';
 
 /** A string longer than this is stored once, in a file named by its hash. */
 const LONG = 4096;
-/** How often the run folder is looked at, to see whether something has removed it. */
+/** How often a run folder that needs it is looked at, to see whether something has removed it. */
 const MEND_MS = 100;
 
 /** Runs `write`, and names the file in its error. */
@@ -28,7 +28,7 @@ export class Writer {
   readonly #file: string;
   readonly #stored = new Set<string>();
   readonly #unsynced: string[] = [];
-  readonly #timer: NodeJS.Timeout;
+  readonly #timer?: NodeJS.Timeout;
   #fds: number[] = [];
   #size: number;
 
@@ -43,7 +43,7 @@ export class Writer {
       folder.backUp();
       this.#open();
     });
-    this.#timer = setInterval(() => this.#mend(), MEND_MS).unref();
+    if (folder.needsWatch) this.#timer = setInterval(() => this.#mend(), MEND_MS).unref();
   }
 
   #open(): void {
@@ -77,8 +77,9 @@ export class Writer {
   }
 
   sync(): void {
-    this.#mend();
-    for (const file of this.#unsynced.splice(0).flatMap((name) => this.#folder.copiesOf(name))) {
+    for (const file of this.#unsynced.splice(0)) {
+      // Its other copy is enough if this one has been removed.
+      if (!fs.existsSync(file)) continue;
       const fd = fs.openSync(file, 'r');
       try {
         writing(file, () => fs.fsyncSync(fd));
@@ -115,7 +116,7 @@ export class Writer {
         this.#folder.add(name);
       });
       this.#stored.add(hash);
-      this.#unsynced.push(name);
+      this.#unsynced.push(...this.#folder.copiesOf(name));
     }
     return { hash, bytes: content.length };
   }

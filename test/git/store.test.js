@@ -161,6 +161,18 @@ test.each([
   expect(bytesIn(p, '.git .pancode')).toBeLessThan(DATA.length);
 });
 
+test('a cached step lands among files that its entry lacks', async () => {
+  const p = withTeam({ steps: [isolated('echo one >> a', { cache: true })] }, { a: 'a\n' });
+  p.write({ data: DATA });
+  await p.run();
+  p.sh(`git checkout -q a; echo '# another text' >> team.yaml; git commit -qa --amend -m again; ${GC}`);
+  const { json } = await p.run();
+  expect(json.steps[0].cached).toBe(true);
+  expect(p.git('status', '--short')).toBe(' M a\n?? data');
+  expect((await p.pancode(['undo', 'last'])).code).toBe(0);
+  expect(p.read('a')).toBe('a\n');
+});
+
 test('a damaged pack is refused, and nothing is undone', async () => {
   const p = withTeam({ steps: [isolated('echo one >> a')] }, { a: 'a\n' });
   await p.run();

@@ -1,4 +1,13 @@
-import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadRun } from '../../src/journal/store.ts';
@@ -23,19 +32,15 @@ async function hold(p) {
   return run;
 }
 
-test.each(['git clean -fdxq', 'git stash -aq; git checkout -q stash a', 'rm -rf .pancode'])(
+test.each(['git clean -fdxq', 'git stash -aq; sleep 0.3; git stash pop -q', 'rm -rf .pancode'])(
   'a run and its record outlast `%s`',
   async (command) => {
     const p = inGit();
     const run = await hold(p);
-    const folder = runFolder(p);
-    run.child.kill('SIGSTOP');
     p.sh(command);
-    run.child.kill('SIGCONT');
-    await until(() => existsSync(join(folder, 'journal.jsonl')));
-    expect(p.git('status', '--short', '.pancode')).toBe('');
     letGo(p);
     expect((await run.done).code).toBe(0);
+    expect(p.git('status', '--short', '.pancode')).toBe('');
     expect(readdirSync(p.path('.git/pancode/runs'))).toEqual([]);
     expect(firstOutput(p)).toBe(LONG);
     expect(p.read('a')).toBe('a\none\ntwo\n');
@@ -47,19 +52,17 @@ test.each(['git clean -fdxq', 'git stash -aq; git checkout -q stash a', 'rm -rf 
 test('a run stays locked while its folder is gone, and can be stopped', async () => {
   const p = inGit();
   const run = await hold(p);
-  run.child.kill('SIGSTOP');
   p.sh('git clean -fdxq');
   expect((await p.pancode(['resume', 'last'])).stderr).toContain('is already running');
-  run.child.kill('SIGCONT');
+  p.sh('git clean -fdxq');
   expect((await p.pancode(['stoprun', 'last'])).code).toBe(0);
   await run.done;
   expect((await shown(p)).status).toBe('stopped');
 });
 
-test('a run that is killed before it can mend its folder is resumed', async () => {
+test('a run that is killed while its folder is gone is resumed', async () => {
   const p = inGit();
   const run = await hold(p);
-  run.child.kill('SIGSTOP');
   p.sh('git clean -fdxq');
   run.child.kill('SIGKILL');
   await run.done;
@@ -80,16 +83,22 @@ test('a killed run that is pruned does not come back', async () => {
 });
 
 test('outside git, a record outlasts the removal of its folder', async () => {
-  const p = withTeam({ steps: [steps[0], { run: 'rm -rf .pancode' }] }, {}, { git: false });
-  expect((await p.run()).code).toBe(0);
+  const p = withTeam({ steps }, {}, { git: false });
+  const run = await hold(p);
+  const journal = join(runFolder(p), 'journal.jsonl');
+  renameSync(p.path('.pancode'), join(p.home, 'removed'));
+  await until(() => existsSync(journal));
+  expect((await shown(p)).status).toBe('running');
+  letGo(p);
+  expect((await run.done).code).toBe(0);
   expect(firstOutput(p)).toBe(LONG);
-  expect(readdirSync(p.tmp)).toEqual([]);
+  expect(readdirSync(p.tmp)).toEqual(['go', 'held']);
 });
 
 const otherDisk = existsSync('/dev/shm') && statSync('/dev/shm').dev !== statSync(process.env.PANCODE_TEST_ROOT).dev;
 
 test.skipIf(!otherDisk)('a run folder on another disk than its backup is mended and goes on growing', async () => {
-  const p = withTeam({ steps: [steps[0], { run: 'rm -rf .pancode/runs; sleep 0.3' }, steps[1]] });
+  const p = withTeam({ steps: [steps[0], { run: 'rm -rf .pancode/runs' }, steps[1]] });
   const elsewhere = mkdtempSync('/dev/shm/pancode-test-');
   onTestFinished(() => rmSync(elsewhere, { recursive: true }));
   symlinkSync(elsewhere, p.path('.pancode'));
