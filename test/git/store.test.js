@@ -185,7 +185,7 @@ test('a damaged pack is refused, and nothing is undone', async () => {
 });
 
 test.skipIf(process.getuid() === 0)('a run that changes nothing works where .git may only be read', async () => {
-  const p = withTeam({ steps: [{ agent: { command: 'echo looked', readonly: true }, task: 'Look.' }] });
+  const p = withTeam({ steps: [{ agent: { command: 'echo looked' }, task: 'Look.', isolate: false }] });
   p.write({ untracked: 'mine\n' });
   p.sh('chmod -R a-w .git');
   const { code } = await p.run();
