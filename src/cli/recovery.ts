@@ -4,6 +4,7 @@ import { openCheckout } from '../git/index.ts';
 import type { UserCheckout } from '../git/types.ts';
 import { Journal } from '../journal/journal.ts';
 import { findRun } from '../journal/store.ts';
+import { packChanges, unpackChanges } from '../run/packs.ts';
 
 /** Opens the user's checkout for a command that runs no step. */
 export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<T>): Promise<T> {
@@ -23,9 +24,18 @@ export async function withRun<T>(
   id: string,
   work: (checkout: UserCheckout, journal: Journal) => Promise<T>,
 ): Promise<T> {
-  const journal = Journal.reopen(findRun(projectRoot(process.cwd()), id), (text) => text);
+  const dir = findRun(projectRoot(process.cwd()), id);
+  const journal = Journal.reopen(dir, (text) => text);
   try {
-    return await withCheckout((checkout) => work(checkout, journal));
+    return await withCheckout(async (checkout) => {
+      const { seq } = journal.state;
+      await unpackChanges(dir, checkout.repo);
+      try {
+        return await work(checkout, journal);
+      } finally {
+        if (journal.state.seq > seq) await packChanges(journal, checkout.repo);
+      }
+    });
   } finally {
     journal.close();
   }

@@ -13,6 +13,7 @@ export interface GitLocation {
   gitDir?: string;
   index?: string;
   objects?: string;
+  pin?(): void;
 }
 
 interface Call {
@@ -77,7 +78,11 @@ export function tryGit(location: GitLocation, args: string[], call: Call = {}): 
 
 /** Runs git and gives its output. Throws if it fails. */
 export async function git(location: GitLocation, args: string[], call: Call = {}): Promise<string> {
+  // A new tree may rest on objects that only the user has. Some of those may come, or go, while git runs.
+  const pin = args[0] === 'write-tree' || args[0] === 'merge-tree' ? location.pin : undefined;
+  pin?.();
   const { code, stdout, stderr } = await tryGit(location, args, call);
+  pin?.();
   if (call.fatal?.test(stderr) || (code !== 0 && !call.allow?.includes(code ?? -1))) {
     throw failure(location, args[0], stderr.trim() || `exit ${code}`);
   }

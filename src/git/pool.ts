@@ -130,7 +130,9 @@ export class Pool {
     this.idle.push(entry);
   }
 
-  close(): Promise<void> {
-    return emptyPool(this.repo, this.folder, this.entries);
+  async close(): Promise<void> {
+    // The git of a worktree that stays goes on reading the store.
+    if (!this.entries.some((entry) => entry.lease?.abandoned)) this.repo.store.close();
+    await emptyPool(this.repo, this.folder, this.entries);
   }
 }

@@ -51,7 +51,7 @@ export async function edited(
   try {
     await git(at, ['read-tree', tree]);
     await git(at, ['update-index', '-z', '--index-info'], { input });
-    return await gitId(at, ['write-tree']);
+    return await gitId(at, ['write-tree', '--missing-ok']);
   } finally {
     rmSync(index, { force: true });
   }

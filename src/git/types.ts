@@ -1,4 +1,5 @@
 import type { WorkspaceSettings } from '../plan/types.ts';
+import type { ObjectStore } from './object-store.ts';
 
 /** The top of a checkout, and its own git folder. */
 export interface RepoLocation {
@@ -6,6 +7,8 @@ export interface RepoLocation {
   gitDir: string;
   /** The folder that pancode's own git commands write objects to. It reaches the user's objects too. */
   objects: string;
+  /** Makes the objects that the user has now safe from their `gc`. */
+  pin?(): void;
 }
 
 /** Edits, as the git trees before and after them. */
@@ -26,6 +29,7 @@ export interface Repo {
   readonly location: RepoLocation;
   /** The shared `.git` folder, absolute. */
   readonly gitDir: string;
+  readonly store: ObjectStore;
   /** Gives the object that a name such as `HEAD` stands for, or undefined if there is none. */
   resolve(name: string): Promise<string | undefined>;
   /** Gives the tree of the HEAD of the user's checkout, or the empty tree before the first commit. */
@@ -37,12 +41,17 @@ export interface Repo {
   without(tree: string, paths: string[]): Promise<string>;
   /** Gives what `current` should become to hold `changes`, made in order. That is itself, unless some are gone. */
   catchUp(changes: Change[], current: string): Promise<Merge>;
-  /** Saves a change as a commit on a commit of its base, under `refs/pancode/RUN/`. `name` is any text. Gives the ref. */
+  /** Saves a change under `refs/pancode/RUN/`, as two commits of HEAD's files and those it touches. Gives the ref. */
   keep(run: string, name: string, change: Change): Promise<string>;
-  /** Writes one file that holds what these changes need in another clone. */
-  pack(changes: Change[], file: string): Promise<void>;
+  /** Writes one file with the files that these changes touch. Given `start`, it holds that tree's folders, and all theirs. */
+  pack(changes: Change[], file: string, start?: string): Promise<void>;
   unpack(file: string): Promise<void>;
+  /** Whether these changes can be described and merged. Their trees need not be whole. */
   has(changes: Change[]): Promise<boolean>;
+  /** Whether every file of this tree is there, as a worktree needs. A tree of an earlier session may lack some. */
+  isWhole(tree: string): Promise<boolean>;
+  /** Gives the change itself if its trees are whole, and else the same edits among the files of `onto`. */
+  madeWhole(change: Change, onto: string): Promise<Change>;
   /** Throws a UserError unless `commitBranch` could make this branch. */
   checkBranch(name: string): Promise<void>;
   /** Commits `tree` on the commit that HEAD named when `checkBranch` ran, as a new branch. Gives the commit. */

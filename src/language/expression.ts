@@ -1,5 +1,5 @@
 import type { ASTNode, Environment, ParseResult } from '@marcbachmann/cel-js';
-import { messageOf } from '../core/errors.ts';
+import { ExpressionError, messageOf } from '../core/errors.ts';
 import { SKIPPED } from './template.ts';
 import type { Vars } from './types.ts';
 

@@ -54,7 +54,9 @@ export async function keep(step: Step, result: Result, { path = step.path, super
       const ref = await checkoutOf(step).repo.keep(run.id, keptName(path), change);
       if (!superseded) run.emit({ type: 'kept', path, files, ref });
     } catch (error) {
-      const worktree = await fork(step, { tree: change.tree });
+      const checkout = checkoutOf(step);
+      const { tree } = await checkout.repo.madeWhole(change, await checkout.snapshot());
+      const worktree = await fork(step, { tree });
       await worktree.abandon();
       run.note('warning', messageOf(error), path);
       run.emit({ type: 'kept', path, files, worktree: worktree.root });

@@ -124,6 +124,8 @@ export async function offer(node: LandNode, step: Step, work: Work, input: Input
 
 /** Whether work whose merge failed its check passes by itself, so that the fault lies in the merge. */
 export async function passesAlone(check: Check, step: Step, change: Change, input: Input): Promise<boolean> {
-  const base = await checkoutOf(step).snapshot();
-  return !(await failureOn(step, check, { base, tree: change.tree }, input));
+  const checkout = checkoutOf(step);
+  const base = await checkout.snapshot();
+  const { tree } = await checkout.repo.madeWhole(change, base);
+  return !(await failureOn(step, check, { base, tree }, input));
 }

@@ -22,6 +22,7 @@ export function hasLanded(state: RunState, record: StepRecord, seq: number): boo
 export async function replay(changes: Change[], { checkout, worktree }: Workspace): Promise<boolean> {
   if (!checkout || changes.length === 0) return true;
   if (!(await checkout.repo.has(changes))) return false;
+  await checkout.cover(changes);
   const base = await checkout.snapshot();
   const { tree, conflicts } = await checkout.repo.catchUp(changes, base);
   if (conflicts.length > 0) return false;
@@ -95,6 +96,7 @@ async function restoreCheckout(run: Run, checkout: Checkout): Promise<string | u
   if (changes.length === 0) return undefined;
   if (!(await repo.has(changes))) return 'this clone lacks the changes that the run had made';
 
+  await checkout.cover(changes);
   const base = await checkout.snapshot();
   const { tree, conflicts } = await repo.catchUp(changes, base);
   const lost = conflicts.filter((file) => !history.isHalfEdited(file));

@@ -15,9 +15,10 @@ import { identityOf } from '../process/identity.ts';
 import type { Decision } from './executors/types.ts';
 import { spentBy } from './limits.ts';
 import { Ownership } from './ownership.ts';
+import { packChanges } from './packs.ts';
 import type { Resources } from './resources.ts';
 import { type Names, type Result, resultOf } from './result.ts';
-import { packChanges, takeOver } from './resume.ts';
+import { takeOver } from './resume.ts';
 import { type Ask, Run } from './run.ts';
 import { Slots } from './slots.ts';
 import { type Handler, type Input, infoOf, Step } from './step.ts';
@@ -148,9 +149,9 @@ export async function runSession(session: Session): Promise<void> {
   const result = await runSteps(session, run).catch((error) => resultOf(crashed(error)));
   unwatch();
 
-  if (isProblem(result.verdict) && journal.dir && resources.checkout) {
-    await packChanges(run.state, resources.checkout.repo, journal.dir).catch((error) =>
-      run.note('warning', `this run can be resumed only in this clone: ${messageOf(error)}`),
+  if (resources.checkout) {
+    await packChanges(journal, resources.checkout.repo).catch((error) =>
+      run.note('warning', `this run can be resumed or undone only in this clone: ${messageOf(error)}`),
     );
   }
   await resources.close().catch((error) => run.note('warning', messageOf(error)));

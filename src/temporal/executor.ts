@@ -44,7 +44,7 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root }, run, ch
   }
   const target = targetOf(flags, cwd);
   const { repo } = checkout;
-  const mailbox = new Mailbox(repo.location, target.remote, run);
+  const mailbox = new Mailbox({ ...repo.location, gitDir: repo.store.folder }, target.remote, run);
   const head = await repo.resolve('HEAD');
   const project: Project = { head, prefix: relative(root, cwd), settings: plan.workspace };
   const temporal = await openTemporal(target);

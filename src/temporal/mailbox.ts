@@ -36,7 +36,7 @@ export class Mailbox {
   readonly #outgoing: Message[] = [];
   readonly #senders = new Map<string, { turn: LimitFunction; fetched: boolean }>();
   readonly #shared: string;
-  /** These refs are not under `refs/pancode/`, which in a clone holds kept work. */
+  /** Git keeps these refs in `location.gitDir`, so those that name a store's objects stay in that store. */
   readonly #local: string;
   #sent = 0;
   #tip?: string;
@@ -47,7 +47,7 @@ export class Mailbox {
     private readonly run: string,
   ) {
     this.#shared = `refs/pancode/${run}/mail/`;
-    this.#local = `refs/pancode-mail/${run}/${this.#name}/`;
+    this.#local = `refs/worktree/pancode-mail/${run}/${this.#name}/`;
   }
 
   readonly #flush = batched(async () => {
@@ -109,7 +109,7 @@ export class Mailbox {
 
   /** Removes all refs of the run, here and on the remote, whoever made them. */
   async clear(): Promise<void> {
-    await this.close(`refs/pancode-mail/${this.run}/`);
+    for (const prefix of ['refs', 'refs/worktree']) await this.close(`${prefix}/pancode-mail/${this.run}/`);
     const refs = await this.list();
     if (refs.length === 0) return;
     await porcelain(this.location, (git) => git.raw([...PUSH, '--porcelain', '--delete', '--', this.remote, ...refs]));

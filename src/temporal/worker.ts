@@ -25,6 +25,8 @@ type Activity = typeof import('@temporalio/activity');
 /** A runner that this worker is doing jobs for. */
 interface Runner {
   mailbox: Mailbox;
+  /** Reports go out from the store that holds their trees. */
+  outbox?: Mailbox;
   resources?: Promise<RunResources>;
   jobs: number;
   idle?: NodeJS.Timeout;
@@ -64,7 +66,9 @@ function serve(location: GitLocation, remote: string, { Context }: Activity, sto
       try {
         // Nobody would remove the ref.
         if (context.cancellationDetails?.notFound) throw new Error('Temporal has given up on the job');
-        const address = await runner.mailbox.send(report, report.change.tree, ticket.order.commit);
+        const { repo } = resources.checkout;
+        runner.outbox ??= new Mailbox({ ...repo.location, gitDir: repo.store.folder }, remote, ticket.run);
+        const address = await runner.outbox.send(report, report.change.tree, ticket.order.commit);
         return { report: address, attempt: context.info.attempt };
       } catch (error) {
         if (report.change.tree === order.tree) throw error;

@@ -5,6 +5,7 @@ import { hostname } from 'node:os';
 import { expect, test } from 'vitest';
 import { identityOf } from '../../src/process/identity.ts';
 import { project } from '../support/project.js';
+import { gitWithStore } from '../support/store.js';
 import { land, lines, open, work } from './support.js';
 
 async function prepared(scripts, files = {}) {
@@ -12,6 +13,7 @@ async function prepared(scripts, files = {}) {
   const checkout = await open(p);
   const changes = [];
   for (const script of scripts) changes.push(await work(p, checkout, script));
+  p.git = (...args) => gitWithStore(p, checkout, ...args);
   return { p, checkout, changes };
 }
 

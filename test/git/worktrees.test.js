@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { clearWorktrees } from '../../src/git/index.ts';
 import { project } from '../support/project.js';
+import { gitWithStore } from '../support/store.js';
 import { expectNoWorktrees, gitState, land, lines, open, sh, work } from './support.js';
 
 const LOOK = 'git rev-parse HEAD; git status --short; git diff; git diff --cached';
@@ -128,7 +129,8 @@ test("git settings written in a worktree, and a hook's variables, do not steer p
 test('snapshots follow the ignore rules as they change, and leave out runs and nested repositories', async () => {
   const p = project({ 'dist/tracked': '1' });
   const checkout = await open(p);
-  const after = async (script) => p.sh(script) + p.git('ls-tree', '-r', '--name-only', await checkout.snapshot());
+  const after = async (script) =>
+    p.sh(script) + gitWithStore(p, checkout, 'ls-tree', '-r', '--name-only', await checkout.snapshot());
   p.write({ '.pancode/runs/x/journal': '', 'sub/.pancode/cache/y': '' });
   expect(await after('git init -q nested; touch nested/a dist/built')).toBe('dist/built\ndist/tracked');
   expect(await after('echo dist > .gitignore')).toBe('.gitignore\ndist/tracked');
@@ -142,7 +144,7 @@ test('an edit of the same size, in the same second, is seen', async () => {
   const checkout = await open(p);
   for (const text of '12345') {
     p.write({ a: text });
-    expect(p.git('show', `${await checkout.snapshot()}:a`)).toBe(text);
+    expect(gitWithStore(p, checkout, 'show', `${await checkout.snapshot()}:a`)).toBe(text);
   }
 });
 

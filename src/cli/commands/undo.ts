@@ -34,7 +34,7 @@ export default function undo(id: string): Promise<number> {
       warn(
         `Nothing was undone: later edits overlap those of ${change.path || 'the run'} in ${merged.conflicts.join(', ')}`,
       );
-      warn(`  To see what it changed: git diff ${change.base} ${change.tree}`);
+      warn(`  To see what it changed: pancode show ${state.id}`);
       return 1;
     }
     if (tree === current) {

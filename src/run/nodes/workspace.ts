@@ -68,7 +68,7 @@ async function earlierStart(step: Step, key: string): Promise<Change | undefined
   const fork = lastEntry(step.record, 'fork', [key]);
   if (!fork || fork.seq < (lastEntry(step.record, 'step.end')?.seq ?? 0)) return undefined;
   const start = { base: fork.base, tree: fork.base };
-  return (await checkoutOf(step).repo.has([start])) ? start : undefined;
+  return (await checkoutOf(step).repo.isWhole(fork.base)) ? start : undefined;
 }
 
 async function place(node: WorkspaceNode, step: Step, input: Input): Promise<Result> {
