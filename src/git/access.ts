@@ -5,25 +5,40 @@
  *   half a landing.
  * - Any number of writers may hold the checkout at once. `exclusive` waits until there is none, and no writer starts
  *   while it works. Writers never wait for a landing that is itself waiting.
+ * - A file does not become covered under a writer, which would seem to have made it.
  */
 import { EventEmitter, once } from 'node:events';
 import pLimit from 'p-limit';
+import { statOf } from '../core/files.ts';
 import { withLock } from '../process/lock.ts';
 import type { Files } from './files.ts';
+import { onDisk } from './git.ts';
+import { rawId } from './originals.ts';
+import { edits, idOf, type Version } from './trees.ts';
 import type { Change } from './types.ts';
+
+async function isOnDisk(root: string, path: string, version: Version): Promise<boolean> {
+  const file = onDisk(root, path);
+  return statOf(file)?.isFile() === true && (await rawId(file, idOf(version))) === idOf(version);
+}
 
 export class Access {
   private readonly turn = pLimit(1);
   private readonly events = new EventEmitter();
   private writers = 0;
   private clock = 0;
+  /** The files that are to be covered, once there is no writer. */
+  private readonly toCover = new Set<string>();
   private latest?: { tree: string; began: number };
 
   constructor(
     readonly files: Files,
     /** The lock, for a checkout that other runs may use too. */
     private readonly lock?: string,
-  ) {}
+  ) {
+    // A worktree's files go from one step to the next.
+    files.covered.clear();
+  }
 
   private locked<T>(work: () => Promise<T>): Promise<T> {
     return this.lock ? withLock(this.lock, work) : work();
@@ -31,6 +46,7 @@ export class Access {
 
   private async takeSnapshot(): Promise<string> {
     const began = ++this.clock;
+    if (this.writers === 0) this.startCovering();
     this.latest = { began, tree: await this.files.snapshot() };
     return this.latest.tree;
   }
@@ -43,11 +59,29 @@ export class Access {
     );
   }
 
-  async cover(_changes: Change[]): Promise<void> {}
+  /**
+   * Later snapshots hold the files that these changes touch, even where git ignores them. So call it before `exclusive`.
+   * If the changes are `waiting` to land, a different file at a path that they add is the user's own. It stays out of
+   * every snapshot, and is an obstacle.
+   */
+  async cover(changes: Change[], { waiting = false } = {}): Promise<void> {
+    const moving = changes.filter(({ base, tree }) => base !== tree);
+    if (moving.length === 0) return;
+    const { location } = this.files;
+    for (const { path, before, after } of await edits(location, moving)) {
+      if (before || !waiting || (await isOnDisk(location.root, path, after))) this.toCover.add(path);
+    }
+  }
+
+  private startCovering(): void {
+    for (const path of this.toCover) this.files.covered.add(path);
+    this.toCover.clear();
+  }
 
   write(): Promise<() => void> {
     return this.turn(() => {
       let held = true;
+      if (this.writers === 0) this.startCovering();
       this.writers++;
       return () => {
         if (!held) return;
@@ -71,7 +105,10 @@ export class Access {
 
   /** Works as `exclusive` does, but does not wait for writers. */
   besideWriters<T>(work: (current: string) => Promise<T>): Promise<T> {
-    return this.turn(() => this.locked(async () => work(await this.takeSnapshot())));
+    return this.turn(() => {
+      this.startCovering();
+      return this.locked(async () => work(await this.takeSnapshot()));
+    });
   }
 
   /** Calls `Files.apply`. It may be called only within `exclusive` or `besideWriters`. */

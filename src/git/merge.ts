@@ -1,5 +1,5 @@
 /** Merges trees. No file is read or written. */
-import { GitError, git, records, toRaw, toText } from './git.ts';
+import { GitError, git, records, toText } from './git.ts';
 import { edits, entries, type Version } from './trees.ts';
 import type { Change, Merge, RepoLocation } from './types.ts';
 
@@ -11,21 +11,40 @@ interface Objects {
   edited(tree: string, files: [string, Version][]): Promise<string>;
 }
 
-export async function merge(repo: Objects, { base, tree }: Change, into: string): Promise<Merge> {
+const BY_LINES = 'git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B || exit 1';
+
+/** Gives settings that put a merge by lines in place of each custom driver. Nothing shows whether one drops a side. */
+async function withoutDrivers(location: RepoLocation): Promise<string[]> {
+  const args = ['config', '-z', '--name-only', '--get-regexp', '^merge\\..+\\.(driver|name)$'];
+  const keys = records(toText(await git(location, args, { allow: [1] })));
+  return keys.map((key) => `${key.replace(/\w+$/, 'driver')}=${BY_LINES}`);
+}
+
+export async function merge(repo: Objects, change: Change, into: string, { union = true } = {}): Promise<Merge> {
+  const { tree, conflicts } = await mergeRaw(repo, change, into, union ? [] : [`merge.union.driver=${BY_LINES}`]);
+  return { tree, conflicts: conflicts.map(toText) };
+}
+
+/** The names of the conflicting files are raw. */
+async function mergeRaw(repo: Objects, { base, tree }: Change, into: string, config: string[] = []): Promise<Merge> {
   if (into === base || into === tree) return { tree, conflicts: [] };
   if (base === tree) return { tree: into, conflicts: [] };
   const root = await repo.rootCommit(base);
-  const sides = await Promise.all([repo.commit(into, root), repo.commit(tree, root)]);
+  const [drivers, ...sides] = await Promise.all([
+    withoutDrivers(repo.location),
+    repo.commit(into, root),
+    repo.commit(tree, root),
+  ]);
   const output = await git(repo.location, ['merge-tree', '--write-tree', '-z', '--name-only', ...sides], {
     // Git is never to guess that a new file belongs in a folder that the other side moved.
-    config: ['merge.directoryRenames=false', 'merge.renames=true', 'merge.default=text'],
+    config: ['merge.directoryRenames=false', 'merge.renames=true', 'merge.default=text', ...drivers, ...config],
     allow: [1],
   });
   // Conflicting files come after the tree, and an empty record after them.
-  const [merged, ...rest] = records(toText(output));
+  const [merged, ...rest] = records(output);
   if (!merged) throw new GitError(`git merge-tree could not merge ${tree} into ${into}`);
   const names = rest.slice(0, rest.indexOf('')).map((name) => name.replace(/~[0-9a-f]{40,}$/, ''));
-  if (rest.length > 0 && names.length === 0) throw new GitError(`git merge-tree failed: ${rest.join(' ')}`);
+  if (rest.length > 0 && names.length === 0) throw new GitError(`git merge-tree failed: ${toText(rest.join(' '))}`);
   return { tree: merged, conflicts: [...new Set(names)] };
 }
 
@@ -45,15 +64,15 @@ export async function catchUp(repo: Objects, changes: Change[], current: string)
   if (last.length === 0) return { tree: current, conflicts: [] };
 
   const [base, tree] = await Promise.all([repo.edited(current, first), repo.edited(current, last)]);
-  const merged = await merge(repo, { base, tree }, current);
-  const named = new Set(merged.conflicts.map(toRaw));
+  const merged = await mergeRaw(repo, { base, tree }, current);
+  const named = new Set(merged.conflicts);
   // A path with no history has changed only if it was in the way: a file where a folder belongs, or the reverse.
   const moved = await edits(repo.location, [{ base: current, tree: merged.tree }]);
   const undone = moved.filter(({ path }) => named.has(path) || !history.has(path));
-  const displaced = undone.filter(({ before }) => before).map(({ path }) => toText(path));
+  const displaced = undone.filter(({ before }) => before).map(({ path }) => path);
   const restored = undone.map(({ path, before }): [string, Version] => [path, before]);
   return {
     tree: await repo.edited(merged.tree, restored),
-    conflicts: [...new Set([...merged.conflicts, ...displaced])],
+    conflicts: [...new Set([...merged.conflicts, ...displaced])].map(toText),
   };
 }

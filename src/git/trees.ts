@@ -7,6 +7,13 @@ import type { Change } from './types.ts';
 /** A file's mode and object, as in `100644 e69de2…`; undefined where there is no file. */
 export type Version = string | undefined;
 
+export const idOf = (version: Version): string | undefined => version?.slice(7);
+export const isSubmodule = (version: Version): boolean => version?.startsWith('160000') === true;
+/** A regular file or a link. */
+export const isFile = (version: Version): boolean => version !== undefined && !isSubmodule(version);
+export const isRegular = (version: Version): boolean => version?.startsWith('100') === true;
+export const isExecutable = (version: Version): boolean => version?.startsWith('100755') === true;
+
 export interface Edit {
   path: string;
   before: Version;

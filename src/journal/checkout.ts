@@ -2,6 +2,15 @@
 import { ROOT } from '../core/path.ts';
 import type { Entry, EntryOf, Trees } from './events.ts';
 
+/** The start of a step's writing in place. */
+export interface Write {
+  path: string;
+  base: string;
+  time: number;
+  /** The entry that began its session. */
+  session: number;
+}
+
 export interface CheckoutChange {
   path: string;
   /** The entry that ended it. */
@@ -10,6 +19,10 @@ export interface CheckoutChange {
   how: 'landing' | 'write' | 'cut-short' | 'apply';
   /** For work that version 1 applied, only its ref is known. */
   trees: Trees | { ref: string };
+  /** How one that was cut short began. */
+  write?: Write;
+  /** Where work that was applied came from. */
+  ref?: string;
   /** Its step is finished, so a resume relies on it. */
   finished: boolean;
   undone: boolean;
@@ -21,16 +34,19 @@ export class CheckoutHistory {
   /** In the order in which they were made. */
   readonly changes: CheckoutChange[] = [];
   /** Where a step was writing when the runner died, until the journal holds a later tree. */
-  cutShort?: { path: string; base: string };
+  cutShort?: Write;
+  /** Some step has written in the user's checkout, so it may have changed files that no snapshot holds. */
+  wroteInPlace = false;
   /** The entry of each step's latest landing. */
   readonly landings = new Map<string, number>();
   /** The refs that `apply` has landed. */
   readonly applied = new Set<string>();
   /** The changes of each step that has written in place, and has not ended since. */
   readonly #unended = new Map<string, CheckoutChange[]>();
-  readonly #writing = new Map<string, string>();
+  readonly #writing = new Map<string, Write>();
   readonly #halfEdited = new Set<string>();
   #seq = 0;
+  #session = 0;
   readonly #kept = new Map<string, EntryOf<'kept'>[]>();
 
   /** The kept work that is still worth offering, oldest first. */
@@ -47,12 +63,16 @@ export class CheckoutHistory {
   add(entry: Entry, began: number): void {
     this.#seq = entry.seq;
     switch (entry.type) {
+      case 'session':
+        this.#session = entry.seq;
+        break;
       case 'fork':
         this.firstTree ??= entry.base;
         break;
       case 'write':
         this.#saw(entry.base);
-        this.#writing.set(entry.path, entry.base);
+        this.wroteInPlace = true;
+        this.#writing.set(entry.path, { path: entry.path, base: entry.base, time: entry.time, session: this.#session });
         this.#unended.set(entry.path, []);
         break;
       case 'change':
@@ -73,11 +93,11 @@ export class CheckoutHistory {
       case 'apply':
         if (entry.change) this.#saw(entry.change.base);
         this.applied.add(entry.ref);
-        this.#push(entry.path, 'apply', entry.change ?? { ref: entry.ref });
+        this.#push(entry.path, 'apply', entry.change ?? { ref: entry.ref }).ref = entry.ref;
         break;
       case 'undo':
-        this.cutShort = undefined;
-        for (const change of this.changes) change.undone = true;
+        if (entry.of) this.#unapplied(entry.of);
+        else this.#undone();
         break;
       case 'restore':
         for (const change of this.changes) change.undone &&= !change.finished;
@@ -86,20 +106,34 @@ export class CheckoutHistory {
 
   /** The process that ran the steps is gone. */
   endSession(): void {
-    for (const [path, base] of this.#writing) this.cutShort ??= { path, base };
+    for (const write of this.#writing.values()) this.cutShort ??= write;
     this.#writing.clear();
   }
 
   #push(path: string, how: CheckoutChange['how'], trees: CheckoutChange['trees']): CheckoutChange {
-    const change = { path, seq: this.#seq, how, trees, finished: how === 'landing', undone: false };
+    const change: CheckoutChange = { path, seq: this.#seq, how, trees, finished: how === 'landing', undone: false };
     if ('ref' in trees || trees.base !== trees.tree) this.changes.push(change);
     return change;
   }
 
   #saw(tree: string): void {
     this.firstTree ??= tree;
-    if (this.cutShort) this.#push(this.cutShort.path, 'cut-short', { base: this.cutShort.base, tree });
+    const write = this.cutShort;
+    if (write) this.#push(write.path, 'cut-short', { base: write.base, tree }).write = write;
     this.cutShort = undefined;
+  }
+
+  #undone(): void {
+    this.cutShort = undefined;
+    for (const change of this.changes) change.undone = true;
+  }
+
+  #unapplied(entries: number[]): void {
+    for (const change of this.changes.filter(({ seq }) => entries.includes(seq))) {
+      change.undone = true;
+      const stands = this.changes.some(({ ref, undone }) => ref === change.ref && !undone);
+      if (change.ref && !stands) this.applied.delete(change.ref);
+    }
   }
 
   #changed({ path, base, tree, landing, cancels, seq }: EntryOf<'change'>): void {

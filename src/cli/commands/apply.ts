@@ -2,7 +2,7 @@ import { UserError } from '../../core/errors.ts';
 import { isWithin, keptName, ROOT } from '../../core/path.ts';
 import { clearWorktrees } from '../../git/index.ts';
 import { changeAt, type Kept, listKept } from '../../git/kept.ts';
-import type { UserCheckout } from '../../git/types.ts';
+import type { Change, UserCheckout } from '../../git/types.ts';
 import type { Journal } from '../../journal/journal.ts';
 import { lastEntry, lineOf, type RunState } from '../../journal/records.ts';
 import { say, warn, withRun } from '../recovery.ts';
@@ -72,8 +72,17 @@ async function applyOne(checkout: UserCheckout, attempts: Kept[], journal: Journ
   const problems: string[] = [];
   for (const { ref, name } of attempts) {
     const change = await changeAt(checkout, ref);
-    let applied = { base: change.base, tree: change.base };
-    const landed = await checkout.land({ change, record: (made) => (applied = made) });
+    let applied: (Change & { seq: number }) | undefined;
+    // As with any landing, it is on record first, so that `undo` knows of it wherever this process dies.
+    const record = (made: Change, cancels?: true): void => {
+      if (cancels && applied) journal.append({ type: 'undo', of: [applied.seq] });
+      applied = cancels
+        ? undefined
+        : { ...made, seq: journal.append({ type: 'apply', path: name, ref, change: made }).seq };
+      journal.sync();
+    };
+    await checkout.cover([change]);
+    const landed = await checkout.land({ change, record });
     if (landed.status === 'conflict') {
       problems.push(
         `${name} was not applied: ${landed.reason}`,
@@ -82,8 +91,11 @@ async function applyOne(checkout: UserCheckout, attempts: Kept[], journal: Journ
       );
       continue;
     }
-    journal.append({ type: 'apply', path: name, ref, change: applied });
-    const { files } = await checkout.repo.describe(applied);
+    if (!applied) {
+      const current = await checkout.snapshot();
+      record({ base: current, tree: current });
+    }
+    const files = applied ? (await checkout.repo.describe(applied)).files : [];
     say(files.length > 0 ? `Applied ${name}: ${files.join(', ')}` : `${name} is in the workspace already.`);
     return true;
   }

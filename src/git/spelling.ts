@@ -1,0 +1,45 @@
+/** Names that differ only in letter case. With `core.ignorecase`, git does not see a rename from one to the other. */
+import { readdirSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { statOf } from '../core/files.ts';
+import { type GitLocation, git, onDisk, parents, records, toText } from './git.ts';
+
+/** macOS may list a name in another normal form than git does. */
+const composed = (raw: string): string => toText(raw).normalize();
+
+export const folded = (raw: string): string => composed(raw).toLowerCase();
+
+export async function ignoresCase(location: GitLocation): Promise<boolean> {
+  return (await git(location, ['config', '--type=bool', 'core.ignorecase'], { allow: [1] })).startsWith('true');
+}
+
+/** Gives a function that says whether a path is on disk in just that spelling. It reads each folder once. */
+export function spellingCheck(root: string): (path: string) => boolean {
+  const listings = new Map<string, Set<string>>();
+  const isListed = (path: string): boolean => {
+    const folder = onDisk(root, `${dirname(path)}/.`);
+    const names = listings.get(dirname(path)) ?? new Set(statOf(folder) && readdirSync(folder, 'latin1').map(composed));
+    listings.set(dirname(path), names);
+    return names.has(composed(basename(path)));
+  };
+  return (path) => [...parents(path), path].every(isListed);
+}
+
+/** Lists the untracked files as git would where case counts. */
+export async function strictlyUntracked(location: GitLocation): Promise<string[]> {
+  const args = ['ls-files', '-z', '--others', '--exclude-standard'];
+  return records(await git(location, args, { config: ['core.ignorecase=false'] }));
+}
+
+/** Finds those of `untracked` that are files of the index in a new spelling, and the spellings that are gone. */
+export async function respelled(
+  location: GitLocation,
+  untracked: string[],
+): Promise<{ now: string[]; gone: string[] }> {
+  if (untracked.length === 0) return { now: [], gone: [] };
+  const wanted = new Set(untracked.map(folded));
+  const twins = records(await git(location, ['ls-files', '-z'])).filter((path) => wanted.has(folded(path)));
+  const known = new Set(twins.map(folded));
+  const isOnDisk = spellingCheck(location.root);
+  return { now: untracked.filter((path) => known.has(folded(path))), gone: twins.filter((path) => !isOnDisk(path)) };
+}
