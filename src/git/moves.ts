@@ -7,7 +7,10 @@ import { folded, spellingCheck } from './spelling.ts';
 import { type Move, stampOf } from './swap.ts';
 import { isFile, isSubmodule } from './trees.ts';
 
-/** Files are replaced first, then removed, then added; so a file and a folder can take each other's place. */
+/**
+ * Files are added before any is removed, so a renamed one is always there under some name. Only what takes the place of
+ * something else, as a folder may that of a file, has to wait.
+ */
 export function planMoves(root: string, drafts: string, made: FileEdit[]): Move[] {
   const stat = (path: string) => statOf(onDisk(root, path));
   const draftOf = (path: string) => stampOf(lstatSync(onDisk(drafts, path)));
@@ -50,5 +53,10 @@ export function planMoves(root: string, drafts: string, made: FileEdit[]): Move[
   const isMissing = (path: string) => [...parents(path), path].some((at) => !stat(at)?.isDirectory());
   const missing = [...needed].filter(isMissing).sort();
   const folders = missing.map((path): Move => ({ kind: 'mkdir', path }));
-  return [...replacements, ...deletions, ...removals, ...respellings, ...folders, ...additions];
+  const isClear = ({ path }: Move) =>
+    !stat(path) && parents(path).every((at) => !stat(at) || (stat(at)?.isDirectory() && isOnDisk(at)));
+  const making = [...folders, ...additions];
+  const early = new Set(making.filter(isClear));
+  const late = making.filter((move) => !early.has(move));
+  return [...early, ...replacements, ...deletions, ...removals, ...respellings, ...late];
 }

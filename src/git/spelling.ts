@@ -25,6 +25,13 @@ export function spellingCheck(root: string): (path: string) => boolean {
   return (path) => [...parents(path), path].every(isListed);
 }
 
+/** Whether anything is at a path, in any spelling. FUSE and shared folders go on answering to one that has just gone. */
+export function isTaken(root: string, path: string): boolean {
+  if (!statOf(onDisk(root, path))) return false;
+  const name = folded(basename(path));
+  return readdirSync(onDisk(root, dirname(path)), 'latin1').some((other) => folded(other) === name);
+}
+
 /** Lists the untracked files as git would where case counts. */
 export async function strictlyUntracked(location: GitLocation): Promise<string[]> {
   const args = ['ls-files', '-z', '--others', '--exclude-standard'];

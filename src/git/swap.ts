@@ -30,6 +30,7 @@ import { messageOf, UserError } from '../core/errors.ts';
 import { statOf } from '../core/files.ts';
 import { onDisk, parents, toText } from './git.ts';
 import { codeOf, copyExactly, inheritOwner, type Permissions, setOwner } from './permissions.ts';
+import { isTaken, spellingCheck } from './spelling.ts';
 
 /** Enough to tell that a file was edited. It has no inode or ctime, which a copy or a new link would change. */
 export type Stamp = Pick<Stats, 'size' | 'mtimeMs' | 'mode'>;
@@ -59,6 +60,16 @@ function removeIfEmpty(folder: Buffer): void {
   }
 }
 
+/** Gives false across disks, and on one without hard links. */
+function tryLink(file: Buffer, link: Buffer): boolean {
+  try {
+    linkSync(file, link);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 async function sync(file: string | Buffer): Promise<void> {
   const handle = await open(file, 'r');
   await handle.sync().finally(() => handle.close());
@@ -73,6 +84,8 @@ export class Swap {
   /** The new files wait here, each at its own path. */
   readonly drafts: string;
   private readonly record: string;
+  /** The backups that are the old files themselves, and no copies. */
+  private readonly linked: { backup: Buffer; old: Stamp }[] = [];
 
   private constructor(
     private readonly root: string,
@@ -114,10 +127,8 @@ export class Swap {
       // The lock lapses unless its timer gets to run.
       if (at % 500 === 499) await breathe();
     }
-    // A program that had a file open has written to the backup.
-    if (moves.some((move, at) => 'old' in move && !matches(this.backup(at), move.old))) {
-      return false;
-    }
+    // A program that had a file open may have written to what is now its backup.
+    if (this.linked.some(({ backup, old }) => !matches(backup, old))) return false;
     unlinkSync(this.record);
     return true;
   }
@@ -174,16 +185,10 @@ export class Swap {
     }
   }
 
-  private save(file: Buffer, backup: Buffer): void {
-    const copy = () => copyExactly(file, backup, onDisk(this.folder, 'part'));
-    try {
-      // On macOS a hard link to a symbolic link leads to its target.
-      if (lstatSync(file).isFile()) linkSync(file, backup);
-      else copy();
-    } catch {
-      // It is on another disk, or on one without hard links.
-      copy();
-    }
+  private save(file: Buffer, backup: Buffer, old: Stamp): void {
+    // On macOS a hard link to a symbolic link leads to its target.
+    if (lstatSync(file).isFile() && tryLink(file, backup)) this.linked.push({ backup, old });
+    else copyExactly(file, backup, onDisk(this.folder, 'part'));
   }
 
   private make(move: Move, backup: Buffer): boolean {
@@ -193,19 +198,19 @@ export class Swap {
       case 'replace':
       case 'remove':
         if (!matches(file, move.old)) return false;
-        this.save(file, backup);
+        this.save(file, backup, move.old);
         if (move.kind === 'remove') unlinkSync(file);
         else this.put(onDisk(this.drafts, path), path);
         return true;
       case 'add':
-        if (statOf(file)) return false;
+        if (isTaken(this.root, path)) return false;
         this.put(onDisk(this.drafts, path), path);
         return true;
       case 'rmdir':
         removeIfEmpty(file);
         return true;
       case 'mkdir':
-        if (statOf(file)) return lstatSync(file).isDirectory();
+        if (isTaken(this.root, path)) return lstatSync(file).isDirectory();
         mkdirSync(file);
         inheritOwner(file, this.root, path);
         return true;
@@ -218,22 +223,24 @@ export class Swap {
   private takeBack(move: Move, backup: Buffer): void {
     const { path } = move;
     const file = onDisk(this.root, path);
-    // The move was not made or is taken back already, or else the user has removed its folder.
-    if (!parents(path).every((folder) => statOf(onDisk(this.root, folder))?.isDirectory())) return;
+    // A file or a link is where its folder would be: the move was not made, or the user has put that there since.
+    if (parents(path).some((folder) => statOf(onDisk(this.root, folder))?.isDirectory() === false)) return;
     if (statOf(this.beside(path))) unlinkSync(this.beside(path));
     switch (move.kind) {
       case 'replace':
         if (statOf(backup) && matches(file, move.draft)) this.put(backup, path);
         break;
       case 'remove':
-        if (statOf(backup) && !statOf(file)) this.put(backup, path);
+        if (!statOf(backup) || isTaken(this.root, path)) break;
+        mkdirSync(onDisk(this.root, dirname(path)), { recursive: true });
+        this.put(backup, path);
         break;
       case 'add':
         if (matches(file, move.draft)) unlinkSync(file);
         break;
       case 'rmdir':
-        if (statOf(file)) break;
-        mkdirSync(file);
+        if (isTaken(this.root, path)) break;
+        mkdirSync(file, { recursive: true });
         setOwner(file, move.permissions);
         chmodSync(file, move.permissions.mode);
         break;
@@ -241,7 +248,7 @@ export class Swap {
         removeIfEmpty(file);
         break;
       case 'respell':
-        if (statOf(file)) renameSync(file, onDisk(this.root, move.from));
+        if (spellingCheck(this.root)(path)) renameSync(file, onDisk(this.root, move.from));
     }
   }
 }

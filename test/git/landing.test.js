@@ -102,7 +102,7 @@ describe('a landing that is broken at some point', () => {
 });
 
 test.skipIf(!canMount)('on a disk that fills, no file changes and the work can be applied later', () => {
-  const script = 'echo step >> a; printf %1500000s x >> z';
+  const script = 'echo step >> a; printf "\\0%1499999s" x >> z';
   const p = withTeam(isolated(script), { a: 'a\n', z: 'z\n' });
   p.write({
     '../inner.sh': `mkdir ../disk; mount -t tmpfs -o size=1m none ../disk; cp -R . ../disk; cd ../disk; echo mine >> z
