@@ -92,10 +92,14 @@ export class Access {
     });
   }
 
+  async writersDone(): Promise<void> {
+    if (this.writers > 0) await once(this.events, 'free');
+  }
+
   /** Runs `work` on the tree of the checkout, once nothing else is writing or reading it. */
   async exclusive<T>(work: (current: string) => Promise<T>): Promise<T> {
     for (;;) {
-      if (this.writers > 0) await once(this.events, 'free');
+      await this.writersDone();
       const done = await this.turn(async () =>
         this.writers > 0 ? undefined : { value: await this.locked(async () => work(await this.takeSnapshot())) },
       );

@@ -75,7 +75,6 @@ export class Queue {
   async land(landing: Landing): Promise<Landed> {
     const { change, signal } = landing;
     if (change.base === change.tree) return { status: 'landed' };
-    await this.access.cover([change]);
     if (signal?.aborted) return { status: 'withdrawn' };
     return new Promise((resolve) => {
       const withdraw = () => {
@@ -100,8 +99,13 @@ export class Queue {
   private async drain(): Promise<void> {
     this.draining = true;
     while (this.waiting.length > 0) {
+      await this.access.writersDone();
       await this.gather();
-      await this.settle(this.waiting.splice(0), true);
+      const requests = this.waiting.splice(0);
+      const changes = requests.map(({ change }) => change);
+      // A change that cannot be read fails by itself, when it is merged.
+      await this.access.cover(changes, { waiting: true }).catch(() => {});
+      await this.settle(requests);
     }
     this.draining = false;
   }
@@ -118,16 +122,13 @@ export class Queue {
     }
   }
 
-  /** Ends each of these landings, or sends it back to wait. Later ones may join an `open` group until it is merged. */
-  private async settle(requests: Request[], open = false): Promise<void> {
+  /** Ends each of these landings, or sends it back to wait. */
+  private async settle(requests: Request[]): Promise<void> {
     const group: Group = { requests, volatile: new Set() };
     let setback: Setback | undefined;
     try {
       for (let round = 1; !setback && group.requests.length > 0; round++) {
-        const next = await this.access.exclusive(async (current) => {
-          if (open && round === 1) group.requests.push(...this.waiting.splice(0));
-          return this.attempt(group, current);
-        });
+        const next = await this.access.exclusive((current) => this.attempt(group, current));
         if (next && 'ending' in next) setback = next;
         else if (round === ROUNDS)
           setback = { ending: conflict([], 'the workspace kept changing while this was being merged') };

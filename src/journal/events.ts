@@ -204,8 +204,8 @@ export type FileEvent =
   | { type: 'left'; path: string; files: string[]; ref: string }
   /** `pancode apply` has landed kept work. Version 1 did not record the `change`, which is then that of the ref. */
   | { type: 'apply'; path: string; ref: string; change?: Trees }
-  /** `pancode undo` has taken the run's changes out of the checkout. */
-  | { type: 'undo' }
+  /** `pancode undo` has taken the run's changes out of the checkout. With `of`, only those `apply` entries are out. */
+  | { type: 'undo'; of?: number[] }
   /** A resume has put the changes of finished steps back. */
   | { type: 'restore' };
 

@@ -154,7 +154,9 @@ export function migration(): (line: OldLine) => Event[] {
 export function appliedEntries(dir: string, { seq, time }: Entry): Entry[] {
   const file = join(dir, 'applied');
   const refs = existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : [];
-  return [...new Set(refs)].map((ref) => ({ type: 'apply', path: ref, ref, seq, time }));
+  // Version 1 did not record an undo, so putting back what one took out is no further change.
+  const work = refs.filter((ref) => !/\/undo-[0-9a-f]{8}$/.test(ref));
+  return [...new Set(work)].map((ref) => ({ type: 'apply', path: ref, ref, seq, time }));
 }
 
 /** What a key of version 1 was made of. */

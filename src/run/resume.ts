@@ -5,6 +5,7 @@ import type { Change, Checkout, UserCheckout } from '../git/types.ts';
 import type { Entry, EntryOf } from '../journal/events.ts';
 import { type JobRecord, lastEntry, lineOf, type RunState, type StepRecord } from '../journal/records.ts';
 import type { PlannedStep } from '../plan/types.ts';
+import { takeOutApplied } from './applied.ts';
 import type { Workspace } from './executors/types.ts';
 import { unpackChanges } from './packs.ts';
 import { fromOutcome, type OrderedChange, type Result, verdictIn } from './result.ts';
@@ -124,6 +125,9 @@ export async function takeOver(
   // The git of a worktree that stays still reads its session's store.
   if (!leftovers.some(({ worktree }) => worktree)) checkout.repo.store.dropEarlier();
   await unpackChanges(dir, checkout.repo);
-  const problem = asIs ? undefined : await restoreCheckout(run, checkout);
+  if (asIs) return undefined;
+  const doubled = await takeOutApplied(run, checkout);
+  if (doubled) return `${doubled}; take it out, or resume with \`--as-is\` to go on from the files as they are`;
+  const problem = await restoreCheckout(run, checkout);
   return problem && `${problem}; put them back, or resume with \`--as-is\` to go on from the files as they are`;
 }

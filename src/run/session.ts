@@ -4,6 +4,7 @@ import { ROOT } from '../core/path.ts';
 import type { Stopper } from '../core/signals.ts';
 import { crashed, isProblem, refused, SUCCEEDED, stopped } from '../core/verdict.ts';
 import type { Event } from '../journal/events.ts';
+import { startHeartbeat } from '../journal/heartbeat.ts';
 import { type Journal, onStop } from '../journal/journal.ts';
 import { Account, ceilingOf } from '../models/ledger.ts';
 import { lowerRun } from '../plan/lower.ts';
@@ -141,13 +142,14 @@ export async function runSession(session: Session): Promise<void> {
   const ask: Ask = async (question) =>
     answer && question.awaited ? answer : (decide?.(question.path) ?? session.ask?.(question));
   const run = new Run(journal, ending, resources, session.secrets, ask);
-  journal.append(startOf(session));
+  const endHeartbeat = startHeartbeat(resources.checkout && journal.dir, journal.append(startOf(session)).seq);
   for (const note of resources.notes) run.note('info', note);
   for (const warning of new Set(admission.warnings)) run.note('warning', warning);
 
   const unwatch = onStop(journal, () => ending.stop(stopped('the run was stopped by `pancode stoprun`')));
   const result = await runSteps(session, run).catch((error) => resultOf(crashed(error)));
   unwatch();
+  endHeartbeat();
 
   if (resources.checkout) {
     await packChanges(journal, resources.checkout.repo).catch((error) =>

@@ -163,3 +163,11 @@ test.skipIf(process.platform !== 'linux')('names that differ in a byte that is n
   await p.pancode(['undo', 'last']);
   expect(p.sh(String.raw`cat $'\xff' $'\xfe'; test ! -e $'\xfd'`)).toBe('old\nmine\n');
 });
+
+test('changes that were undone and then put back by hand can be undone again', async () => {
+  const p = withTeam({ steps: [{ run: 'echo more >> a', isolate: true }] }, { a: 'start\n' });
+  await p.run();
+  await p.pancode(['undo', 'last']);
+  p.write({ a: 'start\nmore\n' });
+  expect([(await p.pancode(['undo', 'last'])).code, p.read('a')]).toEqual([0, 'start\n']);
+});

@@ -4,6 +4,7 @@ import { checkoutRoot, projectRoot } from '../../core/files.ts';
 import { clearWorktrees } from '../../git/index.ts';
 import { dropKept, listKept } from '../../git/kept.ts';
 import { listStores, removeStore } from '../../git/object-store.ts';
+import { dropOriginals } from '../../git/originals.ts';
 import type { UserCheckout } from '../../git/types.ts';
 import { removeRun } from '../../journal/backup.ts';
 import type { Digest } from '../../journal/digest.ts';
@@ -28,6 +29,7 @@ async function pruneRuns(root: string, before: number, force: boolean, checkout?
     if (ref) warn(`Saved work from a worktree of run ${run} as ${ref}`);
     else warn(`Left ${worktree}: it holds work of run ${run} that could not be saved. --force removes it.`);
   }
+  if (checkout) dropOriginals(checkout.repo.location.gitDir, before);
   const kept = checkout ? await listKept(checkout) : [];
   const runs = listRuns(root);
   const removed = new Set<string>();

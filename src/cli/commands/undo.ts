@@ -9,13 +9,19 @@ import type { Journal } from '../../journal/journal.ts';
 import type { RunState } from '../../journal/records.ts';
 import { say, warn, withRun } from '../recovery.ts';
 
+/** The name under which the workspace is kept as it was before. */
+const UNDO = '(undo)';
+
 type Made = Change & Pick<CheckoutChange, 'path' | 'how' | 'write'>;
 
 /** What a run has done to the checkout and not undone, in order. A write that a kill cut short runs up to the present. */
 async function changesOf({ id, checkout: history }: RunState, checkout: UserCheckout): Promise<Made[]> {
   const made: Made[] = [];
-  for (const { trees, undone, ...change } of history.changes) {
-    if (!undone) made.push({ ...change, ...('ref' in trees ? await changeAt(checkout, trees.ref) : trees) });
+  const standing = history.changes.filter(({ undone }) => !undone);
+  // What has all been undone may have been put back by hand.
+  const wanted = standing.length > 0 ? standing : history.changes.filter(({ path }) => path !== UNDO);
+  for (const { trees, ...change } of wanted) {
+    made.push({ ...change, ...('ref' in trees ? await changeAt(checkout, trees.ref) : trees) });
   }
   const write = history.cutShort;
   if (write)
@@ -58,9 +64,9 @@ async function takeOut(changes: Made[], checkout: UserCheckout, journal: Journal
   const current = await checkout.snapshot();
   const reverted = await revert(checkout, changes, current);
   if ('conflicts' in reverted) {
-    const { path, base, tree } = reverted.overlapped;
+    const { path } = reverted.overlapped;
     warn(`Nothing was undone: later edits overlap those of ${path || 'the run'} in ${reverted.conflicts.join(', ')}`);
-    warn(`  To see what it changed: git diff ${base} ${tree}`);
+    warn(`  To see what it changed: pancode show ${id}`);
     return 1;
   }
   const { tree } = reverted;
@@ -69,7 +75,7 @@ async function takeOut(changes: Made[], checkout: UserCheckout, journal: Journal
     return 0;
   }
 
-  const ref = await repo.keep(id, '(undo)', { base: tree, tree: current });
+  const ref = await repo.keep(id, UNDO, { base: tree, tree: current });
   const landed = await checkout.land({ change: { base: current, tree }, record() {} });
   if (landed.status === 'conflict') {
     warn(`Nothing was undone: ${landed.reason}`);
