@@ -3,12 +3,16 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import which from 'which';
 
-/** A program on PATH; or else from conda-forge's package `spec`, installed under `.tools`. */
-export function condaProgram(name, spec = name) {
+/** The folder of the program `name`, from conda-forge's packages `specs`, installed under `.tools`. */
+export function condaBin(name, ...specs) {
   const prefix = join(import.meta.dirname, '.tools', name);
-  const program = which.sync(name, { nothrow: true }) ?? join(prefix, 'bin', name);
-  if (existsSync(program)) return program;
-  if (!which.sync('micromamba', { nothrow: true })) throw new Error(`put ${name} or micromamba on PATH`);
-  execFileSync('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', spec]);
-  return program;
+  if (!existsSync(join(prefix, 'bin', name))) {
+    if (!which.sync('micromamba', { nothrow: true })) throw new Error(`put micromamba on PATH, to install ${name}`);
+    execFileSync('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', ...specs]);
+  }
+  return join(prefix, 'bin');
 }
+
+/** A program on PATH; or else from conda-forge's package `spec`. */
+export const condaProgram = (name, spec = name) =>
+  which.sync(name, { nothrow: true }) ?? join(condaBin(name, spec), name);

@@ -1,8 +1,13 @@
 import { rm } from 'node:fs/promises';
 import { delimiter, dirname, join } from 'node:path';
 import { modelServer } from '../support/model-server.js';
-import { project } from '../support/project.js';
+import { hasSandbox, project } from '../support/project.js';
 import { BIN, CLIS, configure } from './clis.js';
+
+export const LEVELS = [
+  ['with bubblewrap', {}],
+  ['without bubblewrap', { PANCODE_SANDBOX: 'off' }],
+].slice(hasSandbox ? 0 : 1);
 
 /** Every runtime that calls a model: the five CLIs, Gemini CLI again as an ACP agent, and the built-in loop. */
 export const RUNTIMES = {
