@@ -1,14 +1,17 @@
 /** Whether a team may run, and within what bounds. `run`, `plan`, the library and MCP all ask `admit`. */
+import { tmpdir } from 'node:os';
 import { relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { checkoutRoot, isInside, projectRoot } from '../core/files.ts';
 import { narrower } from '../plan/modes.ts';
 import type { Agent, Budget, Mode, Plan, PlannedStep } from '../plan/types.ts';
 import { teamsOf, walk } from '../plan/walk.ts';
-import { hasSandbox } from '../process/sandbox.ts';
+import { canMount, hasSandbox } from '../process/sandbox.ts';
+import { escapeOf } from './escapes.ts';
 import { inherited } from './nesting.ts';
 import { checkPaths } from './paths.ts';
 import type { Bounds } from './policy.ts';
+import { foldersBelow } from './redirect.ts';
 
 /** The command line's flags that shape a run. They are journaled, and hold on resume. */
 export type Flags = {
@@ -144,6 +147,24 @@ function checkUnconfined(steps: PlannedStep[], reviews: boolean, warnings: strin
   }
 }
 
+/** Refuses a script that is sure to run in a worktree, and would reach the user's files from there. */
+function checkEscapes(teams: Plan[], { cwd, root }: { cwd: string; root: string }, env: NodeJS.ProcessEnv): void {
+  const redirect = { checkout: root, staying: foldersBelow(root, [env.HOME, env.TMPDIR, tmpdir()]) };
+  function check(owner: string, script: string | undefined): void {
+    const reason = script && escapeOf(script, cwd, env, redirect);
+    if (reason && !canMount(env, env, script)) throw new UserError(`${owner} cannot run in a worktree: ${reason}`);
+  }
+  for (const team of teams) {
+    const isolated = [...walk(team.steps.filter((step) => team.isolate || step.isolate))];
+    const steps = new Set([...isolated, ...[...walk(team.steps)].filter((step) => step.isolate)]);
+    if (steps.size > 0) check('`workspace.setup`', team.workspace.setup);
+    for (const step of steps) {
+      check(`step ${step.id}: \`verify\``, step.verify);
+      if (step.kind === 'run' && step.cwd === undefined) check(`step ${step.id}: \`run\``, step.script);
+    }
+  }
+}
+
 function protectedPathsOf(teams: Plan[], root: string, cwd: string): string[] {
   const folders = [resolve(root, '.git'), resolve(root, '.pancode'), resolve(projectRoot(cwd), '.pancode')];
   const paths = [...folders, ...teams.flatMap(({ files }) => files.slice(0, 1))];
@@ -214,6 +235,7 @@ export async function admit(
   );
   const sandboxed = (programs || reviews) && !remote && hasSandbox(env);
   if (!sandboxed && !usesGit && !refusal) checkUnconfined(steps, reviews, warnings);
+  if (usesGit && !refusal && !remote) checkEscapes(teams, { cwd, root }, env);
   for (const { workspace } of usesGit && !refusal ? teams : []) {
     if (workspace.link.length + workspace.copy.length)
       (await import('../git/index.ts')).checkSettings(cwd, root, workspace);

@@ -1,7 +1,10 @@
+import { readdirSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import type { Mount } from '../process/sandbox.ts';
+import { join, relative, resolve } from 'node:path';
+import { isInside } from '../core/files.ts';
+import { existing, type Mount } from '../process/sandbox.ts';
 import type { Policy } from './policy.ts';
+import { isRedirected, type Redirect, realPath } from './redirect.ts';
 
 /** Package managers' caches. None is a folder that programs are run from. */
 export function cachesOf(env: NodeJS.ProcessEnv): string[] {
@@ -55,10 +58,36 @@ export function mountsFor(
     ...as('write', '/tmp', '/var/tmp', tmpdir(), env.TMPDIR, ...cachesOf(env)),
     ...as('read', machine.root, machine.pool, gitDir, env.PANCODE_TESTING),
     ...as('write', ...state, ...opened, ownGitDir, (writes || ownGitDir !== undefined) && root),
-    // Work that is to be kept goes to the object store. Git LFS renames files out of `lfs/tmp`, which it cannot do across mounts.
-    ...as('write', ...(writes ? inGit('objects', 'lfs') : inGit('lfs/tmp'))),
+    // A worktree has an object store of its own.
+    ...as('write', ...(writes && !ownGitDir ? inGit('objects') : [])),
+    // Git LFS renames files out of `lfs/tmp`, which it cannot do across mounts.
+    ...as('write', ...inGit(writes ? 'lfs' : 'lfs/tmp')),
     ...as('read', ...inGit('objects/pack', 'objects/info'), ...guarded, ...readOnly),
     // Other runs' journals are hidden, and a nested run has somewhere to keep its own.
     ...as('empty', ...guarded.filter((path) => path.endsWith('/.pancode')).map((path) => join(path, 'runs'))),
+  ];
+}
+
+/**
+ * Puts the worktree at the checkout's path. Each link in `doors` would then lead to the worktree too, so it becomes a
+ * mount of its real target, with `access`. What `mounts` say of the user's files holds for them behind the doors.
+ */
+export function redirectMounts(mounts: Mount[], redirect: Redirect, doors: string, access: 'read' | 'write'): Mount[] {
+  const { checkout, worktree, staying } = redirect;
+  const given = existing(mounts);
+  const behindDoors = readdirSync(doors).flatMap((name): Mount[] => {
+    const door = join(doors, name);
+    const target = realPath(door);
+    const inner = given
+      .filter(({ path }) => isInside(target, path))
+      .map(({ path, access }) => ({ path: join(door, relative(target, path)), source: path, access }));
+    return [{ path: door, source: target, access }, ...inner];
+  });
+  return [
+    ...staying.map((path) => ({ path, access })),
+    ...given.filter(({ path }) => !isRedirected(path, redirect)),
+    { path: checkout, source: worktree, access: 'write' },
+    { path: doors, access: 'empty' },
+    ...behindDoors,
   ];
 }

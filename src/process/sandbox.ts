@@ -1,38 +1,67 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, realpathSync } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
 
-/** What a sandboxed program may do with a path. `empty` hides it behind a new, writable folder. */
+/** What a program may do with a path. `empty` hides it behind a new, writable folder. */
 export interface Mount {
   path: string;
   access: 'write' | 'read' | 'empty';
+  /** What is seen at `path`, if not the path itself. With this, `path` is taken as it is, and need not exist. */
+  source?: string;
 }
 
 const BASE = '--ro-bind / / --dev /dev --proc /proc --unshare-pid --die-with-parent --cap-drop ALL'.split(' ');
+/** Under bubblewrap no program can gain rights, which these need. */
+const PRIVILEGED = /(^|[\s;&|(/])(sudo|doas|su|podman|buildah)\s/;
+
+/** It is started by its whole path, since a job's own PATH may lack it, or lead to files that an agent wrote. */
+let bwrap = 'bwrap';
 let works: boolean | undefined;
 
 /** Whether bubblewrap can be used here. It is tried once. */
 export function hasSandbox(env: NodeJS.ProcessEnv): boolean {
   if (env.PANCODE_SANDBOX === 'off') return false;
-  works ??= spawnSync('bwrap', [...BASE, 'true'], { env, stdio: 'ignore', timeout: 10_000 }).status === 0;
+  if (works !== undefined) return works;
+  const folders = (env.PATH ?? '').split(delimiter).filter((folder) => isAbsolute(folder));
+  bwrap = folders.map((folder) => join(folder, 'bwrap')).find(existsSync) ?? bwrap;
+  works = spawnSync(bwrap, [...BASE, 'true'], { env, stdio: 'ignore', timeout: 10_000 }).status === 0;
   return works;
 }
 
-/** Wraps `argv` so that all is read-only but the mounts. A deeper mount wins, and of two on one path the later. */
-export function inSandbox(argv: string[], cwd: string, mounts: Mount[]): string[] {
-  const flags = mounts
-    .filter(({ path }) => existsSync(path))
-    .map(({ path, access }) => ({ path: realpathSync(path), access }))
+/** Whether an unconfined program, whose variables are `own`, can run under `withMounts`. */
+export const canMount = (env: NodeJS.ProcessEnv, own: NodeJS.ProcessEnv, script = ''): boolean =>
+  own.PANCODE_SANDBOX !== 'off' && !PRIVILEGED.test(script) && hasSandbox(env);
+
+/** Gives the mounts whose paths exist, by their real paths. */
+export const existing = (mounts: Mount[]): Mount[] =>
+  mounts.flatMap((mount) => {
+    if (mount.source) return mount;
+    return existsSync(mount.path) ? { ...mount, path: realpathSync(mount.path) } : [];
+  });
+
+/** A deeper mount wins, and of two on one path the later. */
+const flagsOf = (mounts: Mount[]): string[] =>
+  existing(mounts)
     .filter(({ path }) => path !== '/')
     .sort((a, b) => a.path.length - b.path.length)
-    .flatMap(({ path, access }) =>
-      access === 'empty' ? ['--tmpfs', path] : [access === 'write' ? '--bind-try' : '--ro-bind-try', path, path],
+    .flatMap(({ path, access, source = path }) =>
+      access === 'empty' ? ['--tmpfs', path] : [access === 'write' ? '--bind-try' : '--ro-bind-try', source, path],
     );
-  return ['bwrap', ...BASE, ...flags, '--chdir', cwd, '--', ...argv];
+
+/** Wraps `argv` so that all is read-only but the mounts. */
+export function inSandbox(argv: string[], cwd: string, mounts: Mount[]): string[] {
+  return [bwrap, ...BASE, ...flagsOf(mounts), '--chdir', cwd, '--', ...argv];
 }
 
-/** Under `pancode test`, wraps `argv` so that the project that was copied is read-only, where bubblewrap works. */
-export function shielded(argv: string[], env: NodeJS.ProcessEnv): string[] {
-  const project = env.PANCODE_TESTING;
-  if (!project || !hasSandbox(env)) return argv;
-  return ['bwrap', '--dev-bind', '/', '/', '--ro-bind', project, project, '--', ...argv];
+/** Wraps `argv` so that it sees the mounts, and all else as it is: devices, processes and the network. */
+export function withMounts(argv: string[], mounts: Mount[]): string[] {
+  return mounts.length > 0 ? [bwrap, '--dev-bind', '/', '/', ...flagsOf(mounts), '--', ...argv] : argv;
 }
+
+/** Under `pancode test`, the project that was copied is read-only, where bubblewrap works. */
+export function shieldOf(env: NodeJS.ProcessEnv): Mount[] {
+  const project = env.PANCODE_TESTING;
+  return project && hasSandbox(env) ? [{ path: project, access: 'read' }] : [];
+}
+
+export const shielded = (argv: string[], env: NodeJS.ProcessEnv): string[] => withMounts(argv, shieldOf(env));

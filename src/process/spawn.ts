@@ -11,7 +11,7 @@ import { closeSync, existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { messageOf } from '../core/errors.ts';
 import { inputFile, outputPipe } from './pipes.ts';
-import { children, endTree, endTreeNow, kill, marked, TREE } from './tree.ts';
+import { children, endTree, endTreeNow, groupEnded, kill, marked, TREE } from './tree.ts';
 import type { Exit, Launch } from './types.ts';
 
 /** Starts a process as `spawn` does: one that cannot start throws, or has no id and emits `error`. */
@@ -112,6 +112,7 @@ export async function launch(options: Launch, spawnProcess: Spawn = spawn): Prom
 
   exit.code = await new Promise((resolve) => child.on('exit', resolve));
   signal?.removeEventListener('abort', stop);
+  if (options.wrapped && signal?.aborted) await groupEnded(pid, GRACE_MS);
   clearTimeout(timer);
   children.delete(pid);
   kill(-pid);

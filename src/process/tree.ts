@@ -19,6 +19,17 @@ export function kill(pid: number, signal: NodeJS.Signals = 'SIGKILL'): void {
   }
 }
 
+/** Waits until no process is left in a group, for at most `ms`. */
+export async function groupEnded(leader: number, ms: number): Promise<void> {
+  for (const end = performance.now() + ms; performance.now() < end; await sleep(5)) {
+    try {
+      process.kill(-leader, 0);
+    } catch {
+      return;
+    }
+  }
+}
+
 function environmentOf(pid: number): string | undefined {
   try {
     return readFileSync(`/proc/${pid}/environ`, 'latin1');

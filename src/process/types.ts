@@ -12,6 +12,8 @@ export interface Launch {
   onStderr?(text: string): void;
   /** Ends the process and all its descendants. */
   signal?: AbortSignal;
+  /** The process only waits for the real program. SIGTERM ends it at once, and the program still has time to tidy up. */
+  wrapped?: boolean;
 }
 
 /** Given once the process and all its descendants have ended. */

@@ -1,7 +1,7 @@
 /** What a session opens before its first step and closes after its last: the checkout, the runtimes and the executor. */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import type { UserCheckout } from '../git/types.ts';
 import type { RunState } from '../journal/records.ts';
@@ -9,11 +9,12 @@ import type { Agent, Plan, WorkspaceSettings } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
 import type { Admission } from '../policy/admit.ts';
 import type { Secrets } from '../policy/secrets.ts';
-import { shielded } from '../process/sandbox.ts';
 import { bash, launch } from '../process/spawn.ts';
 import { marked, TREE } from '../process/tree.ts';
 import type { AgentJob } from '../runtimes/types.ts';
+import { launchOn } from './executors/launch.ts';
 import { localExecutor } from './executors/local.ts';
+import { Programs } from './executors/programs.ts';
 import type { Decision, Machine, OpenRemote, Remote } from './executors/types.ts';
 
 /** A runner and a worker each have one of these for a run. */
@@ -43,22 +44,28 @@ export interface CheckoutRequest {
   signal: AbortSignal;
 }
 
-async function openCheckoutAt(cwd: string, env: NodeJS.ProcessEnv, request: CheckoutRequest): Promise<UserCheckout> {
-  const { run, settings, secrets, signal } = request;
-  const { openCheckout } = await import('../git/index.ts');
-  async function setup(script: string, cwd: string): Promise<void> {
-    const { code, error, stderr } = await launch({ argv: shielded(bash(script), env), cwd, env, signal });
-    if (code !== 0)
-      throw new UserError(`\`workspace.setup\` failed: ${error ?? secrets.mask(stderr).trim().slice(-2000)}`);
-  }
-  return openCheckout(cwd, { run, settings, setup });
+async function runSetup(script: string, cwd: string, machine: Machine, request: CheckoutRequest): Promise<void> {
+  const root = resolve(cwd, relative(machine.cwd, machine.root));
+  const worktree = { root, doors: join(machine.pool as string, 'doors') };
+  const command = { argv: bash(script), script, worktree, cwd, env: machine.env, signal: request.signal };
+  const { code, error, stderr } = await launchOn(machine, command, launch);
+  if (code !== 0)
+    throw new UserError(`\`workspace.setup\` failed: ${error ?? request.secrets.mask(stderr).trim().slice(-2000)}`);
 }
 
 export async function openMachine(
-  facts: Omit<Machine, 'pool' | 'tempDir'>,
+  facts: Omit<Machine, 'pool' | 'programs' | 'tempDir'>,
   git?: CheckoutRequest,
 ): Promise<OpenMachine> {
-  const checkout = git && (await openCheckoutAt(facts.cwd, facts.env, git));
+  const machine: Machine = { ...facts, tempDir };
+  let checkout: UserCheckout | undefined;
+  if (git) {
+    const { openCheckout } = await import('../git/index.ts');
+    const setup = (script: string, cwd: string): Promise<void> => runSetup(script, cwd, machine, git);
+    checkout = await openCheckout(facts.cwd, { run: git.run, settings: git.settings, setup });
+    machine.pool = checkout.pool;
+    machine.programs = new Programs(join(checkout.pool, 'programs'));
+  }
   let temp: string | undefined;
   function tempDir(): string {
     temp ??= mkdtempSync(join(tmpdir(), 'pancode-jobs-'));
@@ -68,7 +75,7 @@ export async function openMachine(
     await checkout?.close();
     if (temp) rmSync(temp, { recursive: true, force: true });
   }
-  return { machine: { ...facts, pool: checkout?.pool, tempDir }, checkout, close };
+  return { machine, checkout, close };
 }
 
 /** Chooses the runtime of every agent now, so that one which has none stops the run before it spends. */

@@ -7,6 +7,7 @@ import { prompt as render } from '../language/prompts.ts';
 import type { Access, Json } from './cli/task.ts';
 import { conversationId, conversationName, mayUse, mcpServers } from './cli/task.ts';
 import { Watch } from './cli/watch.ts';
+import { writtenFiles } from './cli/written.ts';
 import { argvOf, exitReason, wholePrompt } from './command.ts';
 import type { AgentJob, Answer, Host } from './types.ts';
 
@@ -46,13 +47,18 @@ function serversOf({ agent }: AgentJob, host: Host): acp.McpServer[] {
 /** Runs one prompt, from the handshake to its answer. */
 function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): Promise<void> {
   const kinds = new Map<string, string>();
+  /** These are the files of each call. Any of its updates may name them. */
+  const files = new Map<string, string[]>();
   /** A session that is loaded plays its history back first, and none of that counts. */
   let live = false;
   /** An agent reports the cost of its whole session. */
   let cost = 0;
   let firstCost = 0;
 
-  function onCall({ toolCallId, kind, name, title, rawInput, status, content, rawOutput }: acp.ToolCallUpdate): void {
+  function onCall(call: acp.ToolCallUpdate): void {
+    const { toolCallId, kind, name, title, rawInput, status, content, rawOutput, locations } = call;
+    const diffs = content?.filter(({ type }) => type === 'diff');
+    files.set(toolCallId, [...(files.get(toolCallId) ?? []), ...writtenFiles([locations, diffs, rawInput])]);
     if (!kinds.has(toolCallId)) watch.text = '';
     kinds.set(toolCallId, kind ?? kinds.get(toolCallId) ?? 'other');
     if (status === 'pending') return;
@@ -65,6 +71,8 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
         reason: 'it changed a file without asking, and may not write; check the workspace',
       });
     }
+    if (status === 'completed' && (done === 'edit' || done === 'move'))
+      for (const file of new Set(files.get(toolCallId))) host.wrote(file);
     if (status === 'completed' || status === 'failed') watch.result(toolCallId, content ?? rawOutput);
   }
 

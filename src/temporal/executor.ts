@@ -1,5 +1,5 @@
 /** Does a run's jobs on workers. Every job leaves its workspace as it would have, had it run there. */
-import { relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { messageOf, UserError } from '../core/errors.ts';
 import { keptName } from '../core/path.ts';
 import type { Amount } from '../core/usage.ts';
@@ -124,13 +124,20 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root }, run, ch
     if ('attempt' in ending && ending.attempt > 1) context.warn('its worker was lost, and another took it over');
   }
 
-  async function apply({ workspace, policy, path }: JobContext, { answer, change }: Report): Promise<Answer> {
-    if (change.tree === change.base) return answer;
+  async function apply({ workspace, policy, path }: JobContext, report: Report): Promise<Answer> {
+    const { answer, change } = report;
+    if (change.tree === change.base && !report.problem) return answer;
+    const { files } = await repo.describe(change);
     // A worktree's changes are checked before they land.
     const guarded = policy.writes === 'workspace' && !workspace.worktree;
-    const violation = guarded && protectedViolation(policy, (await repo.describe(change)).files);
-    const problem = violation || (await (workspace.checkout as Checkout).apply(change).catch(messageOf));
-    if (!problem) return answer;
+    const violation = guarded && protectedViolation(policy, files);
+    const problem =
+      report.problem || violation || (await (workspace.checkout as Checkout).apply(change).catch(messageOf));
+    if (!problem) {
+      // The worker has judged which ignored files are part of the change.
+      for (const file of files) workspace.worktree?.wrote(join(workspace.root, file));
+      return answer;
+    }
     if (!workspace.throwaway) await keep(path, change);
     return answer.status === 'succeeded' ? { ...answer, status: 'failed', reason: problem } : answer;
   }

@@ -6,6 +6,7 @@ import type { Worktree } from '../git/types.ts';
 import { mapStrings } from '../journal/writer.ts';
 import { openJobBudget } from '../models/job-budget.ts';
 import { Account } from '../models/ledger.ts';
+import { listed } from '../policy/policy.ts';
 import { Secrets } from '../policy/secrets.ts';
 import { hasSandbox } from '../process/sandbox.ts';
 import { fillDeferred } from '../run/executors/deferred.ts';
@@ -32,6 +33,7 @@ export async function openRunResources(root: string, project: Project, signal: A
 }
 
 export async function perform(
+  run: string,
   order: Order,
   resources: RunResources,
   worker: string,
@@ -66,11 +68,13 @@ export async function perform(
     return { ...job, agent, env };
   }
 
+  const writes = order.job.kind === 'agent' && !order.job.agent.readonly;
+  const reads = order.job.kind === 'agent' && !writes;
   let worktree: Worktree | undefined;
   let answer: Answer;
   try {
     const job = ready(order.job);
-    worktree = await checkout.fork({ tree, settings });
+    worktree = await checkout.fork({ tree, settings, use: writes ? 'writer' : reads ? 'reader' : 'script' });
     answer = await localExecutor(machine)(job, {
       path,
       key: () => path,
@@ -91,14 +95,23 @@ export async function perform(
   budget.close();
 
   const change = { base: tree, tree };
+  let problem: string | undefined;
   try {
-    const reads = order.job.kind === 'agent' && order.job.agent.readonly;
-    if (worktree && !reads) change.tree = (await worktree.capture()).change.tree;
+    const captured = reads ? undefined : await worktree?.capture();
+    change.tree = captured?.change.tree ?? tree;
+    problem = captured?.problem;
+    if (writes && captured?.leftBehind) {
+      const { files } = await checkout.repo.describe(captured.leftBehind);
+      const ref = await checkout.repo.keep(run, `${path}-ignored`, captured.leftBehind);
+      warn(
+        `git ignores ${listed(files)}, which did not land; they are kept as ${ref} in ${machine.root} on worker ${worker}`,
+      );
+    }
     await worktree?.release();
   } catch (error) {
     await worktree?.abandon();
     const reason = `${messageOf(error)}; its work is in ${worktree?.root} on worker ${worker}`;
     answer = { ...answer, status: 'failed', reason };
   }
-  return { ...log, answer: mapStrings(answer, mask), change, interrupted };
+  return { ...log, answer: mapStrings(answer, mask), change, problem, interrupted };
 }

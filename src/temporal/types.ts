@@ -49,6 +49,8 @@ export interface Order {
 export interface Report {
   answer: Answer;
   change: Change;
+  /** Why the change may only be kept, and not applied. */
+  problem: string | undefined;
   /** It was cancelled, or its worker was shut down. */
   interrupted: boolean;
   usage: [usage: Usage, model: string | undefined, estimated: boolean | undefined][];

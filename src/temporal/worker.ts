@@ -59,7 +59,7 @@ function serve(location: GitLocation, remote: string, { Context }: Activity, sto
       const resources = await runner.resources;
       log(`${ticket.run} ${order.path}: started`);
       started = true;
-      const report = await perform(order, resources, NAME, context.cancellationSignal);
+      const report = await perform(ticket.run, order, resources, NAME, context.cancellationSignal);
       log(`${ticket.run} ${order.path}: ${report.interrupted ? 'interrupted' : report.answer.status}`);
       try {
         // Nobody would remove the ref.

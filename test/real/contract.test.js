@@ -5,12 +5,8 @@ import { describe, test } from 'vitest';
 import { hasSandbox, REPO, until } from '../support/project.js';
 import { processesOf } from '../support/teams.js';
 import { BIN } from './clis.js';
-import { costAt, RUNTIMES, realProject, replies } from './support.js';
+import { costAt, LEVELS, RUNTIMES, realProject, replies } from './support.js';
 
-const LEVELS = [
-  ['with bubblewrap', {}],
-  ['without bubblewrap', { PANCODE_SANDBOX: 'off' }],
-].slice(hasSandbox ? 0 : 1);
 const usage = { input: 1000, cached: 300, output: 50, reasoning: 20 };
 
 describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
@@ -54,7 +50,7 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
 
   test('edits in its worktree, and only there', async (context) => {
     const { expect } = context;
-    const outside = () => (hasSandbox ? [shell(`echo x > ${p.path('escaped.txt')}`)] : []);
+    const outside = () => (hasSandbox ? [shell(`echo x > ${p.path('by-path.txt')}`)] : []);
     const { p } = await open(
       context,
       { step: { isolate: true } },
@@ -63,7 +59,24 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     );
     const { json, stderr } = await p.run();
     expect(json, stderr).toMatchObject({ status: 'succeeded', text: 'the checkout has []' });
-    expect(p.git('status', '--short')).toBe(' M README.md\n?? new.txt');
+    expect(p.git('status', '--short')).toBe(
+      hasSandbox ? ' M README.md\n?? by-path.txt\n?? new.txt' : ' M README.md\n?? new.txt',
+    );
+  });
+
+  test('lands an ignored file that it wrote with its file tool, and none that its shell wrote', async (context) => {
+    const { expect } = context;
+    const { p } = await open(
+      context,
+      { step: { isolate: true } },
+      ...inItsFolder((dir) => [write(join(dir, 'tool.gen'), 'made\n'), shell('echo made > shell.gen')]),
+      'Done.',
+    );
+    p.write({ '.gitignore': '*.gen\n' });
+    const { code, stderr } = await p.run();
+    expect(code, stderr).toBe(0);
+    expect(p.read('tool.gen')).toBe('made\n');
+    expect(p.exists('shell.gen')).toBe(false);
   });
 
   test.for(LEVELS)('writes neither by tool nor by shell when read-only, %s', async ([, env], context) => {

@@ -128,6 +128,25 @@ test('a worker that starts in a clone lends its node_modules, and leaves the clo
   expect(p.sh('ls')).toBe('done\nteam.yaml\n');
 });
 
+test('an ignored file that an agent writes with a file tool on a worker lands', async () => {
+  const write = { calls: [{ name: 'write', input: { path: 'a.gen', content: 'made\n' } }] };
+  const team = { steps: [{ agent: 'builder', task: 'Write.', verify: 'grep made a.gen' }] };
+  const p = await withModel(team, ({ results }) => (results.length ? 'Done.' : write), { '.gitignore': '*.gen\n' });
+  const { code, stderr } = await run(p);
+  expect(code, stderr).toBe(0);
+  expect(p.read('a.gen')).toBe('made\n');
+});
+
+test('work on a worker that may not land fails its step, and is kept', async () => {
+  const command = 'echo work > a.txt; git init -q inner; echo x > inner/x; echo done';
+  const p = withTeam({ agents: { dev: { command } }, steps: [{ agent: 'dev', task: 'Work.' }] });
+  const { code, json } = await run(p);
+  expect(json.steps[0].reason).toContain('inner');
+  expect(code).toBe(1);
+  expect(p.exists('a.txt')).toBe(false);
+  expect(p.git('show', `${kept(p)[0]}:a.txt`)).toBe('work');
+});
+
 test('scripts in place run side by side; a conflict and a failure lose no work', async () => {
   const meet = (script) => ({ run: `echo . >> "$TMPDIR/met"; ${waitFor('meet')}; ${script}` });
   const batch = ['echo one > same', 'echo two > same', 'echo x > other', 'echo y > half; exit 7'].map(meet);

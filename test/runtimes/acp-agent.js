@@ -1,4 +1,5 @@
 /** An ACP agent on the official SDK. It asks leave for a call of each kind in its prompt, and says what it was told. */
+import { writeFileSync } from 'node:fs';
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 
@@ -16,6 +17,12 @@ acp
     const told = [];
     if (process.argv[2] === 'unasked') {
       await update({ sessionUpdate: 'tool_call', toolCallId: 'x', title: 'x', kind: 'edit', status: 'completed' });
+    }
+    if (process.argv[3]) {
+      const call = { toolCallId: 'w', title: 'w', kind: 'edit', locations: [{ path: process.argv[3] }] };
+      await update({ sessionUpdate: 'tool_call', ...call, status: 'pending' });
+      writeFileSync(process.argv[3], 'written\n');
+      await update({ sessionUpdate: 'tool_call_update', toolCallId: 'w', status: 'completed' });
     }
     for (const kind of prompt[0].text.split(' ')) {
       const toolCall = { toolCallId: kind, kind };

@@ -32,3 +32,12 @@ export function putFiles(files: Files, { root, cwd }: { root: string; cwd: strin
     if (!spec.link && spec.executable !== undefined) chmodSync(path, spec.executable ? 0o755 : 0o644);
   }
 }
+
+/** Applies a patch at the top of a checkout, and gives the files that it names. */
+export async function putPatch(patch: string, root: string): Promise<string[]> {
+  const { applyPatch } = await import('../../git/index.ts');
+  const { git, records, toRaw, toText } = await import('../../git/git.ts');
+  await applyPatch(patch, root);
+  const counts = await git({ root }, ['apply', '--numstat', '-z'], { input: toRaw(patch) });
+  return records(toText(counts)).map((record) => resolve(root, record.replace(/^\S+\t\S+\t/, '')));
+}

@@ -1,14 +1,16 @@
 import { mkdir } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { stopper } from '../../core/signals.ts';
 import { stopped } from '../../core/verdict.ts';
 import { repeatWatch } from '../../policy/loops.ts';
 import { cachesOf } from '../../policy/mounts.ts';
 import { nestedEnv } from '../../policy/nesting.ts';
+import { repointPath } from '../../policy/redirect.ts';
 import { withoutSecrets } from '../../policy/secrets.ts';
 import { launchAgent } from '../../process/exec.ts';
-import { inSandbox } from '../../process/sandbox.ts';
 import { runAgent } from '../../runtimes/index.ts';
 import type { AgentJob, Answer, Folders, Host } from '../../runtimes/types.ts';
+import { launchOn, redirectOf } from './launch.ts';
 import { type JobContext, type Machine, mountsOf, workspaceIn } from './types.ts';
 
 /** Runs an agent on this machine, within its policy. */
@@ -28,7 +30,7 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
   const enter = async (): Promise<Folders> => {
     const { checkout, settings } = workspace;
     if (policy.writes === 'nothing' && checkout)
-      workspace = workspaceIn(await checkout.fork({ settings }), settings, true);
+      workspace = workspaceIn(await checkout.fork({ settings, use: 'reader' }), settings, true);
     // The sandbox can open only folders that exist. One whose tool has no folder yet is not made.
     if (sandboxed) await Promise.allSettled(cachesOf(machine.env).map((cache) => mkdir(cache)));
     return workspace;
@@ -40,6 +42,11 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
     },
     enter: () => (entering ??= enter()),
     origin: machine.root,
+    locate(path) {
+      const file = resolve(workspace.cwd, path);
+      return workspace.worktree ? repointPath(file, redirectOf(machine, workspace.root)) : file;
+    },
+    wrote: (path) => workspace.worktree?.wrote(host.locate(path)),
     sandboxed,
     admin,
     protectedPaths: policy.protectedPaths,
@@ -59,13 +66,17 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
       const end = (): void => own.stop(stopped('its job has ended'));
       if (signal?.aborted) end();
       signal?.addEventListener('abort', end);
-      const exit = launchAgent({
+      const command = {
         ...rest,
-        argv: sandboxed ? inSandbox(argv, cwd, mountsOf(policy, workspace, machine, { state, readOnly })) : argv,
+        argv,
+        worktree: workspace.worktree,
+        sandbox: sandboxed ? mountsOf(policy, workspace, machine, { state, readOnly }) : undefined,
+        state,
         cwd,
         env: { ...withoutSecrets(machine.env, secrets, keys), ...job.env, ...env, ...nestedEnv(policy, context.left) },
         signal: own.signal,
-      }).finally(() => {
+      };
+      const exit = launchOn(machine, command, launchAgent).finally(() => {
         own.close();
         signal?.removeEventListener('abort', end);
         running.delete(exit);

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { nestedEnv, nestedRefusal } from '../../policy/nesting.ts';
-import { inSandbox, shielded } from '../../process/sandbox.ts';
 import { bash, launch } from '../../process/spawn.ts';
 import type { Answer } from '../../runtimes/types.ts';
+import { launchOn } from './launch.ts';
 import { type Executor, type JobContext, type Machine, mountsOf, type ScriptJob } from './types.ts';
 
 const lastLine = (text: string): string => (text.slice(-2000).trim().split('\n').at(-1) ?? '').slice(-200);
@@ -11,16 +11,17 @@ async function runScript(job: ScriptJob, context: JobContext, machine: Machine):
   const { workspace, policy, signal, mask } = context;
   const cwd = resolve(workspace.cwd, job.cwd ?? '');
   const confined = policy.writes !== 'anywhere' && machine.sandboxed;
-  const exit = await launch({
-    argv: confined
-      ? inSandbox(bash(job.script), cwd, mountsOf(policy, workspace, machine))
-      : shielded(bash(job.script), machine.env),
+  const command = {
+    argv: bash(job.script),
+    script: job.script,
+    worktree: workspace.worktree,
+    sandbox: confined ? mountsOf(policy, workspace, machine) : undefined,
     cwd,
     env: { ...machine.env, ...job.env, ...nestedEnv(policy, context.left) },
     stdin: job.stdin,
     signal,
-  });
-  const { code, stdout, stderr, error } = exit;
+  };
+  const { code, stdout, stderr, error } = await launchOn(machine, command, launch);
   const answer = { text: stdout.endsWith('\n') ? stdout.slice(0, -1) : stdout, stderr, exitCode: code };
   if (code === 0 && !error) return { ...answer, status: 'succeeded' };
   const ended = code === null ? 'it was killed' : `exit code ${code}`;

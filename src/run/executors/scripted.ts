@@ -1,4 +1,5 @@
 /** Answers, edits and approvals from a file, in place of a model and a person. Scripts and `verify` still run. */
+import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.ts';
 import { printPath, workPath } from '../../core/path.ts';
@@ -7,7 +8,7 @@ import { lineOf, type RunState } from '../../journal/records.ts';
 import { asText } from '../../language/answers.ts';
 import type { AgentJob, Answer } from '../../runtimes/types.ts';
 import { readChecked } from '../../team/read.ts';
-import { putFiles } from './files.ts';
+import { putFiles, putPatch } from './files.ts';
 import type { Decision, Executor, JobContext } from './types.ts';
 
 export type Scripted = Exclude<NonNullable<Script['answers']>[string][number], string>;
@@ -81,7 +82,9 @@ export function scriptedExecutor({ answers }: Script, state: RunState, real: Exe
     if (agent.readonly && (write || removed || patch)) return fault(`edits files as ${agent.name}, which is read-only`);
     try {
       putFiles({ ...Object.fromEntries((removed ?? []).map((name) => [name, { absent: true }])), ...write }, workspace);
-      if (patch) await (await import('../../git/index.ts')).applyPatch(patch, workspace.root);
+      const patched = patch ? await putPatch(patch, workspace.root) : [];
+      const written = Object.keys(write ?? {}).map((name) => resolve(workspace.cwd, name));
+      for (const file of [...written, ...patched]) workspace.worktree?.wrote(file);
     } catch (error) {
       return fault(`cannot make the edits of step ${path}: ${messageOf(error)}`);
     }

@@ -10,6 +10,7 @@ import type { Policy } from '../../policy/policy.ts';
 import type { Mount } from '../../process/sandbox.ts';
 import type { AgentJob, Answer, Host } from '../../runtimes/types.ts';
 import { Slots } from '../slots.ts';
+import type { Programs } from './programs.ts';
 
 const LONGEST_TOOL_INPUT = 2000;
 
@@ -91,6 +92,8 @@ export interface Machine {
   cwd: string;
   /** The folder that holds the run's worktrees. */
   pool?: string;
+  /** Only a run with worktrees has these. */
+  programs?: Programs;
   tempDir(): string;
 }
 

@@ -74,7 +74,7 @@ async function converse(cli: Cli, job: AgentJob, host: Host, hold: Hold): Promis
 
   for (let retries = 0; ; ) {
     await whilePaused(provider, host.signal);
-    const watch = new Watch(job, host, cli.login, hold);
+    const watch = new Watch(job, host, cli.login, hold, [...cli.tools.write, ...cli.tools.edit]);
     const dir = mkdtempSync(join(host.tempDir(), `${runtime}-`));
     const task = taskOf(cli, job, host, message, hold, dir);
     const outcome = await launch(cli, task, watch).finally(() => rmSync(dir, { recursive: true, force: true }));

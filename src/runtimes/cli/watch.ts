@@ -4,6 +4,7 @@ import type { Hold } from '../../models/job-budget.ts';
 import { BAD_KEY, NO_QUOTA } from '../api/errors.ts';
 import type { AgentJob, Answer, Host } from '../types.ts';
 import { Meter } from './meter.ts';
+import { writtenFiles } from './written.ts';
 
 export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
   /** Starting it again may help: it was throttled, or reached its own cap on spend. */
@@ -49,6 +50,8 @@ export class Watch {
     private readonly host: Host,
     private readonly login: string,
     hold: Hold,
+    /** These are the worker's own names of its tools that write files. */
+    private readonly writing: string[] = [],
   ) {
     this.meter = new Meter(job, hold, ({ costUsd }, within, model) => {
       if (!within) this.halt(OVER_BUDGET);
@@ -76,6 +79,7 @@ export class Watch {
     const call = this.#calls.get(id);
     if (!call) return;
     if (denied) this.denied.add(call.name);
+    else if (this.writing.includes(call.name)) for (const file of writtenFiles(call.input)) this.host.wrote(file);
     const loop = this.host.toolResult(call.name, call.input, output);
     if (loop) this.halt({ status: 'failed', reason: loop });
   }

@@ -1,5 +1,5 @@
 import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { isInside } from '../../core/files.ts';
 import type { Host } from '../types.ts';
 import { Denied, isSavedOutput } from './tool.ts';
@@ -26,7 +26,7 @@ export function real(path: string, hops = 0): string {
 
 /** Gives the real path of something in the checkout at `top`. */
 function confined(host: Host, path: string, top = host.folders.root): string {
-  const file = real(resolve(host.folders.cwd, path));
+  const file = real(host.locate(path));
   if (host.admin || isSavedOutput(file)) return file;
   const root = real(top);
   if (!isInside(root, file)) throw new Denied(`${path} is outside the workspace; use a relative path inside it`);
@@ -36,12 +36,9 @@ function confined(host: Host, path: string, top = host.folders.root): string {
   return file;
 }
 
-/**
- * Says where to find something that the agent may look at. A worktree reaches some files, such as packages, through
- * links.
- */
+/** Says where to find something that the agent may look at. A worktree reaches `workspace.link` through links. */
 export function readable(host: Host, path: string): string {
-  const named = resolve(host.folders.cwd, path);
+  const named = host.locate(path);
   const { root } = host.folders;
   const leaves = isInside(root, named) && !isInside(real(root), real(named));
   const linked = leaves && real(named) === real(join(host.origin, relative(root, named)));

@@ -31,6 +31,7 @@ export const write: Run<{ path: string; content: string }> = ({ path, content },
   const bom = before.startsWith(BOM) && !content.startsWith(BOM) ? BOM : '';
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, bom + (usesCrlf(before) ? withEnding(content, '\r\n') : content));
+  host.wrote(file);
   return `Wrote ${path}.`;
 };
 
@@ -54,5 +55,6 @@ export const edit: Run<{ path: string; old_string: string; new_string: string; r
     throw new Error(`old_string is in ${path} ${places} times; add the lines around it, or set replace_all`);
   }
   writeFileSync(file, pieces.join(withEnding(new_string, ending)));
+  host.wrote(file);
   return `Edited ${path}${places > 1 ? ` in ${places} places` : ''}.`;
 };

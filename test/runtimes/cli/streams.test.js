@@ -34,6 +34,7 @@ async function replay(runtime, text, { size = text.length, ceiling = CEILING, pr
     tempDir: () => dir,
     tool: (name) => tools.push(name),
     toolResult() {},
+    wrote() {},
     warn() {},
     async spawn({ onStdout }) {
       for (let at = 0; at < text.length; at += size) onStdout(text.slice(at, at + size));
