@@ -58,10 +58,8 @@ export function mountsFor(
     ...as('write', '/tmp', '/var/tmp', tmpdir(), env.TMPDIR, ...cachesOf(env)),
     ...as('read', machine.root, machine.pool, gitDir, env.PANCODE_TESTING),
     ...as('write', ...state, ...opened, ownGitDir, (writes || ownGitDir !== undefined) && root),
-    // A worktree has an object store of its own.
-    ...as('write', ...(writes && !ownGitDir ? inGit('objects') : [])),
-    // Git LFS renames files out of `lfs/tmp`, which it cannot do across mounts.
-    ...as('write', ...inGit(writes ? 'lfs' : 'lfs/tmp')),
+    // A worktree has a store of its own. Git LFS renames files out of `lfs/tmp`, which it cannot do across mounts.
+    ...as('write', ...(ownGitDir ? [] : writes ? inGit('objects', 'lfs') : inGit('lfs/tmp'))),
     ...as('read', ...inGit('objects/pack', 'objects/info'), ...guarded, ...readOnly),
     // Other runs' journals are hidden, and a nested run has somewhere to keep its own.
     ...as('empty', ...guarded.filter((path) => path.endsWith('/.pancode')).map((path) => join(path, 'runs'))),

@@ -29,8 +29,8 @@ type Prepared = Pick<Launch, 'argv' | 'cwd' | 'env' | 'wrapped'>;
 /** How sudo, rootless containers, snaps and ssh fail when setuid is off and root's files seem to be nobody's. */
 const NO_RIGHTS = /"no new privileges"|must be owned by uid 0|newuidmap|snap-confine|Bad owner or permissions on \/etc/;
 
-export function redirectOf({ root, env, pool }: Machine, worktree: string, state: string[] = []): Redirect {
-  return { checkout: root, worktree, staying: foldersBelow(root, [env.HOME, env.TMPDIR, tmpdir(), pool, ...state]) };
+export function redirectOf({ root, env }: Machine, worktree: string, state: string[] = []): Redirect {
+  return { checkout: root, worktree, staying: foldersBelow(root, [env.HOME, env.TMPDIR, tmpdir(), ...state]) };
 }
 
 function wrap({ argv, cwd, env }: Prepared, sandbox: boolean, mounts: Mount[]): Prepared {
