@@ -2,7 +2,8 @@
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { importsCheckout, textOf } from './python.ts';
+import { textOf } from '../core/files.ts';
+import { importsCheckout } from './python.ts';
 import { checkoutPathIn, type Redirect } from './redirect.ts';
 
 const BUILDERS = /^(cmake|ctest|g?make|ninja)$/;

@@ -1,7 +1,7 @@
 /** What is known of Python's environments without starting Python. */
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { isInside } from '../core/files.ts';
+import { isInside, textOf } from '../core/files.ts';
 import { checkoutPathIn, realPath } from './redirect.ts';
 
 function namesIn(folder: string): string[] {
@@ -9,15 +9,6 @@ function namesIn(folder: string): string[] {
     return readdirSync(folder);
   } catch {
     return [];
-  }
-}
-
-/** Gives the text of a file, or none if it cannot be read. */
-export function textOf(file: string): string {
-  try {
-    return readFileSync(file, 'utf8');
-  } catch {
-    return '';
   }
 }
 

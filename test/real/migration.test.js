@@ -24,7 +24,7 @@ const MIGRATIONS = {
         name: 'app',
         scripts: { test: 'tsc && node check.js' },
         dependencies: { three: 'file:vendor/three.tgz' },
-        devDependencies: { typescript: `link:${realpathSync(join(REPO, 'node_modules/typescript'))}` },
+        devDependencies: { typescript: 'link:../typescript' },
       }),
       'tsconfig.json': json({
         compilerOptions: { allowJs: true, strict: true, module: 'nodenext', rootDir: 'src', outDir: 'dist', types: [] },
@@ -34,7 +34,7 @@ const MIGRATIONS = {
   require('node:assert').equal(require('./dist/' + name).add(1, 2), require('three'));\n`,
       ...each((name) => [`src/${name}.js`, 'export const add = (a, b) => a + b;\n']),
     },
-    install: `${tarball('three')}\npnpm install`,
+    install: `ln -s "${realpathSync(join(REPO, 'node_modules/typescript'))}" ..\n${tarball('three')}\npnpm install`,
     check: 'pnpm test',
     target: (name) => `src/${name}.ts`,
     tidy: (name) => `rm -f src/${name}.js`,
@@ -78,7 +78,7 @@ describe.for(Object.entries(MIGRATIONS))('%s', ([, migration]) => {
     /** What each builder saw of its own run of the tests, in order. */
     const seen = each((name) => [name, []]);
     const server = await modelServer(({ prompt, messages }) => {
-      if (prompt.includes('Review this change')) return '{"findings":[]}';
+      if (prompt.includes('Review this change')) return '{"approved":true,"summary":"Sound.","findings":[]}';
       const name = /Port \S*\/(\w+)\.\w+ by this guide/.exec(prompt)?.[1];
       if (!name) return GUIDE;
       const { results = [] } = messages.at(-1);

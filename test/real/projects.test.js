@@ -33,7 +33,7 @@ describe.for(Object.entries(PROJECTS))('%s', ([, fixture]) => {
 
       p.write({ '../tmp/edit': bad });
       const broken = await p.run([], { env });
-      expect(broken.json?.steps[0], broken.stderr).toMatchObject({ status: 'failed', cause: 'verify' });
+      expect(broken.json?.steps[0], broken.stderr).toMatchObject({ reason: expect.stringMatching(/^verify failed/) });
       expect(p.read(file)).toBe(original);
 
       p.write({ '../tmp/edit': good });

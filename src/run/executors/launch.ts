@@ -12,6 +12,7 @@ import { redirectMounts } from '../../policy/mounts.ts';
 import { foldersBelow, type Redirect, realPath, repointEnv, repointPath } from '../../policy/redirect.ts';
 import { canMount, inSandbox, type Mount, shieldOf, withMounts } from '../../process/sandbox.ts';
 import type { Exit, Launch } from '../../process/types.ts';
+import { pnpmEnv } from './pnpm.ts';
 import type { Machine } from './types.ts';
 
 interface Command extends Launch {
@@ -49,7 +50,7 @@ function prepare(command: Command, machine: Machine): Prepared | { error: string
   const isHome = realPath(machine.env.HOME ?? homedir()) === machine.root;
   const mounted = !isHome && (Boolean(sandbox) || canMount(machine.env, command.env, script));
   const cwd = repointPath(command.cwd, redirect);
-  const env = repointEnv(command.env, redirect);
+  const env = { ...pnpmEnv(cwd, redirect), ...repointEnv(command.env, redirect) };
   Object.assign(env, programs.pythonEnv(env, redirect));
   if (mounted) {
     const redirected = redirectMounts(mounts, redirect, worktree.doors, sandbox ? 'read' : 'write');
