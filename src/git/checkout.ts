@@ -1,29 +1,34 @@
 import { mkdirSync, rmSync } from 'node:fs';
-import { basename, join, relative } from 'node:path';
+import { basename, join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { UserError } from '../core/errors.ts';
 import { statOf } from '../core/files.ts';
 import { Access } from './access.ts';
+import { Assignment, type GitState, type Parent } from './assignment.ts';
 import { UserFiles } from './files.ts';
 import { git, onDisk, toRaw, toText } from './git.ts';
+import { listIgnored } from './ignored.ts';
+import type { Source } from './mirror.ts';
 import type { Pool } from './pool.ts';
-import type { PoolEntry } from './pool-entry.ts';
 import { Queue } from './queue.ts';
+import { readRefs, userRefs } from './refs.ts';
 import type { GitRepo } from './repo.ts';
 import { type Edit, edits } from './trees.ts';
 import type { Capture, Change, Checkout, ForkOptions, Landed, Landing, UserCheckout, Worktree } from './types.ts';
 
 const changesRules = (made: Edit[]): boolean => made.some(({ path }) => basename(path) === '.gitignore');
 
-abstract class GitCheckout implements Checkout {
+abstract class GitCheckout implements Checkout, Parent {
   readonly repo: GitRepo;
   readonly root: string;
   private readonly queue: Queue;
-  /** The HEAD of its forks, and the folder with their index, if not its own. */
-  protected start?: { head: string; gitDir: string };
+  private readonly listed = pLimit(1);
+  private listing?: Promise<Source[]>;
 
   constructor(
     protected readonly worktrees: Pool,
-    private readonly access: Access,
+    protected readonly access: Access,
     readonly gitDir: string,
   ) {
     this.repo = worktrees.repo;
@@ -31,8 +36,23 @@ abstract class GitCheckout implements Checkout {
     this.queue = new Queue(this.repo, access);
   }
 
-  /** The commit that its forks start at. */
-  protected abstract head(): Promise<string>;
+  abstract readonly leftOut: string[];
+  abstract gitState(): Promise<GitState>;
+  protected abstract listExtras(): Promise<Source[]>;
+
+  /** Forks that are made together share one listing, which began after all of them asked. */
+  extras(): Promise<Source[]> {
+    this.listing ??= this.listed(async () => {
+      await setImmediate();
+      this.listing = undefined;
+      return this.listExtras();
+    });
+    return this.listing;
+  }
+
+  get repositories(): string[] {
+    return this.access.files.repositories.map((path) => path.replace(/\/$/, ''));
+  }
 
   get cwd(): string {
     const cwd = join(this.root, this.worktrees.prefix);
@@ -89,54 +109,75 @@ abstract class GitCheckout implements Checkout {
     return 'the workspace kept changing while this was being merged';
   }
 
-  async fork({ tree, ...options }: ForkOptions = {}): Promise<Worktree> {
-    const [base, head] = await Promise.all([tree ?? this.snapshot(), this.start?.head ?? this.head()]);
-    const entry = await this.worktrees.take(
-      base,
-      { root: this.root, gitDir: this.gitDir, head, ...this.start },
-      options,
-    );
-    return new GitWorktree(this.worktrees, entry, options.base ?? base, head);
+  async fork(options: ForkOptions = {}): Promise<Worktree> {
+    const [tree, extras] = await Promise.all([options.tree ?? this.snapshot(), this.extras()]);
+    const change = { base: options.base ?? tree, tree };
+    return new GitWorktree(this.worktrees, await Assignment.begin(this.worktrees, this, change, extras, options));
   }
 }
 
 class GitWorktree extends GitCheckout implements Worktree {
   private held = true;
-  readonly doors = join(this.worktrees.folder, 'doors');
-  readonly leftOut = [];
 
   constructor(
     pool: Pool,
-    private readonly entry: PoolEntry,
-    public base: string,
-    private readonly firstHead: string,
+    private readonly assignment: Assignment,
   ) {
-    super(pool, new Access(entry.files), entry.gitDir);
+    super(pool, new Access(assignment.entry.files), assignment.entry.ownRepo.gitDir);
   }
 
-  protected async head(): Promise<string> {
-    return (await this.repo.resolve(`worktrees/${basename(this.gitDir)}/HEAD^{commit}`)) ?? this.firstHead;
+  get base(): string {
+    return this.assignment.lease.base;
   }
 
-  wrote(_file: string): void {}
-
-  async capture(): Promise<Capture> {
-    const tree = await this.snapshot();
-    await this.entry.files.checkCaptured();
-    return { change: { base: this.base, tree }, leftBehind: undefined, problem: undefined };
+  get doors(): string {
+    return this.worktrees.doors.folder;
   }
 
-  async holdForCheck(tree: string): Promise<void> {
-    await this.restore(tree);
+  get leftOut(): string[] {
+    return this.assignment.leftOut;
   }
 
-  async holdForWork({ base, tree }: Change): Promise<void> {
-    await this.restore(tree);
-    this.base = base;
+  get uncommitted(): boolean {
+    return this.assignment.uncommitted;
+  }
+
+  async gitState(): Promise<GitState> {
+    const first = this.assignment.gitState;
+    const objects = join(this.gitDir, 'objects');
+    const refs = readRefs(this.gitDir);
+    const head = refs.get('HEAD');
+    // The step may have broken its repository.
+    if (!head || !(await this.worktrees.treeOf(head, objects))) return first;
+    const excluded = this.assignment.excluded;
+    return { head, refs, indexFolder: this.gitDir, objects: [...first.objects, objects], excluded };
+  }
+
+  protected async listExtras(): Promise<Source[]> {
+    const { files, extras } = this.assignment.entry;
+    const paths = [...(await files.ignored()), ...files.hidden];
+    const from = toRaw(this.root);
+    return [...paths.map((path) => ({ path, from })), ...extras.withheld.filter(({ path }) => !paths.includes(path))];
+  }
+
+  wrote(file: string): void {
+    if (this.held) this.assignment.wrote(file);
+  }
+
+  capture(): Promise<Capture> {
+    return this.access.besideWriters((snapshot) => this.assignment.capture(snapshot));
+  }
+
+  holdForCheck(tree: string): Promise<void> {
+    return this.assignment.holdForCheck(tree);
+  }
+
+  holdForWork(change: Change): Promise<void> {
+    return this.assignment.holdForWork(change);
   }
 
   async restore(tree: string): Promise<string[]> {
-    const { files } = this.entry;
+    const { files } = this.assignment.entry;
     const earlier = files.repositories;
     const change = { base: await this.snapshot(), tree };
     for (const path of files.repositories) {
@@ -152,38 +193,48 @@ class GitWorktree extends GitCheckout implements Worktree {
   }
 
   async release(): Promise<void> {
-    if (this.held) this.worktrees.give(this.entry);
+    if (this.held) this.worktrees.give(this.assignment.entry);
     this.held = false;
   }
 
   async abandon(): Promise<void> {
-    if (this.held) this.entry.lease = { base: this.base, hidden: [], abandoned: true };
+    if (this.held) this.assignment.entry.lease = { base: this.base, hidden: [], abandoned: true };
     this.held = false;
   }
 }
 
 export class GitUserCheckout extends GitCheckout implements UserCheckout {
   readonly pool: string;
+  readonly leftOut = [];
+  /** The HEAD of its forks, and the folder with their index, if not its own. */
+  private start?: { head: string; indexFolder: string };
 
   constructor(pool: Pool) {
-    const { root, gitDir } = pool.repo.location;
+    const { gitDir } = pool.repo.location;
     const files = new UserFiles({ ...pool.repo.location, index: join(pool.folder, 'index') });
-    // The temporary folder may be inside the checkout.
-    files.hidden.add(toRaw(relative(root, pool.folder)));
     super(pool, new Access(files, join(gitDir, 'pancode', 'lock')), gitDir);
     this.pool = pool.folder;
   }
 
-  /** Before the first commit this makes an empty one, or else an agent's commit would make the user's branch. */
-  protected async head(): Promise<string> {
-    return (await this.repo.resolve('HEAD')) ?? this.repo.rootCommit(await this.repo.headTree());
+  async gitState(): Promise<GitState> {
+    const { repo } = this;
+    const refs = await userRefs(repo);
+    // Before the first commit a worktree starts at an empty one.
+    const head = refs.get('HEAD') ?? (await repo.rootCommit(await repo.headTree()));
+    const objects = [...new Set([join(repo.gitDir, 'objects'), repo.location.objects])];
+    return { head, refs, indexFolder: this.gitDir, objects, excluded: [], ...this.start };
+  }
+
+  protected async listExtras(): Promise<Source[]> {
+    const from = toRaw(this.root);
+    return (await listIgnored(this.repo.location)).map((path) => ({ path, from }));
   }
 
   async startAt(head: string): Promise<void> {
-    const gitDir = join(this.pool, 'start');
-    mkdirSync(gitDir);
-    await git({ ...this.repo.location, index: join(gitDir, 'index') }, ['read-tree', head]);
-    this.start = { head, gitDir };
+    const indexFolder = join(this.pool, 'start');
+    mkdirSync(indexFolder);
+    await git({ ...this.repo.location, index: join(indexFolder, 'index') }, ['read-tree', head]);
+    this.start = { head, indexFolder };
   }
 
   close(): Promise<void> {

@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { hasEnded } from '../process/identity.ts';
 import { emptyPool, type PoolRecord, recordFile } from './pool.ts';
 import { PoolEntry } from './pool-entry.ts';
-import type { Repo, UserCheckout } from './types.ts';
+import type { GitRepo } from './repo.ts';
+import type { UserCheckout } from './types.ts';
 
 /** Work found in a worktree of a dead run: now under a ref, or still in the worktree if it could not be saved. */
 export interface Leftover {
@@ -30,23 +31,30 @@ function poolRecords(gitDir: string): PoolRecord[] {
     });
 }
 
-/** Lists the pool's folders, with those that only git still knows of. */
-function entriesOf(repo: Repo, folder: string): PoolEntry[] {
-  const prefix = `${basename(folder)}-`;
-  const known = list(join(repo.gitDir, 'worktrees')).filter((name) => name.startsWith(prefix));
-  const names = new Set([...list(folder), ...known.map((name) => name.slice(prefix.length))]);
-  return [...names].filter((name) => /^\d+$/.test(name)).map((name) => new PoolEntry(repo, join(folder, name)));
+function entriesOf(repo: GitRepo, { folder, checkout = '' }: PoolRecord): PoolEntry[] {
+  const numbered = list(folder).filter((name) => /^\d+$/.test(name));
+  return numbered.map((name) => new PoolEntry(repo, join(folder, name), checkout));
 }
 
-async function save(repo: Repo, run: string, entry: PoolEntry): Promise<Leftover | undefined> {
-  const { lease, files, root } = entry;
+/** Version 0.1 made its worktrees known to the user's repository. Those that stay must remain so. */
+function unregister(repo: GitRepo, { folder }: PoolRecord, entries: PoolEntry[]): void {
+  const prefix = `${basename(folder)}-`;
+  const staying = entries.filter(({ lease }) => lease?.abandoned).map((entry) => prefix + basename(entry.folder));
+  for (const registry of ['worktrees', 'pancode'].map((name) => join(repo.gitDir, name))) {
+    const going = list(registry).filter((name) => name.startsWith(prefix) && !staying.includes(name));
+    for (const name of going) rmSync(join(registry, name), { recursive: true, force: true });
+  }
+}
+
+async function save(repo: GitRepo, run: string, entry: PoolEntry): Promise<Leftover | undefined> {
+  const { lease, root } = entry;
   if (!lease || !existsSync(root)) {
     entry.lease = undefined;
     return;
   }
   if (lease.abandoned) return { run, files: [], worktree: root };
   try {
-    const change = { base: lease.base, tree: await files.recover(lease.base, lease.hidden, repo.location.root) };
+    const { change } = lease.captured ?? (await entry.recover(lease));
     if (change.tree === change.base) return;
     return {
       run,
@@ -64,16 +72,17 @@ async function save(repo: Repo, run: string, entry: PoolEntry): Promise<Leftover
  * kept under a ref. One whose work cannot be saved stays, unless `force` is set.
  */
 export async function clearWorktrees(checkout: UserCheckout, run?: string, force = false): Promise<Leftover[]> {
-  const { repo } = checkout;
+  const repo = checkout.repo as GitRepo;
   const found: Leftover[] = [];
   for (const record of poolRecords(repo.gitDir)) {
     if (record.folder === checkout.pool || (run ? record.run !== run : !hasEnded(record.owner))) continue;
-    const left = entriesOf(repo, record.folder);
+    const left = entriesOf(repo, record);
     for (const entry of left) {
       const leftover = await save(repo, record.run, entry);
       if (force && leftover?.worktree) entry.lease = undefined;
       else if (leftover) found.push(leftover);
     }
+    unregister(repo, record, left);
     await emptyPool(repo, record.folder, left);
   }
   return found;

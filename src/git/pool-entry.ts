@@ -1,72 +1,58 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { writeAtomically } from '../core/files.ts';
-import { copyIndex } from './files.ts';
-import { git } from './git.ts';
-import type { Repo } from './types.ts';
+import { type Captured, capture, type Lease } from './capture.ts';
+import { Extras } from './extras.ts';
+import { toRaw } from './git.ts';
+import { OwnRepo } from './own-repo.ts';
+import type { GitRepo } from './repo.ts';
+import { Surroundings } from './surroundings.ts';
 import { WorktreeFiles } from './worktree-files.ts';
-
-/** What is needed to save the work in a worktree after its run has died. */
-interface Lease {
-  name?: string;
-  base: string;
-  hidden: string[];
-  abandoned?: boolean;
-}
 
 /** One folder of the pool, which holds one worktree after another. pancode's own files are beside it, not in it. */
 export class PoolEntry {
-  readonly gitDir: string;
+  readonly root: string;
   readonly files: WorktreeFiles;
+  readonly extras: Extras;
+  readonly surroundings: Surroundings;
+  readonly ownRepo: OwnRepo;
+  /** What its last step asked for, and the checkout that it was made from. */
+  last?: { affinity: string | undefined; parent: string };
 
   constructor(
-    private readonly repo: Repo,
-    readonly root: string,
+    private readonly repo: GitRepo,
+    readonly folder: string,
+    /** The path of the user's checkout, which the worktree has inside `folder`. */
+    checkout: string,
   ) {
-    this.gitDir = join(repo.gitDir, 'worktrees', `${basename(dirname(root))}-${basename(root)}`);
-    this.files = new WorktreeFiles({ ...repo.location, root, index: `${root}.index` });
+    this.root = join(folder, checkout);
+    this.files = new WorktreeFiles({ ...repo.location, root: this.root, index: `${folder}.index` });
+    this.extras = new Extras(toRaw(this.root), toRaw(folder));
+    this.surroundings = new Surroundings(toRaw(folder), toRaw(checkout));
+    this.ownRepo = new OwnRepo(repo, join(this.root, '.git'), `${folder}.git`);
   }
 
   get lease(): Lease | undefined {
-    const file = `${this.root}.json`;
+    const file = `${this.folder}.json`;
     return existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : undefined;
   }
 
   set lease(lease: Lease | undefined) {
-    if (lease) writeAtomically(`${this.root}.json`, JSON.stringify(lease));
-    else rmSync(`${this.root}.json`, { force: true });
+    if (lease) writeAtomically(`${this.folder}.json`, JSON.stringify(lease));
+    else rmSync(`${this.folder}.json`, { force: true });
   }
 
-  /** Where its git folder is put together and taken apart, since other git commands fail on seeing half of one. */
-  private get aside(): string {
-    return join(this.repo.gitDir, 'pancode', basename(this.gitDir));
+  /** `snapshot` is one that has just been taken. */
+  capture(lease: Lease, snapshot: string): Promise<Captured> {
+    const { repo, files, ownRepo, extras } = this;
+    return capture({ repo, files, lease, ownIndex: ownRepo.index, originals: extras.originals }, snapshot);
   }
 
-  /**
-   * Makes it a worktree at `head`, with the index of the git folder `parent`. This writes what `git worktree add`
-   * would, but needs no lock, and leaves nothing of the last user's, such as half a rebase.
-   */
-  async register(head: string, parent: string): Promise<void> {
-    const { aside, gitDir, root } = this;
-    const reftable = existsSync(join(this.repo.gitDir, 'reftable'));
-    this.unregister();
-    mkdirSync(reftable ? join(aside, 'reftable') : aside, { recursive: true });
-    writeFileSync(join(aside, 'HEAD'), reftable ? 'ref: refs/heads/.invalid\n' : `${head}\n`);
-    writeFileSync(join(aside, 'commondir'), '../..\n');
-    writeFileSync(join(aside, 'gitdir'), `${root}/.git\n`);
-    for (const name of readdirSync(parent).filter((name) => /^(index$|sharedindex\.)/.test(name))) {
-      copyIndex(join(parent, name), join(aside, name));
-    }
-    if (reftable) await git({ root, gitDir: aside }, ['update-ref', '--no-deref', 'HEAD', head]);
-    rmSync(join(root, '.git'), { recursive: true, force: true });
-    writeFileSync(join(root, '.git'), `gitdir: ${gitDir}\n`);
-    mkdirSync(dirname(gitDir), { recursive: true });
-    renameSync(aside, gitDir);
-  }
-
-  unregister(): void {
-    rmSync(this.aside, { recursive: true, force: true });
-    if (existsSync(this.gitDir)) renameSync(this.gitDir, this.aside);
-    rmSync(this.aside, { recursive: true, force: true });
+  /** Captures the work that another process left here. */
+  async recover(lease: Lease): Promise<Captured> {
+    this.files.hidden = new Set(lease.hidden);
+    this.files.repointed = new Map(lease.repointed);
+    await this.files.adopt(lease.base, this.repo.location.root);
+    return this.capture(lease, await this.files.snapshot());
   }
 }

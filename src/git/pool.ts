@@ -1,29 +1,30 @@
-import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { UserError } from '../core/errors.ts';
 import { execInBackground } from '../process/exec.ts';
 import { processName } from '../process/identity.ts';
 import { isReadOnly } from '../process/lock.ts';
-import { git, toRaw } from './git.ts';
+import { Doors } from './doors.ts';
+import { gitId } from './git.ts';
 import { PoolEntry } from './pool-entry.ts';
-import { checkSettings, provide } from './provide.ts';
 import type { GitRepo } from './repo.ts';
-import type { CheckoutOptions, ForkOptions, Repo } from './types.ts';
+import type { CheckoutOptions, Repo } from './types.ts';
+import { UserConfig } from './user-config.ts';
+
+export { makePoolFolder } from './pool-folder.ts';
 
 /** A pool's note in the repository, by which it is found after its run has died. */
 export interface PoolRecord {
   run: string;
   folder: string;
   owner: string;
+  /** The top of the user's checkout. Version 0.1 has none: its worktrees are the pool's numbered folders. */
+  checkout?: string;
 }
 
 export const recordFile = (gitDir: string, folder: string): string =>
   join(gitDir, 'pancode', `${basename(folder)}.json`);
 
-export const makePoolFolder = (): string => realpathSync(mkdtempSync(join(tmpdir(), 'pancode-')));
-
-/** This is far faster than Node's `rm`. Some tools leave folders that may not be written. */
+/** This is far faster than Node's `rm`, and neither program follows a link. Some tools leave folders that may not be written. */
 const REMOVE = 'for each; do { rm -rf "$each" || { chmod -R u+rwX "$each"; rm -rf "$each"; }; } & done; wait';
 
 /**
@@ -32,10 +33,7 @@ const REMOVE = 'for each; do { rm -rf "$each" || { chmod -R u+rwX "$each"; rm -r
  */
 export async function emptyPool(repo: Repo, folder: string, entries: PoolEntry[]): Promise<void> {
   const going = entries.filter((entry) => !entry.lease?.abandoned);
-  for (const entry of going) {
-    entry.lease = undefined;
-    entry.unregister();
-  }
+  for (const entry of going) entry.lease = undefined;
   const record = recordFile(repo.gitDir, folder);
   if (entries.length === 0) {
     for (const path of [folder, record]) rmSync(path, { recursive: true, force: true });
@@ -43,86 +41,63 @@ export async function emptyPool(repo: Repo, folder: string, entries: PoolEntry[]
   }
   const last = going.length === entries.length ? 'rm -rf "$pool" && rm -f "$record"' : ':';
   const script = `pool=$1 record=$2; shift 2; ${REMOVE}; ${last}`;
-  const args = ['-c', script, 'sh', folder, record, ...going.map(({ root }) => root)];
+  const args = ['-c', script, 'sh', folder, record, ...going.map(({ folder }) => folder)];
   if (!(await execInBackground('/bin/sh', args, 1000))) throw new Error(`Could not remove the worktrees in ${folder}`);
 }
 
 /** The worktrees of one run. Making one costs many times what it costs to use one again. */
 export class Pool {
+  readonly doors: Doors;
+  readonly config: UserConfig;
   private readonly entries: PoolEntry[] = [];
   private readonly idle: PoolEntry[] = [];
+  private readonly trees = new Map<string, Promise<string | undefined>>();
 
   constructor(
     readonly repo: GitRepo,
     readonly folder: string,
     /** The folder that the run started in, from the top of the checkout. */
     readonly prefix: string,
-    private readonly options: CheckoutOptions,
+    readonly options: CheckoutOptions,
   ) {
+    this.doors = new Doors(join(folder, 'doors'), repo);
+    this.config = new UserConfig(repo);
     const file = recordFile(repo.gitDir, folder);
+    const record: PoolRecord = { run: options.run, folder, owner: processName(), checkout: repo.location.root };
     try {
       mkdirSync(dirname(file), { recursive: true });
-      writeFileSync(file, JSON.stringify({ run: options.run, folder, owner: processName() } satisfies PoolRecord));
+      writeFileSync(file, JSON.stringify(record));
     } catch (error) {
       if (!isReadOnly(error)) throw error;
     }
   }
 
-  /** Gives a worktree that holds `tree`, with the HEAD, the index and the ignored extras of `parent`. */
-  async take(
-    tree: string,
-    parent: { root: string; gitDir: string; head: string },
-    { name, settings: own }: ForkOptions,
-  ): Promise<PoolEntry> {
-    const userRoot = this.repo.location.root;
-    if (own) checkSettings(join(userRoot, this.prefix), userRoot, own);
-    const { entry, folders } = await this.filled(tree);
-    const { files, root } = entry;
-    const settings = own ?? this.options.settings;
-    try {
-      if (this.prefix && !folders.includes(this.prefix)) await this.checkPrefix();
-      await entry.register(parent.head, parent.gitDir);
-      const cwd = join(root, this.prefix);
-      mkdirSync(cwd, { recursive: true });
-      const fallback = own && userRoot;
-      const provided = await provide({ from: parent.root, fallback, to: root, prefix: this.prefix, folders }, settings);
-      files.hidden = new Set(provided.map(toRaw));
-      if (settings.setup) {
-        await this.options.setup(settings.setup, cwd);
-        const { changed, added } = await files.differences();
-        for (const path of [...added, ...files.repositories]) files.hidden.add(path.replace(/\/$/, ''));
-        if (changed.length > 0) await files.reset(tree);
-      }
-      entry.lease = { name, base: tree, hidden: [...files.hidden] };
-      return entry;
-    } catch (error) {
-      this.give(entry);
-      throw error;
-    }
+  /** Gives the tree of a commit, which may be among a worktree's `objects`; undefined if there is no such commit. */
+  treeOf(commit: string, objects = this.repo.location.objects): Promise<string | undefined> {
+    const find = async (): Promise<string | undefined> => {
+      const args = ['rev-parse', '--quiet', '--verify', `${commit}^{commit}^{tree}`];
+      return (await gitId({ ...this.repo.location, objects }, args, { allow: [1, 128] })) || undefined;
+    };
+    const tree = this.trees.get(commit) ?? find();
+    this.trees.set(commit, tree);
+    return tree;
   }
 
-  private async checkPrefix(): Promise<void> {
-    const call = { allow: [1], env: { GIT_LITERAL_PATHSPECS: '0' } };
-    if (!(await git(this.repo.location, ['check-ignore', `./${this.prefix}`], call))) return;
-    throw new UserError(
-      `git ignores ${this.prefix}, so work done there in a worktree could not land. Run \`git init\` in it.`,
-    );
-  }
-
-  private async filled(tree: string): Promise<{ entry: PoolEntry; folders: string[] }> {
-    const used = this.idle.pop();
-    const entry = used ?? new PoolEntry(this.repo, join(this.folder, String(this.entries.length + 1)));
-    try {
-      if (!used) {
-        this.entries.push(entry);
-        mkdirSync(entry.root);
-      } else if (!lstatSync(entry.root).isDirectory()) throw new Error(`${entry.root} is no longer a folder`);
-      return { entry, folders: await entry.files.fill(tree, this.repo.location.root) };
-    } catch (error) {
-      // Its last user left it beyond repair.
-      if (used) return this.filled(tree);
-      throw error;
+  /** Gives a folder for a worktree of the checkout at `parent`. One that was made from it has the least to copy. */
+  take(parent: string, affinity: string | undefined): PoolEntry {
+    const { idle, entries } = this;
+    const siblings = idle.filter(({ last }) => last?.parent === parent);
+    let entry =
+      idle.findLast(({ last }) => affinity !== undefined && last?.affinity === affinity) ??
+      siblings.findLast(({ last }) => last?.affinity === undefined) ??
+      siblings[0] ??
+      idle[0];
+    if (entry) idle.splice(idle.indexOf(entry), 1);
+    else {
+      entry = new PoolEntry(this.repo, join(this.folder, String(entries.length + 1)), this.repo.location.root);
+      entries.push(entry);
     }
+    return entry;
   }
 
   give(entry: PoolEntry): void {

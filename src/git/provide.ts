@@ -1,9 +1,13 @@
-import { constants, copyFileSync, mkdirSync, readdirSync, readlinkSync, symlinkSync } from 'node:fs';
-import { cp } from 'node:fs/promises';
+/** Chooses what a worktree is given besides its tree. Paths are raw, and relative to the top of a checkout. */
 import { dirname, join, relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
-import { isInside, statOf } from '../core/files.ts';
+import { isInside } from '../core/files.ts';
 import type { WorkspaceSettings } from '../plan/types.ts';
+import { filesIn, isUnder, namesIn, stat, topmost } from './disk.ts';
+import { parents, toRaw, toText } from './git.ts';
+import { listIgnored } from './ignored.ts';
+import { inDependency, isRunData } from './ignored-kinds.ts';
+import type { Source } from './mirror.ts';
 
 /** Throws a UserError unless each path to link or copy, taken from `cwd`, is inside the checkout at `root`. */
 export function checkSettings(cwd: string, root: string, settings: WorkspaceSettings): void {
@@ -16,80 +20,127 @@ export function checkSettings(cwd: string, root: string, settings: WorkspaceSett
   }
 }
 
-/** Folders in `node_modules` that tools write to as they run. A worktree makes its own. */
-const CACHES = new Set(['.cache', '.vite', '.vite-temp', '.vitest', '.tmp']);
+/** The most that is copied of what is neither a dependency nor named in `workspace.copy`. */
+const MOST_COPIED = 1024 ** 3;
+/** The least that a file takes up. */
+const BLOCK = 4096;
 
-/**
- * Makes a real folder with one link for each package, so that `npm ci` removes only links. A link to a package of the
- * repository's own leads to the worktree's copy.
- */
-function linkPackages(from: string, to: string, folder: string): void {
-  mkdirSync(join(to, folder));
-  for (const entry of readdirSync(join(from, folder), { withFileTypes: true })) {
-    const path = join(folder, entry.name);
-    const [source, target] = [join(from, path), join(to, path)];
-    if (CACHES.has(entry.name)) continue;
-    if (entry.isSymbolicLink()) {
-      const leads = resolve(dirname(source), readlinkSync(source));
-      symlinkSync(isInside(from, leads) ? relative(dirname(source), leads) || '.' : leads, target);
-    } else if (entry.isFile()) copyFileSync(source, target);
-    else if (/^(@|\.bin$)/.test(entry.name)) linkPackages(from, to, path);
-    else symlinkSync(source, target);
-  }
-}
-
-async function expand(cwd: string, patterns: string[]): Promise<string[]> {
-  const globs = patterns.filter((pattern) => /[*?{]/.test(pattern));
-  if (globs.length === 0) return patterns;
-  const { glob } = await import('tinyglobby');
-  const ignore = ['**/.git', '**/node_modules/*/**'];
-  return [...patterns, ...(await glob(globs, { cwd, ignore, dot: true, onlyFiles: false, expandDirectories: false }))];
-}
-
-interface Transfer {
-  from: string;
-  /** The checkout that supplies what the settings name and `from` lacks. */
+/** A checkout that a worktree is made from. */
+export interface Offer {
+  root: string;
+  /** What it has outside its snapshots. */
+  extras: Source[];
+  /** The user's checkout, if that is to supply what the settings name and this one lacks. */
   fallback?: string;
-  to: string;
-  /** The folder that the run started in, from the top of the checkout. */
-  prefix: string;
-  /** The folders of the worktree's tree. */
-  folders: string[];
 }
 
-type Make = (source: string, target: string) => unknown;
+export interface Provision {
+  /** The smallest come first, and those that were not measured last. */
+  copies: (Source & { size?: number })[];
+  links: Source[];
+  leftOut: string[];
+  /** What `workspace.copy` names. */
+  named: Set<string>;
+}
 
-/** Gives the worktree at `to` what the checkout at `from` has outside git, and gives the paths that it made. */
-export async function provide(
-  { from, fallback = from, to, prefix, folders }: Transfer,
-  settings: WorkspaceSettings,
-): Promise<string[]> {
-  const made: string[] = [];
-  const add = async (root: string, path: string, make: Make): Promise<void> => {
-    const [source, target] = [join(root, path), join(to, path)];
-    const [offered, present] = [statOf(source), statOf(target)];
-    if (offered && !present) {
-      mkdirSync(dirname(target), { recursive: true });
-      await make(source, target);
-      made.push(path);
-    } else if (offered?.isDirectory() && present?.isDirectory() && !made.includes(path)) {
-      for (const name of readdirSync(source)) await add(root, join(path, name), make);
-    }
-  };
-  const addListed = async (patterns: string[], make: Make): Promise<void> => {
-    for (const root of new Set([from, fallback])) {
-      const cwd = join(root, prefix);
-      for (const path of await expand(cwd, patterns)) await add(root, relative(root, resolve(cwd, path)), make);
-    }
-  };
+async function expand(root: string, prefix: string, patterns: string[]): Promise<Source[]> {
+  const cwd = join(toText(root), prefix);
+  const globs = patterns.filter((pattern) => /[*?{]/.test(pattern));
+  const ignore = ['**/.git', '**/node_modules/*/**'];
+  const options = { cwd, ignore, dot: true, onlyFiles: false, expandDirectories: false, followSymbolicLinks: false };
+  const matched = globs.length > 0 ? await (await import('tinyglobby')).glob(globs, options) : [];
+  return [...patterns, ...matched]
+    .map((path) => ({ path: relative(root, toRaw(resolve(cwd, path))), from: root }))
+    .filter(({ path }) => stat(`${root}/${path}`));
+}
 
-  const copying = { recursive: true, verbatimSymlinks: true, mode: constants.COPYFILE_FICLONE };
-  await addListed(settings.copy, (source, target) => cp(source, target, copying));
-  for (const path of ['', ...folders].map((folder) => join(folder, 'node_modules'))) {
-    const offered = statOf(join(from, path));
-    if (offered?.isDirectory() && !statOf(join(to, path))) await add(from, path, () => linkPackages(from, to, path));
-    else if (offered?.isSymbolicLink()) await add(from, path, symlinkSync);
+const slowSizes = new Map<string, { size: number; until: number }>();
+
+/** Stops counting at the limit. A folder that is slow to measure is not measured again for every step. */
+async function sizeOf({ from, path }: Source): Promise<number> {
+  const began = performance.now();
+  const known = slowSizes.get(`${from}/${path}`);
+  if (known && known.until > began) return known.size;
+  let size = 0;
+  for await (const [, found] of filesIn(from, path, isRunData)) {
+    size += Math.max(found.size, BLOCK);
+    if (size > MOST_COPIED) break;
   }
-  await addListed(settings.link, symlinkSync);
-  return made;
+  const took = performance.now() - began;
+  if (took > 100) slowSizes.set(`${from}/${path}`, { size, until: began + 50 * took });
+  return size;
+}
+
+/** Says whether a worktree has room for a path, or has a folder of its tree there, or something else of its tree. */
+type Room = (path: string) => 'free' | 'folder' | 'taken';
+
+/** `untracked` is all that the folder `root` holds outside its tree. */
+export function roomIn(root: string, untracked: string[]): Room {
+  const replaceable = new Set(untracked);
+  return (path) => {
+    for (const at of [...parents(path), path]) {
+      const found = replaceable.has(at) ? undefined : stat(`${root}/${at}`);
+      if (!found) return 'free';
+      if (!found.isDirectory()) return 'taken';
+    }
+    return 'folder';
+  };
+}
+
+export async function choose(
+  { root, extras, fallback }: Offer,
+  prefix: string,
+  settings: WorkspaceSettings,
+  room: Room = () => 'free',
+): Promise<Provision> {
+  const roots = fallback && fallback !== root ? [fallback, root] : [root];
+  const listed = async (patterns: string[]): Promise<Source[]> =>
+    (await Promise.all(roots.map((from) => expand(from, prefix, patterns)))).flat();
+  const [toCopy, toLink] = await Promise.all([listed(settings.copy), listed(settings.link)]);
+  const pathsOf = (sources: Source[]): Set<string> => new Set(sources.map(({ path }) => path));
+  const [named, linked] = [pathsOf(toCopy), pathsOf(toLink)];
+  // Later ones win: a copy is of the parent's file, and a link leads to the user's.
+  const offered = new Map([...extras, ...toCopy, ...toLink.reverse()].map(({ path, from }) => [path, from]));
+  const fromElsewhere = pathsOf(extras.filter(({ from }) => from !== root));
+  const apart = [...named, ...linked, ...fromElsewhere];
+  const above = new Set(apart.flatMap(parents));
+
+  /** Takes a folder apart where its parts are not all treated alike. */
+  const parts = (path: string, inherited: string): Source[] => {
+    const from = offered.get(path) ?? inherited;
+    const space = room(path);
+    if (space === 'taken' || isRunData(path)) return [];
+    const mixed = space === 'folder' || (above.has(path) && !isUnder(linked, path)) || /(^|\/)\.pancode$/.test(path);
+    if (!mixed || !stat(`${from}/${path}`)?.isDirectory()) return space === 'free' ? [{ path, from }] : [];
+    const own = namesIn(`${from}/${path}`).filter((name) => name !== '.git' || space === 'free');
+    const others = apart.flatMap((other) => [...parents(other), other]).filter((other) => dirname(other) === path);
+    const inner = new Set([...own.map((name) => `${path}/${name}`), ...others]);
+    return [...inner].flatMap((part) => parts(part, from));
+  };
+
+  const provision: Provision = { copies: [], links: [], leftOut: [], named };
+  const optional: (Source & { size: number })[] = [];
+  const always: Source[] = [];
+  for (const source of topmost([...offered.keys()]).flatMap((path) => parts(path, root))) {
+    const { path, from } = source;
+    if (isUnder(linked, path) && !isUnder(named, path)) provision.links.push(source);
+    else if (inDependency(from, path)) always.push({ ...source, dependency: true });
+    else if (isUnder(named, path)) always.push(source);
+    else optional.push({ ...source, size: await sizeOf(source) });
+  }
+  let total = 0;
+  for (const source of optional.sort((a, b) => a.size - b.size)) {
+    total += source.size;
+    if (total <= MOST_COPIED) provision.copies.push(source);
+    else provision.leftOut.push(source.path);
+  }
+  provision.copies.push(...always);
+  return provision;
+}
+
+/** Names the ignored files and folders of the checkout at `root` that its worktrees would lack. */
+export async function leftOutOf(root: string, cwd: string, settings: WorkspaceSettings): Promise<string[]> {
+  const from = toRaw(root);
+  const extras = (await listIgnored({ root })).map((path) => ({ path, from }));
+  return (await choose({ root: from, extras }, relative(root, cwd), settings)).leftOut.map(toText);
 }

@@ -137,6 +137,8 @@ export interface Worktree extends Checkout {
    * one of the links, so a sandbox that puts the worktree at the checkout's path can keep it working.
    */
   readonly doors: string;
+  /** It is a writer's, and `base` has changes that were not committed. `git show pancode/uncommitted` shows them there. */
+  readonly uncommitted: boolean;
   /** The ignored files and folders of its parent that it lacks, for their size. */
   readonly leftOut: string[];
   /** Notes that an agent wrote this file with a file tool, so it lands even if git ignores it. The path is absolute. */

@@ -1,90 +1,179 @@
 import { createHash } from 'node:crypto';
-import { existsSync, lstatSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
-import { Files } from './files.ts';
-import { git, onDisk, toText } from './git.ts';
-import { entries } from './trees.ts';
+import { statOf } from '../core/files.ts';
+import { makeWritable, remove, stat } from './disk.ts';
+import { copyIndex, Files } from './files.ts';
+import { type GitLocation, git, terminated, toRaw, toText } from './git.ts';
+import { listIgnored, listUntracked } from './ignored.ts';
+import { linkText, type Repointer } from './repoint.ts';
+
+/** The parts of a tree that take more than checking out. Paths are raw. */
+interface Survey {
+  folders: string[];
+  links: string[];
+  submodules: [path: string, commit: string][];
+}
+
+interface Submodule {
+  /** It is raw. */
+  path: string;
+  commit: string;
+  /** Where it is in the user's checkout. */
+  source: string;
+  files: WorktreeFiles;
+}
+
+async function readSurvey(location: GitLocation, tree: string): Promise<Survey> {
+  const listed = await git(location, ['ls-tree', '-r', '-t', '-z', tree]);
+  const survey: Survey = { folders: [], links: [], submodules: [] };
+  for (const [, mode, id = '', path = ''] of listed.matchAll(/(?:^|\0)(04|12|16)0000 \w+ (\w+)\t([^\0]+)/g)) {
+    (mode === '12' ? survey.links : survey.folders).push(path);
+    if (mode === '16') survey.submodules.push([path, id]);
+  }
+  return survey;
+}
+
+/** Steps that start together have the same tree. */
+let lastSurvey: { tree: string; survey: Promise<Survey> } | undefined;
 
 /** The files of a worktree, or of a submodule in it. A submodule there is plain files, with no `.git`. */
 export class WorktreeFiles extends Files {
-  private submodules: { path: string; commit: string; files: WorktreeFiles }[] = [];
-  private surveyed?: { tree: string; folders: Map<string, string> };
+  private submodules: Submodule[] = [];
+  /** Tracked links that led into the checkout, with the text that they were given. Git takes them to be unchanged. */
+  repointed = new Map<string, string>();
 
-  /** Finds the submodules of `tree`, and gives its folders. `source` is this folder in the user's checkout. */
-  private async survey(tree: string, source: string): Promise<string[]> {
-    if (this.surveyed?.tree !== tree) this.surveyed = { tree, folders: await entries(this.location, '-d', tree) };
-    const { folders } = this.surveyed;
-    const links = [...folders].filter(([, version]) => version.startsWith('160000'));
-    this.submodules = links.map(([raw, version]) => {
-      const path = toText(raw);
-      const index = `${this.location.index}.${createHash('sha256').update(raw).digest('hex').slice(0, 12)}`;
-      const files = new WorktreeFiles({
-        root: join(this.location.root, path),
-        gitDir: join(source, path, '.git'),
-        index,
-      });
-      return { path, commit: version.slice(7), files };
+  /** Finds the submodules of `tree`. `source` is this folder in the user's checkout. */
+  private async survey(tree: string, source: string): Promise<Survey> {
+    if (lastSurvey?.tree !== tree) lastSurvey = { tree, survey: readSurvey(this.location, tree) };
+    const survey = await lastSurvey.survey.catch(() => readSurvey(this.location, tree));
+    const known = new Map(this.submodules.map(({ path, files }) => [path, files]));
+    this.submodules = survey.submodules.map(([path, commit]) => {
+      const inner = join(source, toText(path));
+      const index = `${this.location.index}.${createHash('sha256').update(path).digest('hex').slice(0, 12)}`;
+      const location = { root: join(this.location.root, toText(path)), gitDir: join(inner, '.git'), index };
+      return { path, commit, source: inner, files: known.get(path) ?? new WorktreeFiles(location) };
     });
-    return [...folders.keys()];
+    return survey;
   }
 
-  /** Leaves nothing in the folder but `tree`, and gives its folders. */
-  async fill(tree: string, source: string): Promise<string[]> {
-    const used = readdirSync(this.location.root).length > 0;
-    this.hidden.clear();
-    await this.reset(tree);
-    const [folders] = await Promise.all([this.survey(tree, source), used && git(this.location, ['clean', '-ffdxq'])]);
-    // Git does not clean away a repository that was made in a tracked folder.
-    for (const folder of used ? folders : []) {
-      const repository = onDisk(this.location.root, `${folder}/.git`);
-      if (existsSync(repository)) rmSync(repository, { recursive: true });
+  /** Makes the tracked files those of `tree`, and gives its folders. All else stays. */
+  async fill(tree: string, source: string, repointer: Repointer): Promise<string[]> {
+    const root = toRaw(this.location.root);
+    await this.watchLinks([...this.repointed.keys()]);
+    const [{ folders, links }] = await Promise.all([this.survey(tree, source), this.reset(tree)]);
+    for (const folder of folders) {
+      const found = stat(`${root}/${folder}`);
+      if (!found?.isDirectory()) continue;
+      makeWritable(`${root}/${folder}`, found);
+      // Git does not list a repository that was made in a tracked folder.
+      await remove(`${root}/${folder}/.git`);
     }
-    const all = folders.map(toText);
-    for (const { path, commit, files } of this.submodules) {
+    for (const path of links) {
+      const text = repointer.link(`${root}/${path}`);
+      if (text) this.repointed.set(path, text);
+    }
+    await this.mark('--assume-unchanged', [...this.repointed.keys()]);
+    for (const { commit, source, files } of this.submodules) {
       const { root, gitDir, index } = files.location;
       const checkedOut = existsSync(gitDir);
       if (!checkedOut) for (const old of [root, index]) rmSync(old, { recursive: true, force: true });
       mkdirSync(root, { recursive: true });
-      if (checkedOut) all.push(...(await files.fill(commit, join(source, path))).map((inner) => join(path, inner)));
+      if (checkedOut) await files.fill(commit, source, repointer);
     }
-    return all;
+    return folders;
   }
 
-  /** Throws if the last snapshot missed work. */
-  async checkCaptured(): Promise<void> {
-    const [repository] = this.repositories;
-    if (repository) throw new UserError(`${toText(repository)} is a git repository of its own, so it cannot land`);
+  private async mark(flag: string, paths: string[]): Promise<void> {
+    if (paths.length === 0) return;
+    for (const index of [this.location.index, this.seed]) {
+      const input = terminated(paths);
+      // A landing may have removed one.
+      await git({ ...this.location, index }, ['update-index', flag, '-z', '--stdin'], { input, allow: [128] });
+    }
+  }
+
+  /** Lets git see these repointed links again. */
+  private async watchLinks(paths: string[]): Promise<void> {
+    for (const path of paths) {
+      this.repointed.delete(path);
+      await this.mark('--no-assume-unchanged', [path]);
+    }
+  }
+
+  override async differences(): ReturnType<Files['differences']> {
+    const root = toRaw(this.location.root);
+    const edited = [...this.repointed].filter(([path, text]) => linkText(`${root}/${path}`) !== text);
+    await this.watchLinks(edited.map(([path]) => path));
+    return super.differences();
+  }
+
+  private async withSubmodules(
+    own: Promise<string[]>,
+    list: (inner: Submodule) => Promise<string[]>,
+  ): Promise<string[]> {
+    const filled = this.submodules.filter(({ files }) => existsSync(files.location.index));
+    const inner = filled.map(async (submodule) => (await list(submodule)).map((path) => `${submodule.path}/${path}`));
+    return (await Promise.all([own, ...inner])).flat();
+  }
+
+  /** Lists all that it holds outside its index, ignored or not. */
+  untracked(): Promise<string[]> {
+    return this.withSubmodules(listUntracked(this.location), ({ files }) => files.untracked());
+  }
+
+  ignored(): Promise<string[]> {
+    return listIgnored({ ...this.location, index: this.seed });
+  }
+
+  /** Lists what its submodules ignore in another checkout, whose top is `root`. */
+  ignoredInSubmodules(root: string): Promise<string[]> {
+    return this.withSubmodules(Promise.resolve([]), async ({ path, files }) => {
+      const inner = join(root, toText(path));
+      if (!statOf(inner)?.isDirectory()) return [];
+      return [...(await listIgnored({ ...files.location, root: inner })), ...(await files.ignoredInSubmodules(inner))];
+    });
+  }
+
+  /** Gives a patch for each submodule that was edited. It is empty where git cannot say how. */
+  async submodulePatches(): Promise<Map<string, string>> {
+    const patches = new Map<string, string>();
     for (const { path, files } of this.submodules) {
-      const inside = [...this.hidden].filter((hidden) => toText(hidden).startsWith(`${path}/`));
-      files.hidden = new Set(inside.map((hidden) => hidden.slice(Buffer.byteLength(path) + 1)));
-      if (await files.isChanged()) throw new UserError(`The submodule ${path} was changed, and that cannot land`);
-      await files.checkCaptured();
+      const inside = [...this.hidden].filter((hidden) => hidden.startsWith(`${path}/`));
+      files.hidden = new Set(inside.map((hidden) => hidden.slice(path.length + 1)));
+      const patch = await files.patch();
+      if (patch !== undefined) patches.set(path, patch);
+      for (const [inner, patch] of await files.submodulePatches()) patches.set(`${path}/${inner}`, patch);
     }
+    return patches;
   }
 
-  private async isChanged(): Promise<boolean> {
+  /** This leaves the submodule's objects, which are the user's, without the new content. */
+  private async patch(): Promise<string | undefined> {
     const { root, index } = this.location;
-    if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory()) return true;
-    if (!existsSync(index)) return readdirSync(root).length > 0;
+    if (!statOf(root)?.isDirectory()) return '';
+    if (!existsSync(index)) {
+      if (readdirSync(root).length === 0) return;
+      throw new UserError(`${root} is a submodule that is not checked out, so what was written there cannot be saved`);
+    }
     const { changed, added } = await this.differences();
-    return changed.length + added.length > 0;
+    const [repository] = this.repositories;
+    if (repository) throw new UserError(`${toText(repository)} is a git repository inside a submodule`);
+    if (changed.length + added.length === 0) return;
+    const at = { ...this.location, index: `${index}.patch` };
+    copyIndex(index, at.index);
+    const add = ['add', '--intent-to-add', '--pathspec-from-file=-', '--pathspec-file-nul'];
+    if (added.length > 0) await git(at, add, { input: terminated(added) });
+    return git(at, ['diff-files', '--patch', '--binary', '--no-ext-diff', '--no-textconv', '--ignore-submodules']);
   }
 
-  /** Captures a worktree that another process filled with `base`. */
-  async recover(base: string, hidden: string[], source: string): Promise<string> {
-    this.hidden = new Set(hidden);
+  /** Takes over a worktree that another process filled with `base`. */
+  async adopt(base: string, source: string): Promise<void> {
     rmSync(`${this.location.index}.lock`, { force: true });
-    await this.surveyAll(base, source);
-    const tree = await this.snapshot();
-    await this.checkCaptured();
-    return tree;
-  }
-
-  private async surveyAll(tree: string, source: string): Promise<void> {
-    await this.survey(tree, source);
-    for (const { path, commit, files } of this.submodules) {
-      if (existsSync(files.location.index)) await files.surveyAll(commit, join(source, path));
+    await this.survey(base, source);
+    for (const { commit, source, files } of this.submodules) {
+      if (existsSync(files.location.index)) await files.adopt(commit, source);
     }
   }
 }

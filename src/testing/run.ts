@@ -7,7 +7,6 @@ import { UserError } from '../core/errors.ts';
 import { checkoutRoot, isInside, projectRoot } from '../core/files.ts';
 import type { Script } from '../generated/script.ts';
 import { gitEnv } from '../git/git.ts';
-import { provide } from '../git/provide.ts';
 import { planTeam } from '../plan/index.ts';
 import { walk } from '../plan/walk.ts';
 import { withoutSecrets } from '../policy/secrets.ts';
@@ -18,7 +17,7 @@ import { readScript } from '../run/executors/scripted.ts';
 import { startRun } from '../run/start.ts';
 import { findTeam, isBuiltIn } from '../team/library.ts';
 import { isFile } from '../team/read.ts';
-import { clearForBranch, copyProject, switchBranch } from './copy.ts';
+import { clearForBranch, copyNamed, copyProject, switchBranch } from './copy.ts';
 import { problemsOf } from './expect.ts';
 
 const TEST_FILE = /\.test(\.ya?ml)$/i;
@@ -59,8 +58,7 @@ export async function runTest(given: string, signal: AbortSignal): Promise<strin
     const copied = typeof source === 'string' && isFile(source) && isInside(from, source) && existsSync(inCopy(source));
     // Planning the project's own file first makes a mistake in it point there.
     const { workspace, steps } = planTeam(source, { cwd: copied ? start : cwd, literal: flags.literal });
-    const extras = { link: [], copy: [...workspace.copy, ...workspace.link], writable: [] };
-    await provide({ from, to: root, prefix: relative(from, start), folders: [] }, extras);
+    await copyNamed(from, root, relative(from, start), [...workspace.copy, ...workspace.link]);
     if (top && flags.branch) await clearForBranch(cwd, flags.branch, Object.keys(files));
 
     const inGit = gitEnv();

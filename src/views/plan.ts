@@ -88,3 +88,6 @@ export function planText(plan: Plan): string {
 }
 
 export const planJson = (plan: Plan): string => json({ ...plan, budget: ceilingOf(plan.budget) });
+
+export const leftOutText = (paths: string[]): string =>
+  `worktrees will lack ${listed(paths)}, since at most 1 GB of ignored files is copied; name what the steps need in \`workspace.copy\` or \`workspace.link\``;

@@ -3,9 +3,11 @@ import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from '
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { project } from '../support/project.js';
-import { expectNoWorktrees, lines, meet, team } from './support.js';
+import { land, lines, meet, open, sh, team } from './support.js';
 
 const hasLfs = spawnSync('git', ['lfs', 'version']).status === 0;
+const hasCrypt = existsSync(join(process.env.PANCODE_TEST_ROOT, 'bin/git-crypt'));
+const hasReftable = /ref-format/.test(spawnSync('git', ['init', '-h'], { encoding: 'utf8' }).stdout);
 const both = team(
   [1, 9].map(
     (line) =>
@@ -25,6 +27,9 @@ test.each([
   ],
   ['a repository with no commit', 'rm -rf .git; git init -q', '.'],
   ['a SHA-256 repository', 'rm -rf .git; git init -q --object-format=sha256; git add a', '.'],
+  ...(hasReftable
+    ? [['a reftable', 'rm -rf .git; git init -q --ref-format=reftable; git add a; git commit -qm a', '.']]
+    : []),
 ])('parallel edits land in %s', async (_, prepare, cwd) => {
   const p = project({ a: lines(9), 'team.yaml': both });
   p.sh(prepare);
@@ -64,21 +69,44 @@ test('files of any name land, and can be undone', async () => {
   expect(p.git('status', '--short')).toBe('');
 });
 
-test('a submodule can be read; a change in it fails the step, and its worktree is kept', async () => {
-  const p = project({ 'team.yaml': team(['cat lib/code > copy']), 'edit.yaml': team(['echo agent >> lib/code']) });
-  const library = project({ code: 'library\n' });
+function withSubmodule(files) {
+  const p = project(files);
+  const library = project({ code: 'library\n', '.gitignore': 'built\n' });
   p.sh(`git -c protocol.file.allow=always submodule -q add ${library.dir} lib; git commit -qm lib`);
-  expect(await p.run()).toMatchObject({ code: 0 });
-  expect([p.read('copy'), p.git('status', '--short')]).toEqual(['library\n', '?? copy']);
+  return p;
+}
 
-  const { code, stderr } = await p.pancode(['run', 'edit.yaml']);
-  const [worktree] = p.git('worktree', 'list').split('\n')[1].split(' ');
-  expect([code, stderr]).toEqual([1, expect.stringContaining('submodule lib')]);
-  expect(stderr).toContain(worktree);
-  await p.pancode(['prune', '--older-than', '0']);
-  expect(p.sh(`cat lib/code ${worktree}/lib/code`)).toBe('library\nlibrary\nagent\n');
-  await p.pancode(['prune', '--force']);
-  expectNoWorktrees(p);
+test('a submodule can be read and built in, with what it ignores', async () => {
+  const p = withSubmodule({ 'team.yaml': team(['cat lib/code lib/built > copy; echo again > lib/built']) });
+  p.write({ 'lib/built': 'built\n' });
+  expect(await p.run()).toMatchObject({ code: 0 });
+  expect(p.read('copy')).toBe('library\nbuilt\n');
+  expect(p.git('status', '--short')).toBe('?? copy');
+  expect(p.read('lib/built')).toBe('built\n');
+});
+
+test('an edit in a submodule is a problem, and is saved as a patch with the rest of the work', async () => {
+  const p = withSubmodule({ a: 'a\n' });
+  const checkout = await open(p);
+  const worktree = await checkout.fork();
+  sh(p, worktree, 'echo agent | tee -a a lib/code lib/new');
+  const { change, problem } = await worktree.capture();
+  expect(problem).toBe(
+    'The submodule lib was changed, and that cannot land; the kept work has those edits as lib.submodule.patch',
+  );
+  await land(checkout, change);
+  p.sh('git -C lib apply ../lib.submodule.patch');
+  expect(p.sh('cat a lib/code lib/new')).toBe('a\nagent\nlibrary\nagent\nagent\n');
+  await worktree.release();
+  expect(sh(p, await checkout.fork(), 'ls lib')).toBe('code\n');
+});
+
+test.skipIf(!hasCrypt)('git works in a worktree of an unlocked git-crypt repository', async () => {
+  const p = project({ 'team.yaml': team(['echo more >> vault; git stash -q && git stash pop -q || exit 1']) });
+  p.sh('git-crypt init; echo "vault filter=git-crypt diff=git-crypt" > .gitattributes; echo words > vault');
+  p.sh('git add -A; git commit -qm vault');
+  expect(await p.run()).toMatchObject({ code: 0 });
+  expect(p.read('vault')).toBe('words\nmore\n');
 });
 
 test.skipIf(!hasLfs)('LFS files are whole in a worktree, and land whole', async () => {

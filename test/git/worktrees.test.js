@@ -26,7 +26,7 @@ test('a worktree, and a worktree of that, show what their parent shows', async (
 
 test.each([
   ['ignored and untracked files', 'mkdir -p out/x; touch out/x/y extra; rm a; mkdir a; touch a/b; chmod +x src/b'],
-  ['repositories', 'git init -q src; git init -q other; rm .git; git init -q'],
+  ['repositories', 'git init -q src; git init -q other; rm -r .git; git init -q'],
   [
     'half a merge',
     'git switch -qc x; echo 1 > a; git commit -qam 1; git switch -qc y main; echo 2 > a; git commit -qam 2; git merge x || :',
@@ -38,11 +38,15 @@ test.each([
   ['a folder that is now a link', 'rm -r src; ln -s "$HOME" src'],
   ['a folder that cannot be written', 'mkdir -p out/x; touch out/x/y; chmod a-w out/x src'],
   ['nothing at all', 'rm -rf "$PWD"'],
+  ['a link in its place', 'rm -rf "$PWD"; ln -s "$HOME" "$PWD"'],
+  ['a link for a repository', 'rm -rf .git; ln -s "$HOME" .git'],
+  ['a stash, a tag and settings', 'echo b > a; git stash -q; git tag t; git config status.short true'],
+  ['a file beside it', 'touch ../extra; rm ../home'],
 ])('the next worktree inherits nothing from one left with %s', async (_, mess) => {
   const p = project({ a: 'a\n', 'src/b': 'b\n', '.gitignore': 'out\n' });
   const checkout = await open(p);
   const first = await checkout.fork();
-  const view = `git status; ${LOOK}; ${ALL}; ls -A "$HOME"; touch src/c; git add src/c; git commit -qm works`;
+  const view = `git status; ${LOOK}; ${ALL}; ls -A "$HOME" ..; git for-each-ref; touch src/c; git add src/c; git commit -qm works`;
   const clean = sh(p, first, view);
   sh(p, first, mess);
   await first.release();
@@ -64,22 +68,23 @@ const settingsOf = (settings) => ({ link: [], copy: [], writable: [], ...setting
 
 test("a worktree's own settings replace the run's, for it alone", async () => {
   const p = project({ '.gitignore': '*.local\n' });
-  p.write({ 'run.local': '', 'own.local': '' });
-  const checkout = await open(p, { copy: ['run.local'], setup: 'touch run-setup.local' });
-  const own = await checkout.fork({ settings: settingsOf({ copy: ['own.local'], setup: 'touch own-setup.local' }) });
-  expect(sh(p, own, 'echo *.local')).toBe('own-setup.local own.local\n');
+  p.write({ '.env.run.local': '', '.env.own.local': '' });
+  const checkout = await open(p, { copy: ['.env.run.local'], setup: 'touch run.local' });
+  const settings = settingsOf({ copy: ['.env.own.local'], setup: 'touch own.local' });
+  const own = await checkout.fork({ use: 'writer', settings });
+  expect(sh(p, own, 'echo .env* *.local')).toBe('.env.own.local own.local\n');
   await own.release();
-  expect(sh(p, await checkout.fork(), 'echo *.local')).toBe('run-setup.local run.local\n');
+  expect(sh(p, await checkout.fork({ use: 'writer' }), 'echo .env* *.local')).toBe('.env.run.local run.local\n');
 });
 
 test("what a worktree's own settings name comes from its parent, or else from the user's checkout", async () => {
   const p = project({ '.gitignore': '*.local\n' });
   p.write({ 'a.local': 'user\n', 'b.local': 'user\n', 'linked.local': 'user\n' });
   const parent = await (await open(p)).fork();
-  sh(p, parent, 'echo parent > a.local');
+  sh(p, parent, 'echo parent > a.local; rm b.local');
   const child = await parent.fork({ settings: settingsOf({ copy: ['?.local'], link: ['linked.local'] }) });
   expect(sh(p, child, 'cat a.local b.local')).toBe('parent\nuser\n');
-  expect(sh(p, child, 'readlink linked.local')).toBe(`${p.path('linked.local')}\n`);
+  expect(sh(p, child, 'realpath linked.local')).toBe(`${p.path('linked.local')}\n`);
 });
 
 test.each(['../outside', '.git/config', '.'])("a worktree's own settings may not name %s", async (path) => {
@@ -105,6 +110,15 @@ test('a released worktree is used again', async () => {
   expect((await checkout.fork()).root).not.toBe(first.root);
 });
 
+test('work of the same name gets the same folder', async () => {
+  const checkout = await open(project({ a: '' }));
+  const [one, two] = [await checkout.fork({ affinity: 'one' }), await checkout.fork({ affinity: 'two' })];
+  await one.release();
+  await two.release();
+  expect((await checkout.fork({ affinity: 'two' })).root).toBe(two.root);
+  expect((await checkout.fork({ affinity: 'one' })).root).toBe(one.root);
+});
+
 test("git settings written in a worktree, and a hook's variables, do not steer pancode", async () => {
   const p = project({ a: 'a\n' });
   const other = project({ z: '' });
@@ -117,7 +131,6 @@ test("git settings written in a worktree, and a hook's variables, do not steer p
     git config --worktree filter.x.clean "touch $TMPDIR/ran; cat"
     git config --worktree core.fsmonitor "touch $TMPDIR/ran"
     echo ${other.path('.git')} > "$(git rev-parse --git-dir)/commondir"
-    echo 'gitdir: ${other.path('.git')}' > .git
     echo '* filter=x' > .gitattributes; echo b > a`;
   await land(checkout, await work(p, checkout, script));
   await checkout.fork();
@@ -187,7 +200,7 @@ test('a local edit that git was told to overlook is not overwritten', async () =
   }
 });
 
-test('what link, copy and setup provide is there each time, and is never a change', async () => {
+test('what link, copy and setup provide is there each time, and is no change unless it is edited', async () => {
   const p = project({ '.gitignore': 'data/\n.env*\nconf/secret\n', 'conf/a': '', lock: 'old\n' });
   p.write({ 'data/big': 'big\n', '.env.local': 'env\n', 'conf/secret': 'secret\n' });
   const setup = 'mkdir gen; echo made > gen/code; echo new > lock';
@@ -196,7 +209,7 @@ test('what link, copy and setup provide is there each time, and is never a chang
     const worktree = await checkout.fork();
     expect(sh(p, worktree, 'cat data/big .env.local conf/secret gen/code')).toBe('big\nenv\nsecret\nmade\n');
     expect(lstatSync(join(worktree.root, 'data')).isSymbolicLink()).toBe(true);
-    sh(p, worktree, `rm .gitignore; echo changed | tee .env.local gen/code gen/${name}; git add -A`);
+    sh(p, worktree, `rm .gitignore; echo changed | tee gen/${name}; git add -A`);
     const { files } = await checkout.repo.describe((await worktree.capture()).change);
     expect(files).toEqual(['.gitignore', `gen/${name}`]);
     await worktree.release();
@@ -209,16 +222,16 @@ test('what link, copy and setup provide is there each time, and is never a chang
 test("a dead run's worktrees go once their work is under a ref; one that cannot be saved stays", async () => {
   const p = project({ a: 'a\n' });
   const dead = await open(p, { run: 'dead' });
-  const [edited, nested] = [await dead.fork(), await dead.fork(), await dead.fork()];
+  const [edited, unsavable] = [await dead.fork(), await dead.fork(), await dead.fork()];
   await work(p, dead, 'touch released');
   sh(p, edited, 'echo b > a');
-  sh(p, nested, 'git init -q inner');
+  sh(p, unsavable, 'mkdir git~1; touch git~1/refused');
   const next = await open(p, { run: 'dead' });
   expect(await clearWorktrees(next)).toEqual([]);
   const found = await clearWorktrees(next, 'dead');
-  expect(found).toMatchObject([{ files: ['a'] }, { worktree: nested.root }]);
+  expect(found).toMatchObject([{ files: ['a'] }, { worktree: unsavable.root }]);
   expect(p.git('show', `${found[0].ref}:a`)).toBe('b');
-  expect(p.git('worktree', 'list').split('\n')).toHaveLength(2);
+  expect([existsSync(edited.root), existsSync(unsavable.root)]).toEqual([false, true]);
   await clearWorktrees(next, 'dead', true);
   await next.close();
   expectNoWorktrees(p);

@@ -67,21 +67,32 @@ test('a gap in the script fails the test and names the step, whatever it expects
   expect(p.server.requests).toEqual([]);
 });
 
-test('neither a starting file nor, in the sandbox, a script can write to the real project', async () => {
+test("neither a starting file nor a script can change the real project's packages", async () => {
   const p = withTeam(
-    { steps: [{ run: 'echo changed > node_modules/dep/index.js' }] },
+    { steps: [{ run: 'grep -q . node_modules/dep/index.js && echo changed > node_modules/dep/index.js' }] },
     { '.gitignore': 'node_modules' },
   );
   p.write({
     'node_modules/dep/index.js': 'real',
     'a.test.yaml': { team: 'team.yaml', files: { 'node_modules/dep/index.js': 'changed' } },
+    'team.test.yaml': { expect: { status: 'succeeded' } },
+  });
+  expect(problemsOf(await p.pancode(['test', '--json']))).toEqual({ 'a.test.yaml': [], 'team.test.yaml': [] });
+  expect(p.read('node_modules/dep/index.js')).toBe('real');
+});
+
+test('neither a starting file nor, in the sandbox, a script can write outside the copy', async () => {
+  const p = withTeam({ steps: [{ run: 'echo changed > "$PANCODE_TESTING/real"' }] }, { real: 'real' });
+  p.sh('ln -s "$HOME" home');
+  p.write({
+    'a.test.yaml': { team: 'team.yaml', files: { 'home/file': 'changed' } },
     ...(hasSandbox && { 'team.test.yaml': { expect: { status: 'failed' } } }),
   });
   expect(problemsOf(await p.pancode(['test', '--json']))).toEqual({
-    'a.test.yaml': ['node_modules/dep/index.js is outside the workspace'],
+    'a.test.yaml': ['home/file is outside the workspace'],
     ...(hasSandbox && { 'team.test.yaml': [] }),
   });
-  expect(p.read('node_modules/dep/index.js')).toBe('real');
+  expect(p.read('real')).toBe('real');
 });
 
 test('a mistake in a test file is shown where it is, and finding no test is an error', async () => {

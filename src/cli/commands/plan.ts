@@ -3,7 +3,7 @@ import { bindInputs, bindTask } from '../../plan/bind.ts';
 import { planTeam } from '../../plan/index.ts';
 import { admit, withFlags } from '../../policy/admit.ts';
 import { checkAgents } from '../../runtimes/choose.ts';
-import { planJson, planText } from '../../views/plan.ts';
+import { leftOutText, planJson, planText } from '../../views/plan.ts';
 import { planMermaid } from '../../views/plan-mermaid.ts';
 import { plain } from '../../views/text.ts';
 import { type Options, requestOf } from '../flags.ts';
@@ -34,7 +34,12 @@ export default async function plan(
   // Showing the plan is what that mode is for.
   if (mode === 'plan') return 0;
 
-  const { warnings, refusal } = await admit(planned, request, process.env);
+  const { warnings, refusal, usesGit, root } = await admit(planned, request, process.env);
+  if (usesGit && !refusal) {
+    const { leftOutOf } = await import('../../git/index.ts');
+    const leftOut = await leftOutOf(root, cwd, planned.workspace);
+    if (leftOut.length > 0) warnings.push(leftOutText(leftOut));
+  }
   for (const warning of new Set(warnings)) process.stderr.write(`warning: ${plain(warning)}\n`);
   if (refusal) process.stderr.write(`pancode: a run would be refused: ${plain(refusal)}\n`);
   return refusal ? EXIT_CODES.refused : 0;

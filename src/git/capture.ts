@@ -1,0 +1,193 @@
+/**
+ * Works out what a step has done. It needs only the worktree and its lease, so it works as well after the run has died.
+ * Paths are raw.
+ */
+import { randomUUID } from 'node:crypto';
+import { accessSync, constants, rmSync, type Stats } from 'node:fs';
+import { basename } from 'node:path';
+import { filesIn, ifReadable, isUnder, stat } from './disk.ts';
+import { bytes, type GitLocation, git, gitId, parents, records, terminated, toRaw, toText } from './git.ts';
+import { listUntracked } from './ignored.ts';
+import { inDisposable, isDisposable, isEnvFile, isRunData } from './ignored-kinds.ts';
+import type { GitRepo } from './repo.ts';
+import { edits, type Version } from './trees.ts';
+import type { Capture, Change } from './types.ts';
+import type { WorktreeFiles } from './worktree-files.ts';
+
+const MOST_LEFT_BEHIND = 50 * 1024 * 1024;
+
+/** A step's hold on a worktree. It is on disk, and has all that is needed to save the work. */
+export interface Lease {
+  name?: string;
+  base: string;
+  /** What the step was given outside its tree. */
+  hidden: string[];
+  /** When it was given those, by the disk's clock. */
+  since?: number;
+  /** Those of them that are copies, the checkout that they came from, and when the copying began. */
+  copied?: { paths: string[]; from: string; time: number };
+  repointed?: [string, string][];
+  /** The files that an agent wrote with a file tool. */
+  wrote?: string[];
+  /** The step's work, while the worktree holds something else for a check. */
+  captured?: Capture;
+  abandoned?: boolean;
+}
+
+export interface Subject {
+  repo: GitRepo;
+  files: WorktreeFiles;
+  lease: Lease;
+  /** The index of the worktree's own repository. */
+  ownIndex: string;
+  /** See `Extras.originals`. */
+  originals: string;
+}
+
+export interface Captured extends Capture {
+  /** The ignored files that do not land, whatever their size. */
+  stranded: string[];
+}
+
+/** Gives `tree` with these files as they are in the folder `root`. */
+async function withFiles({ files }: Subject, tree: string, root: string, paths: string[]): Promise<string> {
+  if (paths.length === 0) return tree;
+  const at = { ...files.location, root: toText(root), index: `${files.location.index}.${randomUUID()}` };
+  try {
+    await git(at, ['read-tree', tree]);
+    await git(at, ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { input: terminated(paths) });
+    return await gitId(at, ['write-tree']);
+  } finally {
+    rmSync(at.index, { force: true });
+  }
+}
+
+/**
+ * Gives `tree` with the old versions of those of `paths` that the step was given as copies. Where that is lost, the file
+ * counts as new, and so conflicts with the parent's.
+ */
+async function withOldVersions(subject: Subject, tree: string, paths: string[]): Promise<string> {
+  const { originals, lease } = subject;
+  if (!lease.copied) return tree;
+  const { from, time } = lease.copied;
+  const copied = new Set(lease.copied.paths);
+  const fileIn = (root: string, path: string): Stats | undefined => {
+    const found = parents(path).every((folder) => stat(`${root}/${folder}`)?.isDirectory()) && stat(`${root}/${path}`);
+    return found && !found.isDirectory() ? found : undefined;
+  };
+  const given = paths.filter((path) => isUnder(copied, path));
+  const kept = new Set(given.filter((path) => fileIn(originals, path)));
+  // A `.env` file may have been held back, and then the step has not seen what it would replace.
+  const unchanged = given.filter(
+    (path) => !kept.has(path) && !isEnvFile(path) && (fileIn(from, path)?.ctimeMs ?? time) < time,
+  );
+  return withFiles(subject, await withFiles(subject, tree, originals, [...kept]), from, unchanged);
+}
+
+/** Gives the files under `tops` that the step's own index holds, though the snapshot does not. */
+async function staged({ files, ownIndex }: Subject, tops: string[]): Promise<string[]> {
+  if (!stat(toRaw(ownIndex))?.isFile()) return [];
+  const listed = await git({ ...files.location, index: ownIndex }, ['ls-files', '-z'], { allow: [128] });
+  const outside = new Set(tops);
+  return records(listed).filter((path) => isUnder(outside, path));
+}
+
+async function ignored(location: GitLocation, paths: string[]): Promise<Set<string>> {
+  if (paths.length === 0) return new Set();
+  const input = terminated(paths.map((path) => `./${path}`));
+  const call = { input, env: { GIT_LITERAL_PATHSPECS: '0' }, allow: [1] };
+  const matched = await git(location, ['check-ignore', '--no-index', '-z', '--stdin'], call);
+  return new Set(records(matched).map((path) => path.slice(2)));
+}
+
+/** Sorts the files that the step made or changed outside the snapshot into those that land and those that do not. */
+async function sortOutside(subject: Subject): Promise<{ landing: string[]; stranded: [string, Stats][] }> {
+  const { files, lease } = subject;
+  const root = toRaw(files.location.root);
+  const tops = await listUntracked(files.location);
+  if (tops.length === 0) return { landing: [], stranded: [] };
+  const given = new Set(lease.hidden);
+  const isTouched = (path: string, found: Stats): boolean =>
+    !isUnder(given, path) || found.ctimeMs > (lease.since ?? Infinity);
+  const skips = (path: string): boolean => basename(path) === '.git' || isRunData(path) || isDisposable(root, path);
+
+  const touched = new Map<string, Stats>();
+  for (const top of tops.filter((top) => !inDisposable(root, top))) {
+    for await (const [path, found] of filesIn(root, top, skips)) if (isTouched(path, found)) touched.set(path, found);
+  }
+  const isFile = (path: string): boolean =>
+    parents(path).every((folder) => stat(`${root}/${folder}`)?.isDirectory()) &&
+    stat(`${root}/${path}`)?.isDirectory() === false;
+  const added = (await staged(subject, tops)).filter(isFile);
+  const isIgnored = await ignored(files.location, [...new Set([...touched.keys(), ...added])]);
+  // What `setup` made is staged by any `git add -A`, but an ignored file only on purpose.
+  const forced = added.filter((path) => isIgnored.has(path));
+  const wrote = new Set(lease.wrote);
+  const landing = new Set([
+    ...forced,
+    ...[...touched.keys()].filter((path) => wrote.has(path) || !isIgnored.has(path)),
+  ]);
+  return { landing: [...landing], stranded: [...touched].filter(([path]) => !landing.has(path)) };
+}
+
+async function saveLeftBehind(
+  subject: Subject,
+  base: string,
+  stranded: [string, Stats][],
+): Promise<Change | undefined> {
+  const root = toRaw(subject.files.location.root);
+  const isReadable = (path: string) => ifReadable(() => accessSync(bytes(`${root}/${path}`), constants.R_OK) ?? true);
+  let total = 0;
+  const paths = stranded
+    .sort(([, a], [, b]) => a.size - b.size)
+    .filter(([path, found]) => {
+      total += found.size;
+      return total <= MOST_LEFT_BEHIND && (found.isSymbolicLink() || isReadable(path));
+    })
+    .map(([path]) => path);
+  const before = await withOldVersions(subject, base, paths);
+  const tree = await withFiles(subject, before, root, paths);
+  return tree === before ? undefined : { base: before, tree };
+}
+
+/** Git cannot hold a submodule's files in the tree around it, so their edits are saved as a patch beside it. */
+async function withPatches({ repo }: Subject, tree: string, patches: Map<string, string>): Promise<string> {
+  const added: [string, Version][] = [];
+  for (const [path, input] of patches) {
+    if (!input) continue;
+    const blob = await gitId(repo.location, ['hash-object', '-w', '--stdin'], { input });
+    added.push([patchFile(path), `100644 ${blob}`]);
+  }
+  return repo.edited(tree, added);
+}
+
+const patchFile = (submodule: string): string => `${submodule.replaceAll('/', '-')}.submodule.patch`;
+
+function submoduleProblem([path, patch]: [string, string]): string {
+  const saved = patch ? `; the kept work has those edits as ${patchFile(path)}` : '';
+  return toText(`The submodule ${path} was changed, and that cannot land${saved}`);
+}
+
+/** `snapshot` is one that has just been taken. */
+export async function capture(subject: Subject, snapshot: string): Promise<Captured> {
+  const { files, lease } = subject;
+  const root = toRaw(files.location.root);
+  const made = files.repositories.map((path) => path.replace(/\/$/, ''));
+  const [{ landing, stranded }, patches] = await Promise.all([sortOutside(subject), files.submodulePatches()]);
+  const tree = await withPatches(subject, await withFiles(subject, snapshot, root, landing), patches);
+
+  const mayHaveBeenGiven = lease.copied && tree !== lease.base;
+  const changed = mayHaveBeenGiven ? await edits(files.location, [{ base: lease.base, tree }]) : [];
+  const added = changed.filter(({ before }) => !before).map(({ path }) => path);
+  const base = await withOldVersions(subject, lease.base, added);
+
+  const [repository] = [...made, ...landing.flatMap(parents).filter((folder) => stat(`${root}/${folder}/.git`))];
+  const [patch] = patches;
+  const nested = repository && `${toText(repository)} is a git repository of its own, so it cannot land`;
+  return {
+    change: { base, tree },
+    leftBehind: await saveLeftBehind(subject, lease.base, stranded),
+    problem: patch ? submoduleProblem(patch) : nested,
+    stranded: stranded.map(([path]) => path),
+  };
+}

@@ -1,0 +1,215 @@
+/**
+ * Keeps copies of files and folders up to date.
+ *
+ * - A file is copied again if the change time of either side is after the last update. No program can set that time.
+ * - What a moved folder holds keeps its times, so a folder counts only while both sides have the inodes that they had.
+ * - Dependency folders are large, so `cp` copies them and `find` looks for their changes.
+ * - Paths are raw, and no link is followed.
+ */
+import {
+  chmodSync,
+  constants,
+  copyFileSync,
+  mkdirSync,
+  type Stats,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname } from 'node:path';
+import { UserError } from '../core/errors.ts';
+import { type Executed, exec } from '../process/exec.ts';
+import { children, diskTime, ifReadable, makeWritable, namesIn, nextTick, remove, shareThread, stat } from './disk.ts';
+import { bytes, parents, records, toRaw, toText } from './git.ts';
+import { linkText, type Repointer } from './repoint.ts';
+
+/** A file or folder to copy: `path` under the folder `from`. */
+export interface Source {
+  path: string;
+  from: string;
+  dependency?: boolean;
+}
+
+export interface MirrorOptions {
+  repointer?: Repointer;
+  /** Whether to leave out this part of a source. Dependency folders are copied whole. */
+  omits?(part: Source, found: Stats): boolean;
+  /** No copy is dated later than this. */
+  latest?(source: Source): number | undefined;
+}
+
+/** One update of one source. */
+interface Pass extends MirrorOptions {
+  source: Source;
+  /** The inodes of both sides, by path. */
+  inodes: Map<string, string>;
+  /** What has changed on either side, with the folders above it. Without this, everything is looked at. */
+  changed?: Set<string>;
+}
+
+const LARGE_FILE = 4 * 1024 * 1024;
+const MOST_ARGUMENTS = 500;
+const UNREADABLE = /Permission denied|No such file|socket/;
+
+/** GNU's `cp` and that of macOS each have their own way to share blocks. */
+const CP_FLAGS = [['-a', '--reflink=auto'], ['-a', '-c'], ['-a']];
+
+const run = (program: string, args: string[]): Promise<Executed> =>
+  exec(program, args.map(toText), { env: { PATH: `${process.env.PATH}:/usr/bin:/bin`, LC_ALL: 'C' } });
+
+/** An argument of a program must be UTF-8. */
+const isText = (path: string): boolean => toRaw(toText(path)) === path;
+
+async function cp(from: string, to: string): Promise<void> {
+  let problem = '';
+  for (const flags of CP_FLAGS) {
+    const { code, stderr } = await run('cp', [...flags, from, to]);
+    const [line] = stderr.split('\n').filter((line) => line && !UNREADABLE.test(line));
+    if (code === 0 || (code === 1 && !line)) return;
+    problem = line ?? `exit ${code}`;
+    await remove(to);
+    if (/No space|quota/.test(problem)) break;
+  }
+  throw new UserError(`${toText(from)} could not be copied: ${problem}`);
+}
+
+const inodesOf = (original: Stats, copy: Stats | undefined): string => `${original.dev} ${original.ino} ${copy?.ino}`;
+
+export class Mirror {
+  private inodes = new Map<string, Map<string, string>>();
+  /** The times after which a change to an original, or to a copy, is news. */
+  private since = { original: 0, copy: 0 };
+  private wrote = false;
+
+  constructor(
+    private readonly to: string,
+    /** A file of its own to write. */
+    private readonly probe: string,
+  ) {}
+
+  /** Brings these copies up to date, and forgets all others. The folders above each must be real ones, or absent. */
+  async update(sources: Source[], options: MirrorOptions = {}): Promise<void> {
+    const known = this.inodes;
+    this.inodes = new Map();
+    if (sources.length === 0) return;
+    const began = diskTime(this.probe) - 0.1;
+    const searched = sources.filter(({ path, dependency }) => dependency && isText(path) && known.has(path));
+    const changed = await this.findChanges(searched);
+    const inodes = new Map<string, Map<string, string>>();
+    this.wrote = false;
+    for (const source of sources) {
+      const pass: Pass = { ...options, source, inodes: known.get(source.path) ?? new Map() };
+      if (source.dependency && isText(source.path)) pass.changed = changed;
+      if (!stat(dirname(`${this.to}/${source.path}`))) {
+        mkdirSync(bytes(dirname(`${this.to}/${source.path}`)), { recursive: true });
+      }
+      await this.updateOne(source.path, pass);
+      inodes.set(source.path, pass.inodes);
+    }
+    this.since = { original: began, copy: this.wrote ? await nextTick(this.probe) : this.since.copy };
+    this.inodes = inodes;
+  }
+
+  private async findChanges(sources: Source[]): Promise<Set<string> | undefined> {
+    const changed = new Set<string>();
+    const search = async (side: 'original' | 'copy', rootOf: (source: Source) => string): Promise<boolean> => {
+      const marker = `${this.probe}.${side}`;
+      writeFileSync(bytes(marker), '');
+      utimesSync(bytes(marker), 0, this.since[side] / 1000);
+      for (const [root, all] of groupBy(sources, rootOf)) {
+        const present = all.map(({ path }) => `${root}/${path}`).filter(stat);
+        while (present.length > 0) {
+          const paths = present.splice(0, MOST_ARGUMENTS);
+          const { code, stdout } = await run('find', [...paths, '-cnewer', marker, '-print0']);
+          if (code !== 0) return false;
+          for (const found of records(stdout.toString('latin1'))) {
+            const path = found.slice(root.length + 1);
+            for (const at of [path, ...parents(path)]) changed.add(at);
+          }
+        }
+      }
+      return true;
+    };
+    if (sources.length === 0) return changed;
+    const worked = await Promise.all([search('original', ({ from }) => from), search('copy', () => this.to)]);
+    return worked.every(Boolean) ? changed : undefined;
+  }
+
+  private async updateOne(path: string, pass: Pass): Promise<void> {
+    const [from, to] = [`${pass.source.from}/${path}`, `${this.to}/${path}`];
+    const [original, copy] = [stat(from), stat(to)];
+    if (!original || (!pass.source.dependency && pass.omits?.({ ...pass.source, path }, original))) return remove(to);
+    const same = copy && pass.inodes.get(path) === inodesOf(original, copy);
+    if (same && original.isDirectory() && copy.isDirectory()) return this.updateFolder(path, original, copy, pass);
+    if (same && original.ctimeMs < this.since.original && copy.ctimeMs < this.since.copy) return;
+    this.wrote = true;
+    await remove(to);
+    await this.copy(path, original, pass);
+  }
+
+  private async updateFolder(path: string, original: Stats, copy: Stats, pass: Pass): Promise<void> {
+    if (pass.changed?.has(path) === false) return;
+    await shareThread();
+    const to = `${this.to}/${path}`;
+    if (copy.mode !== (original.mode | 0o700)) chmodSync(bytes(to), original.mode | 0o700);
+    const [wanted, present] = [new Set(namesIn(`${pass.source.from}/${path}`)), new Set(namesIn(to))];
+    for (const name of new Set([...wanted, ...present])) {
+      const inner = `${path}/${name}`;
+      if (wanted.has(name) && present.has(name) && pass.changed?.has(inner) === false) continue;
+      await this.updateOne(inner, pass);
+    }
+    // Or else each later search would find the folder again.
+    if (copy.ctimeMs > this.since.copy) this.wrote = true;
+  }
+
+  private async copy(path: string, original: Stats, pass: Pass): Promise<void> {
+    const [from, to] = [`${pass.source.from}/${path}`, `${this.to}/${path}`];
+    await shareThread();
+    if (original.isDirectory() && pass.source.dependency && isText(path)) return this.copyPackages(path, pass);
+    if (original.isDirectory()) {
+      mkdirSync(bytes(to), original.mode | 0o700);
+      for (const name of namesIn(from)) await this.updateOne(`${path}/${name}`, pass);
+    } else if (original.isSymbolicLink()) {
+      const text = linkText(from);
+      if (text) symlinkSync(bytes(pass.repointer?.target(text) ?? text), bytes(to));
+    } else if (original.isFile()) {
+      if (original.size > LARGE_FILE && isText(path)) await cp(from, to);
+      else ifReadable(() => copyFileSync(bytes(from), bytes(to), constants.COPYFILE_FICLONE));
+      const time = Math.min(original.mtimeMs, pass.latest?.(pass.source) ?? Infinity);
+      ifReadable(() => utimesSync(bytes(to), original.atimeMs / 1000, time / 1000));
+      if (pass.source.dependency) pass.repointer?.installed(to);
+    }
+    pass.inodes.set(path, inodesOf(original, stat(to)));
+  }
+
+  private async copyPackages(path: string, pass: Pass): Promise<void> {
+    const { source, repointer, inodes } = pass;
+    const folders = new Map<string, Stats>();
+    const links: string[] = [];
+    const files: string[] = [];
+    const survey = async (folder: string): Promise<void> => {
+      await shareThread();
+      const found = stat(`${source.from}/${folder}`);
+      if (found) folders.set(folder, found);
+      for (const child of children(`${source.from}/${folder}`)) {
+        if (child.isDirectory()) await survey(`${folder}/${child.name}`);
+        else (child.isSymbolicLink() ? links : files).push(`${this.to}/${folder}/${child.name}`);
+      }
+    };
+    await Promise.all([cp(`${source.from}/${path}`, `${this.to}/${path}`), survey(path)]);
+    for (const [folder, original] of folders) {
+      const copy = stat(`${this.to}/${folder}`);
+      if (copy) makeWritable(`${this.to}/${folder}`, copy);
+      inodes.set(folder, inodesOf(original, copy));
+      await shareThread();
+    }
+    for (const link of links) repointer?.link(link);
+    for (const file of files) repointer?.installed(file);
+  }
+}
+
+function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
+  return groups;
+}

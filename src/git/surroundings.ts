@@ -1,0 +1,67 @@
+/**
+ * A worktree lies at `SLOT/<the checkout's whole path>`. Each folder above it holds a link for every other entry of the
+ * real folder, so that `../shared` reaches what it does from the checkout. Paths are raw.
+ */
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { makeWritable, namesIn, remove, shareThread, stat } from './disk.ts';
+import { bytes } from './git.ts';
+import { linkText, Repointer } from './repoint.ts';
+
+/** The most entries that are all linked: in the folder that holds the checkout, and in one further up. */
+const MOST_LINKS = { beside: 5000, above: 200 };
+
+/** What tools look for on their way up. In a folder with too many entries, only these are linked. */
+const LOOKED_FOR = /^(\.[a-z][a-z.-]*|node_modules|[a-z.-]+\.(jsonc?|toml|ya?ml|[cm]?js|ini|cfg|lock|work|props))$/i;
+
+const stateOf = (folder: string): string => {
+  const found = stat(folder);
+  return `${found?.ino} ${found?.ctimeMs}`;
+};
+
+export class Surroundings {
+  private readonly states = new Map<string, string>();
+
+  constructor(
+    private readonly slot: string,
+    private readonly checkout: string,
+  ) {}
+
+  /** Makes the folders and the links, or puts them right. `path` is the checkout, or a folder above it. */
+  async update(path = this.checkout): Promise<void> {
+    const folder = dirname(path);
+    if (folder !== path) await this.update(folder);
+    const own = join(this.slot, path).replace(/\/$/, '');
+    const found = stat(own);
+    if (found?.isDirectory()) makeWritable(own, found);
+    else {
+      await remove(own);
+      mkdirSync(bytes(own));
+    }
+    if (folder !== path) await this.link(folder, path);
+  }
+
+  private async link(folder: string, next: string): Promise<void> {
+    const own = join(this.slot, folder);
+    const real = stateOf(folder);
+    if (this.states.get(folder) === `${real} ${stateOf(own)}`) return;
+    const all = namesIn(folder);
+    const most = next === this.checkout ? MOST_LINKS.beside : MOST_LINKS.above;
+    const wanted = new Set(all.length > most ? all.filter((name) => LOOKED_FOR.test(name)) : all);
+    // Through a `.git`, git would find a repository of the user's once the worktree had lost its own.
+    wanted.delete('.git');
+    const repointer = new Repointer([this.checkout], join(this.slot, this.checkout));
+    for (const name of new Set([...wanted, ...namesIn(own)])) {
+      const [entry, link] = [join(folder, name), join(own, name)];
+      if (name === basename(next) || entry === dirname(this.slot)) continue;
+      // A link is copied, since it may be another name for the checkout.
+      const text = wanted.has(name) ? linkText(entry) : undefined;
+      const target = text ? repointer.target(text) : entry;
+      if (wanted.has(name) && linkText(link) === target) continue;
+      await remove(link);
+      if (wanted.has(name)) symlinkSync(bytes(target), bytes(link));
+      await shareThread();
+    }
+    this.states.set(folder, `${real} ${stateOf(own)}`);
+  }
+}
