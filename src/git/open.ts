@@ -65,7 +65,7 @@ export async function openCheckout(start: string, options: CheckoutOptions): Pro
   const location = await locate(cwd);
   await checkLfs(location);
   checkSettings(cwd, location.root, options.settings);
-  const folder = makePoolFolder();
+  const folder = makePoolFolder(location.root);
   return new GitUserCheckout(
     new Pool(openRepo(location, options.run, folder), folder, relative(location.root, cwd), options),
   );

@@ -1,7 +1,7 @@
 /** Every agent and script runs through `runJob`: judges, resolvers and checks too. */
 import { interruptionOf } from '../core/signals.ts';
 import { type Cause, isProblem, type Problem, refused, SUCCEEDED, within } from '../core/verdict.ts';
-import type { Change } from '../git/types.ts';
+import type { Change, Checkout, Worktree } from '../git/types.ts';
 import type { EntryOf } from '../journal/events.ts';
 import { openJobBudget } from '../models/job-budget.ts';
 import type { Check } from '../plan/nodes.ts';
@@ -82,6 +82,10 @@ function verdictOf(answer: Answer, mask: (text: string) => string): Problem | ty
   return { status: answer.status, cause: answer.fatal ?? CAUSES[answer.status], reason: mask(answer.reason) };
 }
 
+/** In a worktree, that takes in the ignored files which the agent means to land. */
+const treeOf = async (checkout: Checkout, worktree: Worktree | undefined): Promise<string> =>
+  worktree ? (await worktree.capture()).change.tree : checkout.snapshot();
+
 /** Hands a job to the run's executor, journals it, and masks all that it gives back. */
 async function execute(step: Step, request: JobRequest, input: Input): Promise<JobResult> {
   const { run, path } = step;
@@ -112,7 +116,7 @@ async function execute(step: Step, request: JobRequest, input: Input): Promise<J
   const value = { output: mask(answer.text), stderr: mask(answer.stderr ?? ''), exitCode: answer.exitCode ?? null };
   const more = { conversation: answer.conversation, denied: answer.status === 'succeeded' ? answer.denied : undefined };
   // If this snapshot cannot be taken, the step's own fails too, and says why.
-  const tree = await watched?.snapshot().catch(() => undefined);
+  const tree = watched && (await treeOf(watched, workspace.worktree).catch(() => undefined));
   const change: Change | undefined = base && tree ? { base, tree } : undefined;
   run.emit({
     type: 'job.end',

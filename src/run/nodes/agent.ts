@@ -1,6 +1,7 @@
 import { relative } from 'node:path';
 import { workPath } from '../../core/path.ts';
 import { failed, type Problem } from '../../core/verdict.ts';
+import { prompt } from '../../language/prompts.ts';
 import type { AgentNode } from '../../plan/nodes.ts';
 import { policyFor, scopeViolation } from '../../policy/policy.ts';
 import type { AgentJob } from '../../runtimes/types.ts';
@@ -48,9 +49,15 @@ async function checkWork(step: Step, { agent }: AgentJob, denied: string[] = [])
   return violation ? failed('scope', violation) : undefined;
 }
 
+/** A writer's `git diff` starts empty, and its task may be about what it would have shown. */
+function withWorkspaceNote(job: AgentJob, { run, context }: Step): AgentJob {
+  const told = context.workspace.worktree?.uncommitted && !job.agent.readonly && !run.resources.remote;
+  return told ? { ...job, prompt: `${job.prompt}\n\n${prompt('uncommitted')}` } : job;
+}
+
 export default async function agent(node: AgentNode, step: Step, input: Input): Promise<Result> {
   const { role, timeout, parallel } = node;
-  const job = agentJob(node, step, input);
+  const job = withWorkspaceNote(agentJob(node, step, input), step);
   const request = { job, role, timeout, agent: { planned: node.agent, task: taskText(step, node.task), parallel } };
   const { conversation, denied, ...result } =
     (await earlierAnswer(step, input)) ?? (await runJob(step, request, input));
