@@ -45,7 +45,7 @@ test('apply takes only one attempt of a step, however often it is called', async
 });
 
 test('apply rescues what a killed run held: one of its attempts, and work that was waiting to land', async () => {
-  const file = team([`mktemp try.XXXXXX; touch "$TMPDIR/tried-\${PWD##*/}"; ${waitFor('over')}`, waitFor('writing')]);
+  const file = team([`mktemp try.XXXXXX; mktemp "$TMPDIR/tried-XXXXXX"; ${waitFor('over')}`, waitFor('writing')]);
   file.steps[0].bestOf = 2;
   file.agents.w1.command += '; touch waited';
   file.steps.push({ needs: [], run: `touch "$TMPDIR/writing"; ${waitFor('over')}` });

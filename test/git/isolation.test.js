@@ -102,8 +102,8 @@ test.each([
 test('work that cannot be put under a ref stays in a worktree, whose path is printed', async () => {
   const p = project({ 'team.yaml': team(['echo work > a; exit 1']) });
   p.git('update-ref', 'refs/pancode', 'HEAD');
-  const { code, stderr } = await p.run();
-  const [worktree] = p.git('worktree', 'list').split('\n')[1].split(' ');
+  const { code, stderr, json } = await p.run();
+  const [{ worktree }] = json.kept;
   expect([code, stderr, p.sh(`cat ${worktree}/a`)]).toEqual([1, expect.stringContaining(worktree), 'work\n']);
 });
 

@@ -73,7 +73,7 @@ function traitsOf({ kind, keys, harsh, variant }) {
 const editScript = ({ has }) => `
 line="$1 $2 $3\${MARK:+ $MARK}"
 for file in "out-$1-$2.txt" ${has.onConflict ? 'shared.txt' : ''}; do
-  if [ -d .git ] && grep -qsx "$line" "$file"; then continue; fi
+  if [ ! -e .git/objects/info/alternates ] && grep -qsx "$line" "$file"; then continue; fi
   echo "$line" >> "$file"
 done
 ${log('edit')}

@@ -66,6 +66,7 @@ describe("a sub-team's workspace", () => {
   const workspace = { link: ['linked'], copy: ['copied'], setup: 'echo 3 > made' };
   const files = { '.gitignore': 'linked\ncopied\nmade\n', linked: '1\n', copied: '2\n' };
   const look = 'for f in linked copied made; do [ ! -e $f ] || echo "$f $(cat $f)$([ ! -L $f ] || echo @)"; done';
+  const copies = 'linked 1\ncopied 2';
   const provided = 'linked 1@\ncopied 2\nmade 3';
 
   test.each([
@@ -77,7 +78,7 @@ describe("a sub-team's workspace", () => {
     const steps = [outside('before'), sub, outside('after')];
     const p = withTeam({ steps }, { ...files, 'sub.yaml': { workspace, ...inner } });
     const seen = stepsOf(await p.run(flags));
-    expect([seen.before.output, seen.sub.output, seen.after.output]).toEqual(['', provided, '']);
+    expect([seen.before.output, seen.sub.output, seen.after.output]).toEqual([copies, provided, copies]);
     expect([p.git('status', '--porcelain'), p.exists('made')]).toEqual(['', false]);
   });
 
