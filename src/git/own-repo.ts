@@ -1,18 +1,19 @@
 /**
  * The repository in a worktree's `.git`. It is for the step alone: it borrows objects and starts with copies of all
- * else, so nothing done to it reaches the user's. Pancode writes its files directly, which takes a tenth of the time
- * that git would, and never runs git with its settings.
+ * else, so nothing done to it reaches the user's. pancode writes its files directly, which spares each step several
+ * processes, and never runs git with its settings.
  */
 import { createHash } from 'node:crypto';
-import { appendFileSync, copyFileSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { statOf } from '../core/files.ts';
-import { children, filesIn, ifReadable, namesIn, remove, stat } from './disk.ts';
+import { filesIn, ifReadable, namesIn, remove, stat } from './disk.ts';
 import { copyIndex } from './files.ts';
 import { bytes, toRaw } from './git.ts';
+import { Layout } from './layout.ts';
 import type { Refs } from './refs.ts';
-import { linkText, type Repointer } from './repoint.ts';
+import type { Repointer } from './repoint.ts';
 import type { Repo } from './types.ts';
 import { configText, type Setting } from './user-config.ts';
 
@@ -36,20 +37,6 @@ export interface RepoContent {
   repointer: Repointer;
 }
 
-/** Copies a few small files. `from` may be a link, as `hooks` often is. Paths are raw. */
-function copyTree(from: string, to: string, repointer: Repointer): void {
-  const text = linkText(from);
-  const found = stat(from);
-  if (!found || stat(to)) return;
-  if (text) symlinkSync(bytes(repointer.target(text)), bytes(to));
-  else if (found.isFile()) copyFileSync(bytes(from), bytes(to));
-  else if (found.isDirectory()) {
-    mkdirSync(bytes(to));
-    const used = children(from).filter(({ name }) => !name.endsWith('.sample'));
-    for (const { name } of used) copyTree(`${from}/${name}`, `${to}/${name}`, repointer);
-  }
-}
-
 const pattern = (path: string): string => `/${path.replace(/[\\*?[ ]/g, '\\$&').replaceAll('\n', '?')}\n`;
 
 export class OwnRepo {
@@ -64,22 +51,20 @@ export class OwnRepo {
     return join(this.gitDir, 'index');
   }
 
-  /** Makes it anew, with no index. */
+  /** Makes it as good as new, with no index. */
   async create({ head, refs, alternates, settings, excluded, repointer }: RepoContent): Promise<void> {
-    await remove(toRaw(this.gitDir));
-    for (const folder of ['objects/info', 'refs', 'info']) mkdirSync(join(this.gitDir, folder), { recursive: true });
-    const copy = (from: string, name: string): void =>
-      copyTree(toRaw(join(from, name)), toRaw(join(this.gitDir, name)), repointer);
-    for (const name of COPIED_PER_CHECKOUT) copy(this.repo.location.gitDir, name);
-    for (const name of COPIED) copy(this.repo.gitDir, name);
-
+    const layout = new Layout();
+    for (const name of COPIED) layout.copy(toRaw(join(this.repo.gitDir, name)), name, repointer);
+    for (const name of COPIED_PER_CHECKOUT) layout.copy(toRaw(join(this.repo.location.gitDir, name)), name, repointer);
     const named = [...refs].filter(([name]) => name !== 'HEAD');
-    this.write('HEAD', `${head}\n`);
-    this.write('packed-refs', named.map(([name, id]) => `${id} ${name}\n`).join(''));
-    this.write('objects/info/alternates', toRaw(`${alternates.join('\n')}\n`));
-    this.write('config', configText(settings.map(([key, value]) => [key, value && repointer.text(value)])));
     const rules = ifReadable(() => readFileSync(join(this.repo.gitDir, 'info/exclude'), 'latin1'));
-    this.write('info/exclude', `${rules ?? ''}\n${excluded.map(pattern).join('')}`);
+    layout.folder('refs/pancode');
+    layout.file('HEAD', `${head}\n`);
+    layout.file('packed-refs', named.map(([name, id]) => `${id} ${name}\n`).join(''));
+    layout.file('objects/info/alternates', toRaw(`${alternates.join('\n')}\n`));
+    layout.file('config', configText(settings.map(([key, value]) => [key, value && repointer.text(value)])));
+    layout.file('info/exclude', `${rules ?? ''}\n${excluded.map(pattern).join('')}`);
+    await layout.writeTo(toRaw(this.gitDir));
   }
 
   private write(name: string, raw: string): void {
@@ -112,9 +97,12 @@ export class OwnRepo {
     for (const name of ['HEAD', UNCOMMITTED]) this.write(name, `${id}\n`);
   }
 
+  /** What was set aside before takes its place, for `create` to use again. */
   async setAside(): Promise<void> {
-    await remove(toRaw(this.aside));
-    if (statOf(this.gitDir)?.isDirectory()) renameSync(this.gitDir, this.aside);
+    if (!statOf(this.gitDir)?.isDirectory()) return remove(toRaw(this.aside));
+    renameSync(this.gitDir, `${this.aside}.new`);
+    if (statOf(this.aside)) renameSync(this.aside, this.gitDir);
+    renameSync(`${this.aside}.new`, this.aside);
   }
 
   /** Puts the history that was set aside into the repository that `create` has just made. */

@@ -10,7 +10,7 @@ export type Setting = [key: string, value: string | undefined];
 /** These say where the user's files are, or how their own git folder is laid out. Includes are already followed. */
 const NOT_TAKEN = /^(core\.(worktree|bare)|extensions\.(worktreeconfig|refstorage)|include(if\..*)?\.path)$/;
 
-/** Pancode reads a worktree's index from outside its repository, and nothing may go on there after the step. */
+/** pancode reads a worktree's index from outside its repository, and nothing may go on there after the step. */
 const FIXED: Setting[] = [
   ['core.bare', 'false'],
   ['core.splitindex', 'false'],

@@ -94,6 +94,15 @@ describe('its ignored files', () => {
     expect(p.sh('cat node_modules/*/lib/x .pnp.cjs')).toBe('112');
   });
 
+  test('a copy that takes long shows progress', async () => {
+    const p = installed();
+    p.write({ '../bin/cp': `#!/bin/sh\nuntil [ -e "${p.tmp}/shown" ]; do sleep 0.05; done; exec /bin/cp "$@"\n` });
+    p.sh('chmod +x ../bin/cp');
+    p.env.PATH = `${p.path('../bin')}:${p.env.PATH}`;
+    await (await open(p)).fork({ progress: (message) => p.write({ '../tmp/shown': message }) });
+    expect(p.read('../tmp/shown')).toBe('copying node_modules, out, src/a.log into a worktree');
+  });
+
   test('a build of the parent never looks newer than the sources', async () => {
     const p = installed();
     const checkout = await open(p);
