@@ -87,7 +87,18 @@ export function planText(plan: Plan): string {
   return `${head.join('')}\n${table(['STEP', 'AFTER', 'DOES'], rowsOf(plan.steps, ''))}`;
 }
 
-export const planJson = (plan: Plan): string => json({ ...plan, budget: ceilingOf(plan.budget) });
+/** A step as `plan --json` shows it. A sub-team's limits are those that hold for it. */
+function stepJson({ reads: _reads, ...step }: PlannedStep, around: Plan['limits']): object {
+  if ('steps' in step) return { ...step, steps: step.steps.map((inner) => stepJson(inner, around)) };
+  if (!('plan' in step)) return step;
+  const own = step.plan.limits;
+  const concurrency = Math.min(own.concurrency, around.concurrency);
+  const limits = { ...own, concurrency, maxDepth: Math.min(own.maxDepth, around.maxDepth) };
+  return { ...step, plan: { ...step.plan, limits, steps: step.plan.steps.map((inner) => stepJson(inner, limits)) } };
+}
+
+export const planJson = (plan: Plan): string =>
+  json({ ...plan, budget: ceilingOf(plan.budget), steps: plan.steps.map((step) => stepJson(step, plan.limits)) });
 
 export const leftOutText = (paths: string[]): string =>
   `worktrees will lack ${listed(paths)}, since at most 1 GB of ignored files is copied; name what the steps need in \`workspace.copy\` or \`workspace.link\``;

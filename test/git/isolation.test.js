@@ -58,18 +58,18 @@ test('a resolver that leaves the markers lands nothing', async () => {
 });
 
 test("the user's index, stash and edits, those made during the run too, are intact", async () => {
-  const script = `git status --short > "$TMPDIR/seen"; ${meet('agent', 2)}; sed -i 20s/.*/agent/ a; echo agent >> new`;
+  const seen = '{ git status --short; git diff --name-only HEAD^ pancode/uncommitted; } > "$TMPDIR/seen"';
+  const script = `${seen}; ${meet('agent', 2)}; sed -i 20s/.*/agent/ a; echo agent >> new`;
   const p = project({ a: lines(20), b: 'b\n', 'team.yaml': team([script]) });
   p.sh('echo stashed > b; git stash -q; git branch other; sed -i 1s/.*/staged/ a; git add a');
   p.sh('sed -i 5s/.*/unstaged/ a; echo untracked > new');
-  const status = p.sh('git status --short');
   const before = gitState(p);
   const run = p.run();
   await until(() => existsSync(join(p.tmp, 'met-agent')));
   p.sh(`sed -i 10s/.*/meanwhile/ a; echo late > late; ${meet('user', 2)}`);
   expect(await run).toMatchObject({ code: 0 });
   expect(gitState(p)).toBe(before);
-  expect(p.sh('cat "$TMPDIR/seen"')).toBe(status);
+  expect(p.sh('cat "$TMPDIR/seen"')).toBe('a\nnew\n');
   expect(p.sh('grep -v line a; cat new late')).toBe('staged\nunstaged\nmeanwhile\nagent\nuntracked\nagent\nlate\n');
 });
 

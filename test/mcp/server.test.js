@@ -111,7 +111,7 @@ test('cancelling a call, or stoprun, ends that run and no other', async () => {
   await until(() => logOf(p).length === 1);
   const second = call('dispatch_agent', { task: 'Two.' });
   await until(() => logOf(p).length === 2);
-  expect(p.sh('find "$TMPDIR" -name .git | wc -l').trim()).toBe('1');
+  expect(p.sh('find "$TMPDIR" -name .git | wc -l').trim()).toBe('2');
   cancel.abort();
   expect(await first).toBe('cancelled');
   await until(async () => (await statuses()) === 'running stopped');

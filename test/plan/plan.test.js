@@ -106,7 +106,7 @@ steps:
     'own-tree': 'retry',
   });
   const { sub, 'sub-alone': alone } = field(planned, 'plan');
-  expect([sub.steps[0].isolate, alone.steps[0].isolate]).toEqual(['implied', undefined]);
+  expect([sub.steps[0].isolate, alone.steps[0].isolate]).toEqual(['implied', 'writer']);
 });
 
 test('a team that uses the language fully has no mistake', () => {

@@ -264,7 +264,6 @@ test.each(sample.map((one) => [titleOf(one), one]))('%s', async (_, one) => {
   expect((json.usage.costUsd ?? json.usage.knownUsd ?? 0) + 1e-9).toBeGreaterThanOrEqual(billFor(p.server.requests));
   // Worktrees that are slow to delete are finished in the background.
   await until(() => processesOf(p).length === 0, 5000);
-  expect(p.git('worktree', 'list').split('\n')).toHaveLength(1);
   const pools = readdirSync(p.tmp).filter((name) => name.startsWith('pancode-'));
   expect(pools.flatMap((pool) => readdirSync(join(p.tmp, pool)))).toEqual([]);
 });

@@ -21,7 +21,7 @@ test.each([
 
 test('a conflict is redone on the files as they are, and never from the cache', async () => {
   // The cache sees neither of these variables, nor what the user changes during a run.
-  const userEdit = (variable) => `[ -z "$${variable}" ] || echo "$${variable}" > "$CHECKOUT/source"`;
+  const userEdit = (variable) => `[ -z "$${variable}" ] || echo "$${variable}" > "$TMPDIR/../work/source"`;
   const steps = [
     { run: userEdit('BEFORE'), isolate: true },
     {
@@ -32,7 +32,7 @@ test('a conflict is redone on the files as they are, and never from the cache', 
     },
   ];
   const p = withTeam({ steps }, { source: 'old\n' });
-  const run = async (env) => [(await p.run([], { env: { CHECKOUT: p.dir, ...env } })).code, p.read('copy')];
+  const run = async (env) => [(await p.run([], { env: { PANCODE_SANDBOX: 'off', ...env } })).code, p.read('copy')];
   expect(await run({ DURING: 'first' })).toEqual([0, 'first\n']);
   p.sh('git checkout -q source; rm copy');
   expect(await run({ BEFORE: 'second' })).toEqual([0, 'second\n']);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { logOf, stepsOf, waitFor, withTeam } from '../support/teams.js';
-import { log } from './support.js';
+import { HOLD, log, runAndEdit } from './support.js';
 
 const plain = { git: false };
 const sub = { id: 'sub', team: 'sub.yaml' };
@@ -83,8 +83,8 @@ describe("a sub-team's workspace", () => {
   });
 
   test('holds where the merged files are verified', async () => {
-    const steps = [{ run: 'touch work "$CHECKOUT/mine"', verify: log('$(echo $(ls made mine 2>/dev/null))') }];
+    const steps = [{ run: `touch work; ${HOLD}`, verify: log('$(echo $(ls made mine 2>/dev/null))') }];
     const p = withTeam({ steps: [sub] }, { ...files, 'sub.yaml': { workspace, steps } });
-    expect([(await p.run([], { env: { CHECKOUT: p.dir } })).code, logOf(p)]).toEqual([0, ['made mine']]);
+    expect([(await runAndEdit(p, { mine: '' })).code, logOf(p)]).toEqual([0, ['made mine']]);
   });
 });

@@ -93,7 +93,7 @@ test('a run that was resumed for a failure, a revision and an approval is replay
 });
 
 test('races end as they did: the same attempt wins, and the same step meets the conflict', async () => {
-  const landed = 'until grep -q fast "$HERE/shared"; do sleep 0.02; done';
+  const landed = 'until grep -q fast "$TMPDIR/../work/shared"; do sleep 0.02; done';
   const agents = {
     slow: agent(`touch "$TMPDIR/forked"; ${landed}; echo slow >> shared`),
     fast: agent(`${waitFor('forked')}; echo fast >> shared`),
@@ -109,7 +109,7 @@ test('races end as they did: the same attempt wins, and the same step meets the 
     { id: 'race', agent: 'racer', task: 'Go.', bestOf: 2, verify: 'test -e prize' },
   ];
   const p = withTeam({ agents, steps }, { shared: 'start\n' });
-  const { code, stderr } = await p.run([], { env: { HERE: p.dir } });
+  const { code, stderr } = await p.run([], { env: { PANCODE_SANDBOX: 'off' } });
   expect(code, stderr).toBe(0);
   const { answers, expect: wanted } = await replay(p);
   expect(

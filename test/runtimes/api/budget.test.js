@@ -46,6 +46,7 @@ test.each(['anthropic', 'openai', 'responses', 'google'])(
     expect(code).toBe(4);
     expect(input + output).toBeLessThanOrEqual(150_000);
     expect(input + output).toBeGreaterThanOrEqual(120_000);
+    await p.pancode(['apply', 'last']);
     expect(p.exists('0.txt')).toBe(true);
   },
 );

@@ -94,12 +94,13 @@ test('edits are exact, and keep line endings, the BOM and other encodings', asyn
       [edit('latin.txt', '1', '2'), /not UTF-8/],
       [write('new/deep/file.txt'), 'Wrote new/deep/file.txt.'],
       [read('missing'), 'Error: missing does not exist'],
+      [bash('mkfifo pipe'), /.*/],
       [read('pipe'), 'Error: pipe is not a regular file'],
       [call('read', { file: 'dos.txt' }), /required property 'path'.*additional properties file/],
       [call('write', '{"path": '), 'Error: the input is not a JSON object'],
       [call('teleport'), /no tool teleport; yours are: read, /],
     ],
-    { files, prepare: 'mkfifo pipe' },
+    { files },
   );
   expect(p.read('dos.txt')).toBe('\uFEFF$&\r\nnew\r\nb\r\nc\r\n');
   expect(p.read('dos2.txt')).toBe('\uFEFFy\r\nz\r\n');
