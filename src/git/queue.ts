@@ -5,25 +5,25 @@
  *   fails is tried in parts, so a landing fails only on its own account.
  * - A merged tree is applied only when it has passed the check of every landing in it. Checks run while the checkout is
  *   free, so if it has moved meanwhile the group is merged and checked again; `stillPasses` has the one exception.
+ * - Groups land in order, but a group's checks start at once, on the tree that those ahead of it will leave if they land.
+ *   If they do not, it goes back to wait. Landings whose check is running wait too, and so become the next group.
  * - `record` is called before any file is touched, and again to cancel if none was.
  * - Every landing ends exactly once, and none is withdrawn while it is being merged or checked.
  */
-import { EventEmitter, once } from 'node:events';
 import type { Access } from './access.ts';
 
 import { edits } from './trees.ts';
 import type { Change, Landed, Landing, Repo } from './types.ts';
+import { WaitingRoom } from './waiting-room.ts';
 
 /** How often a group is merged again because the checkout moved under it. */
 const ROUNDS = 8;
-/** The milliseconds for which a check waits for one more landing to share it: a tenth of the last check, within these. */
-const PATIENCE = { least: 200, most: 3000 };
 
 interface Request extends Landing {
   /** It is being merged or verified, and cannot be withdrawn until that is over. */
   busy?: boolean;
   ended?: boolean;
-  /** How its check failed, by the tree that it was run on. */
+  /** How its check failed, or undefined if it passed, by the tree that it was run on. */
   failures: Map<string, unknown>;
   end(result: Landed | Promise<never>): void;
 }
@@ -33,12 +33,23 @@ interface Group {
   requests: Request[];
   /** The checkout's tree, and the merge, when they last passed their checks. */
   passed?: Change;
+  /** The checkout's tree once they have landed together. */
+  landed?: string;
   /** The files that have changed under a check. */
   volatile: Set<string>;
 }
 
+/** What the groups in the queue will leave if they all land. */
+interface Forecast {
+  tree?: string;
+  /** Nothing can be foreseen beyond them. */
+  closed: boolean;
+}
+
 /** How a group ends if it is one landing. `keys` are those of the checks that failed. */
 type Setback = { ending: Landed; keys?: string[] };
+
+const groupOf = (requests: Request[]): Group => ({ requests, volatile: new Set() });
 
 const conflict = (files: string[], reason: string): Landed => ({ status: 'conflict', files, reason });
 
@@ -52,11 +63,13 @@ function partsOf(requests: Request[], keys: string[] = []): Request[][] {
 }
 
 export class Queue {
-  private readonly waiting: Request[] = [];
-  private readonly expected = new Set<{ key: string }>();
-  private readonly events = new EventEmitter();
+  private readonly room = new WaitingRoom<Request>();
+  /** The groups that have left the waiting room and have yet to end, in order. */
+  private readonly ahead = new Set<Group>();
+  private lastEnded: Promise<void> = Promise.resolve();
+  /** Absent once one of them has not landed as foreseen. */
+  private forecast?: Forecast;
   private draining = false;
-  private lastCheck = 0;
 
   constructor(
     private readonly repo: Repo,
@@ -64,12 +77,7 @@ export class Queue {
   ) {}
 
   expect(key: string): () => void {
-    const expectation = { key };
-    this.expected.add(expectation);
-    return () => {
-      this.expected.delete(expectation);
-      this.events.emit('news');
-    };
+    return this.room.expect(key);
   }
 
   async land(landing: Landing): Promise<Landed> {
@@ -90,41 +98,76 @@ export class Queue {
         },
       };
       signal?.addEventListener('abort', withdraw);
-      this.waiting.push(request);
-      this.events.emit('news');
-      if (!this.draining) void this.drain();
+      this.wait(request);
     });
+  }
+
+  private wait(...requests: Request[]): void {
+    this.room.add(...requests);
+    if (!this.draining) void this.drain();
   }
 
   private async drain(): Promise<void> {
     this.draining = true;
-    while (this.waiting.length > 0) {
+    while (!this.room.isEmpty) {
       await this.access.writersDone();
-      await this.gather();
-      const requests = this.waiting.splice(0);
-      const changes = requests.map(({ change }) => change);
-      // A change that cannot be read fails by itself, when it is merged.
+      const group = groupOf(await this.room.take((request) => this.mayGo(request)));
+      const changes = group.requests.map(({ change }) => change);
+      // A change that cannot be read fails by itself, when its group is settled.
       await this.access.cover(changes, { waiting: true }).catch(() => {});
-      await this.settle(requests);
+      await this.send(group);
     }
     this.draining = false;
   }
 
-  /** Waits while landings that would share a check keep coming. */
-  private async gather(): Promise<void> {
-    const patience = Math.round(Math.min(Math.max(this.lastCheck / 10, PATIENCE.least), PATIENCE.most));
-    const awaits = (key: string): boolean =>
-      [...this.expected].filter((other) => other.key === key).length >
-      this.waiting.filter(({ verify }) => verify?.key === key).length;
-    while (this.waiting.some(({ verify, ended }) => verify && !ended && awaits(verify.key))) {
-      const news = await once(this.events, 'news', { signal: AbortSignal.timeout(patience) }).catch(() => undefined);
-      if (!news) return;
+  private mayGo({ verify }: Request): boolean {
+    if (this.ahead.size === 0) return true;
+    const sharers = [...this.ahead]
+      .flatMap(({ requests }) => requests)
+      .filter((one) => one.verify?.key === verify?.key);
+    return this.forecast?.closed === false && (!verify || sharers.length === 0);
+  }
+
+  /** Starts the group's checks on the tree that it is likely to land on, and settles it when its turn comes. */
+  private async send(group: Group): Promise<void> {
+    const leads = this.ahead.size === 0;
+    if (leads) this.forecast = { closed: !group.requests.some(({ verify }) => verify) };
+    const forecast = this.forecast ?? { closed: true };
+    // What goes wrong from here on happens again when the group is settled, and is dealt with there.
+    const merged = forecast.closed ? undefined : await this.foresee(group, forecast.tree).catch(() => undefined);
+    if (merged) forecast.tree = merged.tree;
+    else forecast.closed = true;
+    const check = async (): Promise<void> => {
+      if (merged) await this.verify(group, merged).catch(() => {});
+      if (this.pause(group.requests)) group.passed = undefined;
+      if (!group.passed) forecast.closed = true;
+    };
+
+    this.ahead.add(group);
+    this.lastEnded = Promise.all([check(), this.lastEnded]).then(async () => {
+      const hasTurn = leads || (merged && this.forecast === forecast);
+      if (hasTurn) await this.settle(group);
+      if (!merged || group.landed !== merged.tree) this.forecast = undefined;
+      this.ahead.delete(group);
+      this.wait(...(hasTurn ? [] : group.requests.filter(({ ended }) => !ended)));
+    });
+  }
+
+  /** Merges the group into `onto`, or with none into the checkout's tree. Gives nothing if it does not all fit. */
+  private async foresee({ requests }: Group, onto: string | undefined): Promise<Change | undefined> {
+    for (const request of requests) request.busy = true;
+    const base = onto ?? (await this.access.snapshot());
+    let tree = base;
+    for (const { change, ended } of requests) {
+      const merged = ended ? undefined : await this.repo.merge(change, tree);
+      if (!merged || merged.conflicts.length > 0) return undefined;
+      tree = merged.tree;
     }
+    return { base, tree };
   }
 
   /** Ends each of these landings, or sends it back to wait. */
-  private async settle(requests: Request[]): Promise<void> {
-    const group: Group = { requests, volatile: new Set() };
+  private async settle(group: Group): Promise<void> {
     let setback: Setback | undefined;
     try {
       for (let round = 1; !setback && group.requests.length > 0; round++) {
@@ -143,7 +186,7 @@ export class Queue {
     }
     const [first, second] = group.requests;
     if (setback && !second) first?.end(setback.ending);
-    for (const part of second ? partsOf(group.requests, setback?.keys) : []) await this.settle(part);
+    for (const part of second ? partsOf(group.requests, setback?.keys) : []) await this.settle(groupOf(part));
   }
 
   /** Lets these be withdrawn again. Gives true if one was waiting for that. */
@@ -157,14 +200,14 @@ export class Queue {
   /** The last landing with each check runs it. So when the first half of a group lands, the rest is known to fail. */
   private async verify(group: Group, merged: Change): Promise<Setback | undefined> {
     const runners = new Map(group.requests.flatMap((one) => (one.verify ? [[one.verify.key, one]] : [])));
-    const began = performance.now();
     const results = await Promise.allSettled(
       [...runners.values()].map(async ({ verify, failures }) => {
-        const failure = failures.get(merged.tree) ?? (await verify?.run(merged));
-        failures.set(merged.tree, failure);
+        if (failures.has(merged.tree)) return;
+        const began = performance.now();
+        failures.set(merged.tree, await verify?.run(merged));
+        this.room.lastCheck = performance.now() - began;
       }),
     );
-    this.lastCheck = performance.now() - began;
     if (group.requests.some(({ signal }) => signal?.aborted)) return;
     for (const result of results) if (result.status === 'rejected') throw result.reason;
     const keys = [...runners.keys()].filter((key) => runners.get(key)?.failures.get(merged.tree));
@@ -196,6 +239,7 @@ export class Queue {
       for (const { request, base, tree } of applied ? [] : made.reverse())
         request.record({ base: tree, tree: base }, true);
     }
+    if (applied) group.landed = change.tree;
     for (const { request } of applied ? merges : []) {
       await request.afterwards?.();
       request.end({ status: 'landed', checked });
@@ -218,7 +262,7 @@ export class Queue {
       else {
         // What it conflicts with may yet fail to land.
         this.pause([request]);
-        this.waiting.push(request);
+        this.wait(request);
       }
     }
     group.requests = merges.map(({ request }) => request);

@@ -7,7 +7,8 @@ const ITEMS = 32;
 const BAD = ['5', '17', '29'];
 const names = Array.from({ length: ITEMS }, (_, at) => String(at));
 const COUNT = 'echo run >> "$TMPDIR/runs"';
-const BUSY = 'node -e "for (let n = 0; n < 1e9; n++);"';
+/** It keeps a core busy for about three seconds. */
+const BUSY = 'for round in {1..10}; do node -e "for (let n = 0; n < 1e9; n++);"; done';
 
 /** Each agent takes from half a second to a second and a half. */
 function team(verify, bad = []) {
@@ -28,7 +29,7 @@ async function count(title, verify, bad, most) {
 
 await count(`${ITEMS} items, one verify of a second`, 'sleep 1', [], 12);
 await count('The same, of which three are bad', 'sleep 1', BAD, 32);
-const { p, seconds } = await count('A verify that keeps a core busy', `${BUSY}; ${BUSY}; ${BUSY}`, [], 12);
-p.write({ 'once.yaml': { steps: [{ each: names, run: `${BUSY}; ${BUSY}; ${BUSY}` }] } });
+const { p, seconds } = await count('A verify that keeps a core busy', BUSY, [], 12);
+p.write({ 'once.yaml': { steps: [{ each: names, run: BUSY }] } });
 const { once } = await measure('That verify alone, once for each item', p, { once: [CLI, 'run', 'once.yaml'] }, 1);
 judge('times as long as verifying each item once', seconds / once.seconds, { most: 0.5 });

@@ -4,7 +4,7 @@ import { appendFileSync, mkdirSync, readdirSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { expect, test } from 'vitest';
 import { identityOf } from '../../src/process/identity.ts';
-import { project } from '../support/project.js';
+import { project, until } from '../support/project.js';
 import { gitWithStore } from '../support/store.js';
 import { land, lines, open, work } from './support.js';
 
@@ -76,6 +76,23 @@ test('those whose own checks pass land together, and the one whose check failed 
   const landings = changes.map((change, at) => land(checkout, change, { verify: checks[at] }));
   expect(await statuses(landings)).toEqual(['unverified', 'landed', 'landed']);
   expect(checks.map(({ seen }) => seen)).toEqual([['a b c d'], ['a b c d', 'a c d'], ['a b c d', 'a c d']]);
+});
+
+test.each([
+  ['lands', false, ['a b c']],
+  ['fails', true, ['a b c', 'a c']],
+])('a check starts on top of a slow one ahead of it, and counts only if that lands: it %s', async (_, fails, seen) => {
+  const { p, checkout, changes } = await prepared(['touch b', 'touch c']);
+  const quick = check(p, undefined, 'quick');
+  let second;
+  async function run() {
+    second = land(checkout, changes[1], { verify: quick });
+    await until(() => quick.seen.length > 0);
+    expect(p.exists('c')).toBe(false);
+    return fails ? 'it failed' : undefined;
+  }
+  const first = await land(checkout, changes[0], { verify: { key: 'slow', run } });
+  expect([first.status, (await second).status, quick.seen]).toEqual([fails ? 'unverified' : 'landed', 'landed', seen]);
 });
 
 test('a landing waits for writers, which do not wait for it, and can be withdrawn meanwhile', async () => {
