@@ -329,9 +329,10 @@ test('the runner killed and resumed: no step starts again, whether running, veri
   expect(code, stderr).toBe(0);
   expect(logged('starts').sort()).toEqual(['paid', 'running', 'unseen', 'verified']);
   expect(p.sh('cat running unseen paid checked')).toBe('once\n'.repeat(4));
-  // Its first `verify` was taken up, before another was sent for the landing.
+  // Its first `verify` was of a tree that will not land, so another was sent.
   const sent = journal(p).filter(({ type, path }) => type === 'remote' && path === 'checked');
-  expect(sent.slice(2, 4)).toMatchObject([{ job: sent[2].job }, { job: sent[2].job, settled: true }]);
+  expect(sent.slice(3, 5)).toMatchObject([{ job: sent[3].job }, { job: sent[3].job, settled: true }]);
+  expect(sent[3].job).not.toBe(sent[2].job);
   expect(p.server.requests).toHaveLength(4);
   expect(json.usage).toMatchObject({ inputTokens: 400, outputTokens: 40, costUsd: 0.0008 });
   expect(p.git('for-each-ref', 'refs/pancode-mail')).toBe('');
