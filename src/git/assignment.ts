@@ -19,6 +19,7 @@ import { checkSettings } from './provide.ts';
 import type { Refs } from './refs.ts';
 import { Repointer } from './repoint.ts';
 import type { Capture, Change, ForkOptions, Use } from './types.ts';
+import type { Uncommitted } from './uncommitted.ts';
 
 /** What the repository of a new worktree starts from. */
 export interface GitState {
@@ -45,7 +46,7 @@ export interface Parent {
 
 export class Assignment {
   lease: Lease;
-  uncommitted = false;
+  uncommitted?: Uncommitted;
   private readonly use: Use;
   private readonly settings: WorkspaceSettings;
   private readonly repointer: Repointer;
@@ -163,8 +164,9 @@ export class Assignment {
     if (withHistory) await ownRepo.takeBack();
     const own = { ...files.location, index: ownRepo.index, objects: join(ownRepo.gitDir, 'objects') };
     if (use === 'writer') {
-      this.uncommitted = base !== (await pool.treeOf(head, own.objects));
-      if (this.uncommitted) ownRepo.commitUncommitted(base, head);
+      const parentTree = (await pool.treeOf(head, own.objects)) ?? base;
+      this.uncommitted =
+        base === parentTree ? undefined : { commit: ownRepo.commitUncommitted(base, head), parent: head, parentTree };
       copyIndex(files.location.index, ownRepo.index);
       if (base !== tree) await git(own, ['read-tree', '--reset', '-i', base]);
     } else ownRepo.copyIndexOf(indexFolder);
@@ -190,7 +192,7 @@ export class Assignment {
   private async handOver(): Promise<void> {
     const { hidden, repointed } = this.entry.files;
     const since = hidden.size > 0 ? await nextTick(this.clock) : undefined;
-    this.record({ hidden: [...hidden], since, repointed: [...repointed] });
+    this.record({ hidden: [...hidden], since, repointed: [...repointed], uncommitted: this.uncommitted });
   }
 
   private record(news: Partial<Lease>): void {

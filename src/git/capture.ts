@@ -9,9 +9,11 @@ import { filesIn, ifReadable, isUnder, stat } from './disk.ts';
 import { bytes, type GitLocation, git, gitId, parents, records, terminated, toRaw, toText } from './git.ts';
 import { listUntracked } from './ignored.ts';
 import { inDisposable, isDisposable, isEnvFile, isRunData } from './ignored-kinds.ts';
+import type { OwnRepo } from './own-repo.ts';
 import type { GitRepo } from './repo.ts';
 import { edits, type Version } from './trees.ts';
 import type { Capture, Change } from './types.ts';
+import { sparingUncommitted, type Uncommitted } from './uncommitted.ts';
 import type { WorktreeFiles } from './worktree-files.ts';
 
 const MOST_LEFT_BEHIND = 50 * 1024 * 1024;
@@ -27,6 +29,7 @@ export interface Lease {
   /** Those of them that are copies, the checkout that they came from, and when the copying began. */
   copied?: { paths: string[]; from: string; time: number };
   repointed?: [string, string][];
+  uncommitted?: Uncommitted;
   /** The files that an agent wrote with a file tool. */
   wrote?: string[];
   /** The step's work, while the worktree holds something else for a check. */
@@ -38,8 +41,7 @@ export interface Subject {
   repo: GitRepo;
   files: WorktreeFiles;
   lease: Lease;
-  /** The index of the worktree's own repository. */
-  ownIndex: string;
+  ownRepo: OwnRepo;
   /** See `Extras.originals`. */
   originals: string;
 }
@@ -85,9 +87,9 @@ async function withOldVersions(subject: Subject, tree: string, paths: string[]):
 }
 
 /** Gives the files under `tops` that the step's own index holds, though the snapshot does not. */
-async function staged({ files, ownIndex }: Subject, tops: string[]): Promise<string[]> {
-  if (!stat(toRaw(ownIndex))?.isFile()) return [];
-  const listed = await git({ ...files.location, index: ownIndex }, ['ls-files', '-z'], { allow: [128] });
+async function staged({ files, ownRepo }: Subject, tops: string[]): Promise<string[]> {
+  if (!stat(toRaw(ownRepo.index))?.isFile()) return [];
+  const listed = await git({ ...files.location, index: ownRepo.index }, ['ls-files', '-z'], { allow: [128] });
   const outside = new Set(tops);
   return records(listed).filter((path) => isUnder(outside, path));
 }
@@ -170,22 +172,23 @@ function submoduleProblem([path, patch]: [string, string]): string {
 
 /** `snapshot` is one that has just been taken. */
 export async function capture(subject: Subject, snapshot: string): Promise<Captured> {
-  const { files, lease } = subject;
+  const { repo, files, lease, ownRepo } = subject;
   const root = toRaw(files.location.root);
   const made = files.repositories.map((path) => path.replace(/\/$/, ''));
   const [{ landing, stranded }, patches] = await Promise.all([sortOutside(subject), files.submodulePatches()]);
   const tree = await withPatches(subject, await withFiles(subject, snapshot, root, landing), patches);
+  const own = await sparingUncommitted(repo, ownRepo.gitDir, lease.uncommitted, { base: lease.base, tree });
 
-  const mayHaveBeenGiven = lease.copied && tree !== lease.base;
-  const changed = mayHaveBeenGiven ? await edits(files.location, [{ base: lease.base, tree }]) : [];
+  const mayHaveBeenGiven = lease.copied && own.tree !== own.base;
+  const changed = mayHaveBeenGiven ? await edits(files.location, [own]) : [];
   const added = changed.filter(({ before }) => !before).map(({ path }) => path);
-  const base = await withOldVersions(subject, lease.base, added);
+  const base = await withOldVersions(subject, own.base, added);
 
   const [repository] = [...made, ...landing.flatMap(parents).filter((folder) => stat(`${root}/${folder}/.git`))];
   const [patch] = patches;
   const nested = repository && `${toText(repository)} is a git repository of its own, so it cannot land`;
   return {
-    change: { base, tree },
+    change: { base, tree: own.tree },
     leftBehind: await saveLeftBehind(subject, lease.base, stranded),
     problem: patch ? submoduleProblem(patch) : nested,
     stranded: stranded.map(([path]) => path),

@@ -143,7 +143,7 @@ class GitWorktree extends GitCheckout implements Worktree {
   }
 
   get uncommitted(): boolean {
-    return this.assignment.uncommitted;
+    return this.assignment.uncommitted !== undefined;
   }
 
   async gitState(): Promise<GitState> {

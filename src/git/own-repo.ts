@@ -83,8 +83,8 @@ export class OwnRepo {
     for (const name of names) copyIndex(join(gitDir, name), join(this.gitDir, name));
   }
 
-  /** Commits `tree` on `parent`, and moves HEAD there. */
-  commitUncommitted(tree: string, parent: string): void {
+  /** Commits `tree` on `parent`, and moves HEAD there. Gives the commit. */
+  commitUncommitted(tree: string, parent: string): string {
     const who = `pancode <pancode@localhost> ${Math.floor(Date.now() / 1000)} +0000`;
     const body = `tree ${tree}\nparent ${parent}\nauthor ${who}\ncommitter ${who}\n\nUncommitted changes\n`;
     const object = `commit ${body.length}\0${body}`;
@@ -95,6 +95,7 @@ export class OwnRepo {
     }
     this.write(`objects/${id.slice(0, 2)}/${id.slice(2)}`, deflateSync(object).toString('latin1'));
     for (const name of ['HEAD', UNCOMMITTED]) this.write(name, `${id}\n`);
+    return id;
   }
 
   /** What was set aside before takes its place, for `create` to use again. */

@@ -45,7 +45,7 @@ export class PoolEntry {
   /** `snapshot` is one that has just been taken. */
   capture(lease: Lease, snapshot: string): Promise<Captured> {
     const { repo, files, ownRepo, extras } = this;
-    return capture({ repo, files, lease, ownIndex: ownRepo.index, originals: extras.originals }, snapshot);
+    return capture({ repo, files, lease, ownRepo, originals: extras.originals }, snapshot);
   }
 
   /** Captures the work that another process left here. */

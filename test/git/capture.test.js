@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { clearWorktrees } from '../../src/git/index.ts';
 import { project } from '../support/project.js';
-import { open, sh, team } from './support.js';
+import { lines, open, sh, team } from './support.js';
 
 const IGNORED = 'lib/\n*.log\n.env\nnode_modules\n__pycache__\n';
 
@@ -93,6 +93,36 @@ describe("a step's change", () => {
     const { change, problem } = await worktree.capture();
     expect(problem).toBe('inner is a git repository of its own, so it cannot land');
     expect(await filesOf(change)).toEqual(['a', 'inner/f']);
+  });
+});
+
+describe("a writer that moves its HEAD leaves the user's uncommitted work alone", () => {
+  async function run(script) {
+    const p = project({ a: lines(9), gone: '', 'team.yaml': team([script], { isolate: undefined }) });
+    p.write({ a: `user\n${lines(9)}`, new: 'user\n' });
+    p.sh('rm gone');
+    return { p, ...(await p.run()) };
+  }
+
+  test.each(['git checkout -q main', 'git switch -qc fix main', 'git reset -q --hard HEAD~', 'git reset -q HEAD~'])(
+    'after `%s`',
+    async (move) => {
+      const { p, json } = await run(`${move}; echo agent >> a; git commit -qam mine`);
+      expect(json).toMatchObject({ status: 'succeeded', files: ['a'] });
+      expect(p.read('a')).toBe(`user\n${lines(9)}agent\n`);
+      expect(p.git('status', '--short')).toBe(' M a\n D gone\n?? new');
+    },
+  );
+
+  test('and conflicts if it then writes over that work', async () => {
+    const { p, json } = await run('git checkout -q main; echo agent > new');
+    expect(json.reason).toContain('conflict in new');
+    expect(p.read('new')).toBe('user\n');
+  });
+
+  test('but can still edit that work in a commit that it amends', async () => {
+    const { p } = await run('echo agent > new; git commit -qa --amend -m mine');
+    expect(p.read('new')).toBe('agent\n');
   });
 });
 
