@@ -117,6 +117,11 @@ async function sortOutside(subject: Subject): Promise<{ landing: string[]; stran
   for (const top of tops.filter((top) => !inDisposable(root, top))) {
     for await (const [path, found] of filesIn(root, top, skips)) if (isTouched(path, found)) touched.set(path, found);
   }
+  // A dependency folder may hold files that are meant to be committed, as `.yarn/patches` does.
+  for (const path of files.unignored) {
+    const found = stat(`${root}/${path}`);
+    if (found && !found.isDirectory() && isTouched(path, found)) touched.set(path, found);
+  }
   const isFile = (path: string): boolean =>
     parents(path).every((folder) => stat(`${root}/${folder}`)?.isDirectory()) &&
     stat(`${root}/${path}`)?.isDirectory() === false;

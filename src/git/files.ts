@@ -69,6 +69,8 @@ export class Files {
   readonly covered = new Set<string>();
   /** The untracked repositories that the last look found. No snapshot can hold them. */
   repositories: string[] = [];
+  /** The files in `hidden` folders that git does not ignore, at the last look. */
+  unignored: string[] = [];
   /** The tree of the index, when it is known. */
   private tree?: string;
   /** The state of the seed when it was copied; undefined if it must be copied again. */
@@ -91,7 +93,9 @@ export class Files {
     const [listed, strict] = await Promise.all([git(this.location, args), this.strictlyUntracked()]);
     const lines = records(listed);
     const shown = (path: string) => !OWN.test(path) && ![path, ...parents(path)].some((at) => this.hidden.has(at));
-    const others = lines.flatMap((line) => (line[0] === '?' ? [line.slice(2)] : [])).filter(shown);
+    const untracked = lines.flatMap((line) => (line[0] === '?' ? [line.slice(2)] : []));
+    const others = untracked.filter(shown);
+    this.unignored = untracked.filter((path) => !shown(path) && !OWN.test(path) && !this.hidden.has(path));
     this.repositories = others.filter((path) => path.endsWith('/'));
     const added = new Set(others.filter((path) => !path.endsWith('/')));
     const unseen = strict.filter((path) => !added.has(path) && !path.endsWith('/') && shown(path));

@@ -79,6 +79,12 @@ describe("a step's change", () => {
     expect(await filesOf((await worktree.capture()).change)).toEqual(['.gitignore', 'lib/new']);
   });
 
+  test('a file that git does not ignore lands, though all else in its dependency folder is ignored', async () => {
+    const { worktree, run, filesOf } = await begin({ '.gitignore': '.yarn/*\n!.yarn/patches\n', '.yarn/state': '' });
+    run('mkdir .yarn/patches; echo new | tee .yarn/patches/fix .yarn/state');
+    expect(await filesOf((await worktree.capture()).change)).toEqual(['.yarn/patches/fix']);
+  });
+
   test('what setup made lands only if the step edits it', async () => {
     const { worktree, run, linesOf } = await begin({}, { setup: 'echo default | tee edited untouched made.log' });
     expect(run('git status -s; git clean -fd; echo mine > edited')).toBe('');
