@@ -65,6 +65,11 @@ export class WorktreeFiles extends Files {
     const [{ folders, links }] = await Promise.all([this.survey(tree, source), this.reset(tree)]);
     for (const folder of folders) {
       const found = stat(`${root}/${folder}`);
+      if (found?.isSymbolicLink()) {
+        // Git takes the files that it finds through a link for those of the folder.
+        await remove(`${root}/${folder}`);
+        await this.reset(tree);
+      }
       if (!found?.isDirectory()) continue;
       makeWritable(`${root}/${folder}`, found);
       // Git does not list a repository that was made in a tracked folder.

@@ -245,3 +245,14 @@ describe('its repository', () => {
     expect(sh(p, worktree, 'git log --format=%s | xargs; git show b1:a')).toBe('7 6 5 4 3 2 1 start\n1\n');
   });
 });
+
+test('a folder that the last step turned into a link is whole again, and its target is left alone', async () => {
+  const p = project({ 'src/deep/a': 'a\n' });
+  const checkout = await open(p);
+  const first = await checkout.fork();
+  sh(p, first, 'mv src "$HOME"; ln -s "$HOME/src" src; mkdir src/deep/.git');
+  await first.release();
+  const second = await checkout.fork();
+  expect(await second.snapshot()).toBe(second.base);
+  expect(readdirSync(join(p.home, 'src/deep'))).toEqual(['.git', 'a']);
+});
