@@ -37,6 +37,8 @@ export interface GitState {
 export interface Parent {
   readonly root: string;
   readonly leftOut: string[];
+  /** Its worktrees are of a commit, and have none of the user's edits in submodules. */
+  readonly committed: boolean;
   /** The untracked repositories that its last snapshot found. Paths are raw. */
   readonly repositories: string[];
   gitState(): Promise<GitState>;
@@ -109,6 +111,12 @@ export class Assignment {
     return [...new Set([...this.parent.leftOut, ...this.entry.extras.leftOut.map(toText)])];
   }
 
+  /** Work that is told both where to start and to measure from there, as on a branch, starts at a commit. */
+  get committed(): boolean {
+    const { base, tree } = this.options;
+    return this.parent.committed || (base !== undefined && base === tree);
+  }
+
   get excluded(): string[] {
     return [...this.gitState.excluded, ...this.entry.extras.links, ...this.generated];
   }
@@ -139,7 +147,7 @@ export class Assignment {
     const userRoot = pool.repo.location.root;
     await entry.surroundings.update();
     const used = stat(toRaw(files.location.index)) !== undefined;
-    const folders = await files.fill(tree, userRoot, repointer);
+    const folders = await files.fill(tree, userRoot, repointer, this.committed);
     const [present, inSubmodules] = await Promise.all([
       used ? files.untracked() : [],
       files.ignoredInSubmodules(parent.root),
@@ -182,7 +190,7 @@ export class Assignment {
     await this.pool.options.setup(script, join(root, this.pool.prefix));
     const { changed, added } = await files.differences();
     this.generated = [...added, ...files.repositories].map((path) => path.replace(/\/$/, ''));
-    if (changed.length > 0) await files.fill(change.tree, this.pool.repo.location.root, this.repointer);
+    if (changed.length > 0) await files.fill(change.tree, this.pool.repo.location.root, this.repointer, this.committed);
     await extras.afterSetup([...this.generated, ...(await files.ignored())], time, this.use === 'script');
     files.hidden = new Set(extras.paths);
     this.entry.ownRepo.exclude(this.generated);

@@ -37,6 +37,7 @@ abstract class GitCheckout implements Checkout, Parent {
   }
 
   abstract readonly leftOut: string[];
+  abstract readonly committed: boolean;
   abstract gitState(): Promise<GitState>;
   protected abstract listExtras(): Promise<Source[]>;
 
@@ -142,6 +143,10 @@ class GitWorktree extends GitCheckout implements Worktree {
     return this.assignment.leftOut;
   }
 
+  get committed(): boolean {
+    return this.assignment.committed;
+  }
+
   get uncommitted(): boolean {
     return this.assignment.uncommitted !== undefined;
   }
@@ -218,6 +223,10 @@ export class GitUserCheckout extends GitCheckout implements UserCheckout {
     const files = new UserFiles({ ...pool.repo.location, index: join(pool.folder, 'index') });
     super(pool, new Access(files, join(gitDir, 'pancode', 'lock')), gitDir);
     this.pool = pool.folder;
+  }
+
+  get committed(): boolean {
+    return this.start !== undefined;
   }
 
   async gitState(): Promise<GitState> {

@@ -4,6 +4,7 @@ import { hasEnded } from '../process/identity.ts';
 import { emptyPool, type PoolRecord, recordFile } from './pool.ts';
 import { PoolEntry } from './pool-entry.ts';
 import type { GitRepo } from './repo.ts';
+import { UserSubmodules } from './submodules.ts';
 import type { UserCheckout } from './types.ts';
 
 /** Work found in a worktree of a dead run: now under a ref, or still in the worktree if it could not be saved. */
@@ -33,7 +34,8 @@ function poolRecords(gitDir: string): PoolRecord[] {
 
 function entriesOf(repo: GitRepo, { folder, checkout = '' }: PoolRecord): PoolEntry[] {
   const numbered = list(folder).filter((name) => /^\d+$/.test(name));
-  return numbered.map((name) => new PoolEntry(repo, join(folder, name), checkout));
+  const submodules = new UserSubmodules(folder);
+  return numbered.map((name) => new PoolEntry(repo, join(folder, name), checkout, submodules));
 }
 
 /** Version 0.1 made its worktrees known to the user's repository. Those that stay must remain so. */

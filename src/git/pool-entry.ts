@@ -6,6 +6,7 @@ import { Extras } from './extras.ts';
 import { toRaw } from './git.ts';
 import { OwnRepo } from './own-repo.ts';
 import type { GitRepo } from './repo.ts';
+import type { UserSubmodules } from './submodules.ts';
 import { Surroundings } from './surroundings.ts';
 import { WorktreeFiles } from './worktree-files.ts';
 
@@ -24,9 +25,10 @@ export class PoolEntry {
     readonly folder: string,
     /** The path of the user's checkout, which the worktree has inside `folder`. */
     checkout: string,
+    submodules: UserSubmodules,
   ) {
     this.root = join(folder, checkout);
-    this.files = new WorktreeFiles({ ...repo.location, root: this.root, index: `${folder}.index` });
+    this.files = new WorktreeFiles({ ...repo.location, root: this.root, index: `${folder}.index` }, submodules);
     this.extras = new Extras(toRaw(this.root), toRaw(folder));
     this.surroundings = new Surroundings(toRaw(folder), toRaw(checkout));
     this.ownRepo = new OwnRepo(repo, join(this.root, '.git'), `${folder}.git`);

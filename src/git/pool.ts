@@ -7,6 +7,7 @@ import { Doors } from './doors.ts';
 import { gitId } from './git.ts';
 import { PoolEntry } from './pool-entry.ts';
 import type { GitRepo } from './repo.ts';
+import { UserSubmodules } from './submodules.ts';
 import type { CheckoutOptions, Repo } from './types.ts';
 import { UserConfig } from './user-config.ts';
 
@@ -49,6 +50,7 @@ export async function emptyPool(repo: Repo, folder: string, entries: PoolEntry[]
 export class Pool {
   readonly doors: Doors;
   readonly config: UserConfig;
+  private readonly submodules: UserSubmodules;
   private readonly entries: PoolEntry[] = [];
   private readonly idle: PoolEntry[] = [];
   private readonly trees = new Map<string, Promise<string | undefined>>();
@@ -61,6 +63,7 @@ export class Pool {
     readonly options: CheckoutOptions,
   ) {
     this.doors = new Doors(join(folder, 'doors'), repo);
+    this.submodules = new UserSubmodules(folder);
     this.config = new UserConfig(repo);
     const file = recordFile(repo.gitDir, folder);
     const record: PoolRecord = { run: options.run, folder, owner: processName(), checkout: repo.location.root };
@@ -94,7 +97,8 @@ export class Pool {
       idle[0];
     if (entry) idle.splice(idle.indexOf(entry), 1);
     else {
-      entry = new PoolEntry(this.repo, join(this.folder, String(entries.length + 1)), this.repo.location.root);
+      const folder = join(this.folder, String(entries.length + 1));
+      entry = new PoolEntry(this.repo, folder, this.repo.location.root, this.submodules);
       entries.push(entry);
     }
     return entry;

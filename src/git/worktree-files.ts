@@ -3,11 +3,13 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { statOf } from '../core/files.ts';
+import type { Access } from './access.ts';
 import { makeWritable, remove, stat } from './disk.ts';
 import { copyIndex, Files } from './files.ts';
 import { type GitLocation, git, terminated, toRaw, toText } from './git.ts';
 import { listIgnored, listUntracked } from './ignored.ts';
 import { linkText, type Repointer } from './repoint.ts';
+import type { UserSubmodules } from './submodules.ts';
 
 /** The parts of a tree that take more than checking out. Paths are raw. */
 interface Survey {
@@ -22,6 +24,8 @@ interface Submodule {
   commit: string;
   /** Where it is in the user's checkout. */
   source: string;
+  /** The user's files there, if it is checked out. */
+  original?: Access;
   files: WorktreeFiles;
 }
 
@@ -44,22 +48,38 @@ export class WorktreeFiles extends Files {
   /** Tracked links that led into the checkout, with the text that they were given. Git takes them to be unchanged. */
   repointed = new Map<string, string>();
 
+  constructor(
+    location: Files['location'],
+    private readonly originals: UserSubmodules,
+  ) {
+    super(location);
+  }
+
   /** Finds the submodules of `tree`. `source` is this folder in the user's checkout. */
   private async survey(tree: string, source: string): Promise<Survey> {
     if (lastSurvey?.tree !== tree) lastSurvey = { tree, survey: readSurvey(this.location, tree) };
     const survey = await lastSurvey.survey.catch(() => readSurvey(this.location, tree));
-    const known = new Map(this.submodules.map(({ path, files }) => [path, files]));
-    this.submodules = survey.submodules.map(([path, commit]) => {
-      const inner = join(source, toText(path));
-      const index = `${this.location.index}.${createHash('sha256').update(path).digest('hex').slice(0, 12)}`;
-      const location = { root: join(this.location.root, toText(path)), gitDir: join(inner, '.git'), index };
-      return { path, commit, source: inner, files: known.get(path) ?? new WorktreeFiles(location) };
-    });
+    this.submodules = await Promise.all(survey.submodules.map(([path, id]) => this.submodule(path, id, source)));
     return survey;
   }
 
-  /** Makes the tracked files those of `tree`, and gives its folders. All else stays. */
-  async fill(tree: string, source: string, repointer: Repointer): Promise<string[]> {
+  private async submodule(path: string, commit: string, around: string): Promise<Submodule> {
+    const source = join(around, toText(path));
+    const gitDir = join(source, '.git');
+    const original = existsSync(gitDir) ? await this.originals.at(source) : undefined;
+    const known = this.submodules.find((known) => known.path === path && known.original === original);
+    if (known) return { ...known, commit };
+    const index = `${this.location.index}.${createHash('sha256').update(path).digest('hex').slice(0, 12)}`;
+    const root = join(this.location.root, toText(path));
+    const files = new WorktreeFiles({ root, gitDir, index, objects: original?.files.location.objects }, this.originals);
+    return { path, commit, source, original, files };
+  }
+
+  /**
+   * Makes the tracked files those of `tree`, and gives its folders. All else stays. Submodules are as the user has them,
+   * unless they are to be as `committed`.
+   */
+  async fill(tree: string, source: string, repointer: Repointer, committed: boolean): Promise<string[]> {
     const root = toRaw(this.location.root);
     await this.watchLinks([...this.repointed.keys()]);
     const [{ folders, links }] = await Promise.all([this.survey(tree, source), this.reset(tree)]);
@@ -80,12 +100,11 @@ export class WorktreeFiles extends Files {
       if (text) this.repointed.set(path, text);
     }
     await this.mark('--assume-unchanged', [...this.repointed.keys()]);
-    for (const { commit, source, files } of this.submodules) {
-      const { root, gitDir, index } = files.location;
-      const checkedOut = existsSync(gitDir);
-      if (!checkedOut) for (const old of [root, index]) rmSync(old, { recursive: true, force: true });
+    for (const { commit, source, original, files } of this.submodules) {
+      const { root, index } = files.location;
+      if (!original) for (const old of [root, index]) rmSync(old, { recursive: true, force: true });
       mkdirSync(root, { recursive: true });
-      if (checkedOut) await files.fill(commit, source, repointer);
+      if (original) await files.fill(committed ? commit : await original.snapshot(), source, repointer, committed);
     }
     return folders;
   }
@@ -154,7 +173,6 @@ export class WorktreeFiles extends Files {
     return patches;
   }
 
-  /** This leaves the submodule's objects, which are the user's, without the new content. */
   private async patch(): Promise<string | undefined> {
     const { root, index } = this.location;
     if (!statOf(root)?.isDirectory()) return '';

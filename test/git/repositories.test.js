@@ -85,6 +85,26 @@ test('a submodule can be read and built in, with what it ignores', async () => {
   expect(p.read('lib/built')).toBe('built\n');
 });
 
+test("a submodule has the user's uncommitted edits, but not on a branch", async () => {
+  const p = withSubmodule({ 'team.yaml': team(['cat lib/* > copy'], { verify: 'cat lib/* | cmp - copy' }) });
+  p.write({ 'lib/code': 'edited\n', 'lib/new': 'new\n' });
+  const state = () => p.sh('find .git/modules -type f -exec cksum {} + | sort');
+  const before = state();
+  expect(await p.run()).toMatchObject({ code: 0 });
+  expect(p.read('copy')).toBe('edited\nnew\n');
+  expect(state()).toBe(before);
+  expect(await p.run(['--branch', 'work'])).toMatchObject({ code: 0 });
+  expect(p.git('show', 'work:copy')).toBe('library');
+});
+
+test("a step's patch to a submodule holds none of the user's edits", async () => {
+  const p = withSubmodule({ 'team.yaml': team(['echo agent >> lib/code']) });
+  p.write({ 'lib/code': 'edited\n', 'lib/new': 'new\n' });
+  expect(await p.run()).toMatchObject({ code: 1 });
+  expect(await p.pancode(['apply', 'last'])).toMatchObject({ code: 0 });
+  expect(p.sh('git -C lib apply ../lib.submodule.patch; cat lib/*')).toBe('edited\nagent\nnew\n');
+});
+
 test('an edit in a submodule is a problem, and is saved as a patch with the rest of the work', async () => {
   const p = withSubmodule({ a: 'a\n' });
   const checkout = await open(p);
