@@ -10,6 +10,7 @@ import { UserError } from '../core/errors.ts';
 import type { WorkspaceSettings } from '../plan/types.ts';
 import type { Captured, Lease } from './capture.ts';
 import { diskTime, ifReadable, nextTick, stat } from './disk.ts';
+import { makeFolders } from './empty-folders.ts';
 import { copyIndex } from './files.ts';
 import { git, terminated, toRaw, toText } from './git.ts';
 import type { Source } from './mirror.ts';
@@ -33,6 +34,12 @@ export interface GitState {
   excluded: string[];
 }
 
+/** What a checkout has outside its snapshots. */
+export interface Outside {
+  extras: Source[];
+  emptyFolders: string[];
+}
+
 /** The checkout that a worktree is made from. */
 export interface Parent {
   readonly root: string;
@@ -42,8 +49,7 @@ export interface Parent {
   /** The untracked repositories that its last snapshot found. Paths are raw. */
   readonly repositories: string[];
   gitState(): Promise<GitState>;
-  /** Lists what else it has outside its snapshots. */
-  extras(): Promise<Source[]>;
+  outside(): Promise<Outside>;
 }
 
 export class Assignment {
@@ -73,12 +79,12 @@ export class Assignment {
     this.clock = toRaw(`${entry.folder}.clock`);
   }
 
-  /** Gives a worktree that holds `change.tree`. `extras` are those of `parent`. */
+  /** Gives a worktree that holds `change.tree`. `outside` is that of `parent`. */
   static async begin(
     pool: Pool,
     parent: Parent,
     change: Change,
-    extras: Source[],
+    outside: Outside,
     options: ForkOptions,
   ): Promise<Assignment> {
     const userRoot = pool.repo.location.root;
@@ -90,10 +96,10 @@ export class Assignment {
     const assignment = new Assignment(pool, entry, parent, gitState, change.base, options);
     let folders: string[];
     try {
-      folders = await assignment.prepare(change, extras);
+      folders = await assignment.prepare(change, outside);
     } catch (error) {
       // Its last step left it beyond repair.
-      if (used) return Assignment.begin(pool, parent, change, extras, options);
+      if (used) return Assignment.begin(pool, parent, change, outside, options);
       throw error;
     }
     try {
@@ -130,10 +136,10 @@ export class Assignment {
     );
   }
 
-  private async prepare(change: Change, extras: Source[]): Promise<string[]> {
-    const time = extras.length > 0 ? diskTime(this.clock) : 0;
+  private async prepare(change: Change, outside: Outside): Promise<string[]> {
+    const time = outside.extras.length > 0 ? diskTime(this.clock) : 0;
     const envFiles = this.use === 'script' || this.settings.setup !== undefined;
-    const folders = await this.fill(change.tree, extras, { envFiles, midStep: false });
+    const folders = await this.fill(change.tree, outside, { envFiles, midStep: false });
     const { paths } = this.entry.extras;
     if (paths.length > 0) this.lease.copied = { paths, from: toRaw(this.parent.root), time };
     await this.createRepo(this.use, change);
@@ -141,7 +147,7 @@ export class Assignment {
   }
 
   /** Makes the files those of `tree` and the parent's extras. Gives the folders of the tree. */
-  private async fill(tree: string, extras: Source[], how: { envFiles: boolean; midStep: boolean }): Promise<string[]> {
+  private async fill(tree: string, outside: Outside, how: { envFiles: boolean; midStep: boolean }): Promise<string[]> {
     const { pool, entry, parent, settings, repointer } = this;
     const { files, root } = entry;
     const userRoot = pool.repo.location.root;
@@ -154,11 +160,16 @@ export class Assignment {
     ]);
     const from = toRaw(parent.root);
     const more = [...parent.repositories, ...inSubmodules].map((path) => ({ path, from }));
-    const offer = { root: from, extras: [...extras, ...more], fallback: this.options.settings && toRaw(userRoot) };
+    const offer = {
+      root: from,
+      extras: [...outside.extras, ...more],
+      fallback: this.options.settings && toRaw(userRoot),
+    };
     const { prefix, doors } = pool;
     const { progress } = this.options;
     await entry.extras.update({ ...how, offer, prefix, settings, present, repointer, doors, progress });
     files.hidden = new Set(entry.extras.paths);
+    makeFolders(toRaw(root), outside.emptyFolders);
     mkdirSync(join(root, prefix), { recursive: true });
     return folders;
   }
@@ -250,8 +261,8 @@ export class Assignment {
   }
 
   private async refill(tree: string, envFiles: boolean): Promise<void> {
-    const [extras, gitState] = await Promise.all([this.parent.extras(), this.parent.gitState()]);
+    const [outside, gitState] = await Promise.all([this.parent.outside(), this.parent.gitState()]);
     this.gitState = gitState;
-    await this.fill(tree, extras, { envFiles, midStep: true });
+    await this.fill(tree, outside, { envFiles, midStep: true });
   }
 }

@@ -5,11 +5,11 @@ import pLimit from 'p-limit';
 import { UserError } from '../core/errors.ts';
 import { statOf } from '../core/files.ts';
 import { Access } from './access.ts';
-import { Assignment, type GitState, type Parent } from './assignment.ts';
+import { Assignment, type GitState, type Outside, type Parent } from './assignment.ts';
+import { listEmptyFolders } from './empty-folders.ts';
 import { UserFiles } from './files.ts';
 import { git, onDisk, toRaw, toText } from './git.ts';
 import { listIgnored } from './ignored.ts';
-import type { Source } from './mirror.ts';
 import type { Pool } from './pool.ts';
 import { Queue } from './queue.ts';
 import { readRefs, userRefs } from './refs.ts';
@@ -24,7 +24,7 @@ abstract class GitCheckout implements Checkout, Parent {
   readonly root: string;
   private readonly queue: Queue;
   private readonly listed = pLimit(1);
-  private listing?: Promise<Source[]>;
+  private listing?: Promise<Outside>;
 
   constructor(
     protected readonly worktrees: Pool,
@@ -39,14 +39,14 @@ abstract class GitCheckout implements Checkout, Parent {
   abstract readonly leftOut: string[];
   abstract readonly committed: boolean;
   abstract gitState(): Promise<GitState>;
-  protected abstract listExtras(): Promise<Source[]>;
+  protected abstract listOutside(): Promise<Outside>;
 
   /** Forks that are made together share one listing, which began after all of them asked. */
-  extras(): Promise<Source[]> {
+  outside(): Promise<Outside> {
     this.listing ??= this.listed(async () => {
       await setImmediate();
       this.listing = undefined;
-      return this.listExtras();
+      return this.listOutside();
     });
     return this.listing;
   }
@@ -115,9 +115,9 @@ abstract class GitCheckout implements Checkout, Parent {
   }
 
   async fork(options: ForkOptions = {}): Promise<Worktree> {
-    const [tree, extras] = await Promise.all([options.tree ?? this.snapshot(), this.extras()]);
+    const [tree, outside] = await Promise.all([options.tree ?? this.snapshot(), this.outside()]);
     const change = { base: options.base ?? tree, tree };
-    return new GitWorktree(this.worktrees, await Assignment.begin(this.worktrees, this, change, extras, options));
+    return new GitWorktree(this.worktrees, await Assignment.begin(this.worktrees, this, change, outside, options));
   }
 }
 
@@ -162,11 +162,13 @@ class GitWorktree extends GitCheckout implements Worktree {
     return { head, refs, indexFolder: this.gitDir, objects: [...first.objects, objects], excluded };
   }
 
-  protected async listExtras(): Promise<Source[]> {
+  protected async listOutside(): Promise<Outside> {
     const { files, extras } = this.assignment.entry;
-    const paths = [...(await files.ignored()), ...files.hidden];
+    const listing = files.ignored().then((ignored) => [...ignored, ...files.hidden]);
+    const [paths, emptyFolders] = await Promise.all([listing, listEmptyFolders(files.tracked, listing)]);
     const from = toRaw(this.root);
-    return [...paths.map((path) => ({ path, from })), ...extras.withheld.filter(({ path }) => !paths.includes(path))];
+    const withheld = extras.withheld.filter(({ path }) => !paths.includes(path));
+    return { extras: [...paths.map((path) => ({ path, from })), ...withheld], emptyFolders };
   }
 
   wrote(file: string): void {
@@ -238,9 +240,11 @@ export class GitUserCheckout extends GitCheckout implements UserCheckout {
     return { head, refs, indexFolder: this.gitDir, objects, excluded: [], ...this.start };
   }
 
-  protected async listExtras(): Promise<Source[]> {
+  protected async listOutside(): Promise<Outside> {
+    const listing = listIgnored(this.repo.location);
+    const [paths, emptyFolders] = await Promise.all([listing, listEmptyFolders(this.repo.location, listing)]);
     const from = toRaw(this.root);
-    return (await listIgnored(this.repo.location)).map((path) => ({ path, from }));
+    return { extras: paths.map((path) => ({ path, from })), emptyFolders };
   }
 
   async startAt(head: string): Promise<void> {

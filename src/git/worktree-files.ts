@@ -147,8 +147,13 @@ export class WorktreeFiles extends Files {
     return this.withSubmodules(listUntracked(this.location), ({ files }) => files.untracked());
   }
 
+  /** Where git sees just the files that it was filled with. */
+  get tracked(): GitLocation {
+    return { ...this.location, index: this.seed };
+  }
+
   ignored(): Promise<string[]> {
-    return listIgnored({ ...this.location, index: this.seed });
+    return listIgnored(this.tracked);
   }
 
   /** Lists what its submodules ignore in another checkout, whose top is `root`. */

@@ -256,3 +256,11 @@ test('a folder that the last step turned into a link is whole again, and its tar
   expect(await second.snapshot()).toBe(second.base);
   expect(readdirSync(join(p.home, 'src/deep'))).toEqual(['.git', 'a']);
 });
+
+test('empty folders are there for a step and its check, and files made in them land', async () => {
+  const script = 'test -d new/deep/empty && echo x > logs/x && mkdir own || exit 1';
+  const { agents, steps } = team([script], { needs: undefined, verify: 'test -d new/deep/empty && test ! -e own' });
+  const p = project({ 'team.yaml': { agents, steps: [{ chain: steps, isolate: true }] } });
+  p.sh('mkdir -p logs new/deep/empty; touch new/file');
+  expect((await p.run()).json).toMatchObject({ status: 'succeeded', files: ['logs/x'] });
+});
