@@ -71,6 +71,8 @@ export class Files {
   repositories: string[] = [];
   /** The files in `hidden` folders that git does not ignore, at the last look. */
   unignored: string[] = [];
+  /** It is given the changed files that a snapshot is about to read. */
+  beforeReading?: (paths: string[]) => void;
   /** The tree of the index, when it is known. */
   private tree?: string;
   /** The state of the seed when it was copied; undefined if it must be copied again. */
@@ -150,6 +152,7 @@ export class Files {
       // The index holds the untracked files of earlier snapshots, which new rules may ignore.
       if (!fresh && paths.some((path) => /(^|\/)\.gitignore$/.test(path))) return await this.snapshot(tries);
       if (paths.length > 0) {
+        this.beforeReading?.(paths);
         const args = ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'];
         await git(this.location, args, { input: terminated(paths), fatal: /^Ignoring path/m });
         this.tree = undefined;

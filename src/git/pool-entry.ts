@@ -4,6 +4,7 @@ import { writeAtomically } from '../core/files.ts';
 import { type Captured, capture, type Lease } from './capture.ts';
 import { Extras } from './extras.ts';
 import { toRaw } from './git.ts';
+import { rebaseLockPaths } from './lock-paths.ts';
 import { OwnRepo } from './own-repo.ts';
 import type { GitRepo } from './repo.ts';
 import type { UserSubmodules } from './submodules.ts';
@@ -29,6 +30,9 @@ export class PoolEntry {
   ) {
     this.root = join(folder, checkout);
     this.files = new WorktreeFiles({ ...repo.location, root: this.root, index: `${folder}.index` }, submodules);
+    this.files.beforeReading = (paths) => {
+      for (const path of paths) rebaseLockPaths(`${toRaw(this.root)}/${path}`, toRaw(folder));
+    };
     this.extras = new Extras(toRaw(this.root), toRaw(folder));
     this.surroundings = new Surroundings(toRaw(folder), toRaw(checkout));
     this.ownRepo = new OwnRepo(repo, join(this.root, '.git'), `${folder}.git`);

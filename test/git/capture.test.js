@@ -1,8 +1,10 @@
-import { join } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { clearWorktrees } from '../../src/git/index.ts';
 import { project } from '../support/project.js';
-import { lines, open, sh, team } from './support.js';
+import { land, lines, open, sh, team } from './support.js';
 
 const IGNORED = 'lib/\n*.log\n.env\nnode_modules\n__pycache__\n';
 
@@ -83,6 +85,24 @@ describe("a step's change", () => {
     const { worktree, run, filesOf } = await begin({ '.gitignore': '.yarn/*\n!.yarn/patches\n', '.yarn/state': '' });
     run('mkdir .yarn/patches; echo new | tee .yarn/patches/fix .yarn/state');
     expect(await filesOf((await worktree.capture()).change)).toEqual(['.yarn/patches/fix']);
+  });
+
+  test('a lock file names a dependency at an absolute path by the way there from the checkout', async () => {
+    const { p, checkout, worktree } = await begin();
+    const locks = (root) => {
+      const [top, inner] = ['.', 'packages/a'].map((folder) => relative(join(root, folder), join(p.home, 'dep')));
+      const packages = { [top]: {}, 'node_modules/dep': { resolved: top }, '../near': {} };
+      const dep = { specifier: `link:${p.home}/dep`, version: `link:${inner}` };
+      const near = { specifier: 'link:../../../near', version: 'link:../../../near' };
+      const importers = { 'packages/a': { dependencies: { dep, near } } };
+      return {
+        'package-lock.json': JSON.stringify({ packages }, null, 2),
+        'pnpm-lock.yaml': stringify({ importers, packages: { [`x@file:${top}`]: { resolution: { directory: top } } } }),
+      };
+    };
+    for (const [name, text] of Object.entries(locks(worktree.root))) writeFileSync(join(worktree.root, name), text);
+    await land(checkout, (await worktree.capture()).change);
+    for (const [name, text] of Object.entries(locks(p.dir))) expect(p.read(name)).toBe(text);
   });
 
   test('what setup made lands only if the step edits it', async () => {

@@ -118,6 +118,7 @@ test('an edit in a submodule is a problem, and is saved as a patch with the rest
   p.sh('git -C lib apply ../lib.submodule.patch');
   expect(p.sh('cat a lib/code lib/new')).toBe('a\nagent\nlibrary\nagent\nagent\n');
   await worktree.release();
+  p.sh('rm lib/new');
   expect(sh(p, await checkout.fork(), 'ls lib')).toBe('code\n');
 });
 
