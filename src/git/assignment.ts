@@ -141,6 +141,7 @@ export class Assignment {
     const envFiles = this.use === 'script' || this.settings.setup !== undefined;
     const folders = await this.fill(change.tree, outside, { envFiles, midStep: false });
     const { paths } = this.entry.extras;
+    this.lease.envFiles = this.use === 'script' || this.entry.extras.namesEnvFile;
     if (paths.length > 0) this.lease.copied = { paths, from: toRaw(this.parent.root), time };
     await this.createRepo(this.use, change);
     return folders;
@@ -231,8 +232,8 @@ export class Assignment {
 
   async capture(snapshot: string): Promise<Capture> {
     if (!this.lease.captured) this.captured = await this.entry.capture(this.lease, snapshot);
-    const { change, leftBehind, problem } = this.captured as Captured;
-    return { change, leftBehind, problem };
+    const { change, leftBehind, unkept, problem } = this.captured as Captured;
+    return { change, leftBehind, unkept, problem };
   }
 
   async holdForCheck(tree: string): Promise<void> {

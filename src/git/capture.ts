@@ -11,6 +11,7 @@ import { listUntracked } from './ignored.ts';
 import { inDisposable, isDisposable, isEnvFile, isRunData } from './ignored-kinds.ts';
 import type { OwnRepo } from './own-repo.ts';
 import type { GitRepo } from './repo.ts';
+import type { Surroundings } from './surroundings.ts';
 import { edits, type Version } from './trees.ts';
 import type { Capture, Change } from './types.ts';
 import { sparingUncommitted, type Uncommitted } from './uncommitted.ts';
@@ -28,6 +29,8 @@ export interface Lease {
   since?: number;
   /** Those of them that are copies, the checkout that they came from, and when the copying began. */
   copied?: { paths: string[]; from: string; time: number };
+  /** Whether it could read the user's `.env` files. */
+  envFiles?: boolean;
   repointed?: [string, string][];
   uncommitted?: Uncommitted;
   /** The files that an agent wrote with a file tool. */
@@ -42,6 +45,7 @@ export interface Subject {
   files: WorktreeFiles;
   lease: Lease;
   ownRepo: OwnRepo;
+  surroundings: Surroundings;
   /** See `Extras.originals`. */
   originals: string;
 }
@@ -139,22 +143,23 @@ async function sortOutside(subject: Subject): Promise<{ landing: string[]; stran
 
 async function saveLeftBehind(
   subject: Subject,
-  base: string,
   stranded: [string, Stats][],
-): Promise<Change | undefined> {
-  const root = toRaw(subject.files.location.root);
+): Promise<Pick<Capture, 'leftBehind' | 'unkept'>> {
+  const { files, lease, originals, surroundings } = subject;
+  const root = toRaw(files.location.root);
   const isReadable = (path: string) => ifReadable(() => accessSync(bytes(`${root}/${path}`), constants.R_OK) ?? true);
+  const maybeSecret = (path: string) => isEnvFile(path) && (lease.envFiles || stat(`${originals}/${path}`));
+  const paths: string[] = [];
+  const unkept = surroundings.strays();
   let total = 0;
-  const paths = stranded
-    .sort(([, a], [, b]) => a.size - b.size)
-    .filter(([path, found]) => {
-      total += found.size;
-      return total <= MOST_LEFT_BEHIND && (found.isSymbolicLink() || isReadable(path));
-    })
-    .map(([path]) => path);
-  const before = await withOldVersions(subject, base, paths);
-  const tree = await withFiles(subject, before, root, paths);
-  return tree === before ? undefined : { base: before, tree };
+  for (const [path, found] of stranded.sort(([, a], [, b]) => a.size - b.size)) {
+    total += found.size;
+    const fits = total <= MOST_LEFT_BEHIND && (found.isSymbolicLink() || isReadable(path));
+    (fits && !maybeSecret(path) ? paths : unkept).push(path);
+  }
+  const base = await withOldVersions(subject, lease.base, paths);
+  const tree = await withFiles(subject, base, root, paths);
+  return { leftBehind: tree === base ? undefined : { base, tree }, unkept: unkept.map(toText) };
 }
 
 /** Git cannot hold a submodule's files in the tree around it, so their edits are saved as a patch beside it. */
@@ -194,7 +199,7 @@ export async function capture(subject: Subject, snapshot: string): Promise<Captu
   const nested = repository && `${toText(repository)} is a git repository of its own, so it cannot land`;
   return {
     change: { base, tree: own.tree },
-    leftBehind: await saveLeftBehind(subject, lease.base, stranded),
+    ...(await saveLeftBehind(subject, stranded)),
     problem: patch ? submoduleProblem(patch) : nested,
     stranded: stranded.map(([path]) => path),
   };

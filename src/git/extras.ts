@@ -66,6 +66,11 @@ export class Extras {
     return `${this.own}.originals`;
   }
 
+  /** Whether `workspace.copy` gives it a `.env` file. */
+  get namesEnvFile(): boolean {
+    return [...(this.provision?.named ?? [])].some(isEnvFile);
+  }
+
   /** Leaves nothing outside the tree but what `supply` gives. */
   async update(supply: Supply): Promise<void> {
     const { offer, prefix, settings, present, midStep, repointer } = supply;

@@ -5,7 +5,7 @@ import { emptyPool, type PoolRecord, recordFile } from './pool.ts';
 import { PoolEntry } from './pool-entry.ts';
 import type { GitRepo } from './repo.ts';
 import { UserSubmodules } from './submodules.ts';
-import type { UserCheckout } from './types.ts';
+import type { Change, UserCheckout } from './types.ts';
 
 /** Work found in a worktree of a dead run: now under a ref, or still in the worktree if it could not be saved. */
 export interface Leftover {
@@ -48,24 +48,24 @@ function unregister(repo: GitRepo, { folder }: PoolRecord, entries: PoolEntry[])
   }
 }
 
-async function save(repo: GitRepo, run: string, entry: PoolEntry): Promise<Leftover | undefined> {
+async function save(repo: GitRepo, run: string, entry: PoolEntry): Promise<Leftover[]> {
   const { lease, root } = entry;
   if (!lease || !existsSync(root)) {
     entry.lease = undefined;
-    return;
+    return [];
   }
-  if (lease.abandoned) return { run, files: [], worktree: root };
+  if (lease.abandoned) return [{ run, files: [], worktree: root }];
+  const keep = async (name: string, change: Change | undefined): Promise<Leftover[]> => {
+    if (!change || change.tree === change.base) return [];
+    return [{ run, files: (await repo.describe(change)).files, ref: await repo.keep(run, name, change) }];
+  };
   try {
-    const { change } = lease.captured ?? (await entry.recover(lease));
-    if (change.tree === change.base) return;
-    return {
-      run,
-      files: (await repo.describe(change)).files,
-      ref: await repo.keep(run, lease.name ?? '(scratch)', change),
-    };
+    const { change, leftBehind } = lease.captured ?? (await entry.recover(lease));
+    const work = await keep(lease.name ?? '(scratch)', change);
+    return lease.name ? [...work, ...(await keep(`${lease.name} (ignored files)`, leftBehind))] : work;
   } catch {
     entry.lease = { ...lease, abandoned: true };
-    return { run, files: [], worktree: root };
+    return [{ run, files: [], worktree: root }];
   }
 }
 
@@ -80,9 +80,9 @@ export async function clearWorktrees(checkout: UserCheckout, run?: string, force
     if (record.folder === checkout.pool || (run ? record.run !== run : !hasEnded(record.owner))) continue;
     const left = entriesOf(repo, record);
     for (const entry of left) {
-      const leftover = await save(repo, record.run, entry);
-      if (force && leftover?.worktree) entry.lease = undefined;
-      else if (leftover) found.push(leftover);
+      const saved = await save(repo, record.run, entry);
+      if (force && saved.some(({ worktree }) => worktree)) entry.lease = undefined;
+      else found.push(...saved);
     }
     unregister(repo, record, left);
     await emptyPool(repo, record.folder, left);

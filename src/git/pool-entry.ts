@@ -50,8 +50,8 @@ export class PoolEntry {
 
   /** `snapshot` is one that has just been taken. */
   capture(lease: Lease, snapshot: string): Promise<Captured> {
-    const { repo, files, ownRepo, extras } = this;
-    return capture({ repo, files, lease, ownRepo, originals: extras.originals }, snapshot);
+    const { repo, files, ownRepo, extras, surroundings } = this;
+    return capture({ repo, files, lease, ownRepo, surroundings, originals: extras.originals }, snapshot);
   }
 
   /** Captures the work that another process left here. */

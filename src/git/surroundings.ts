@@ -3,9 +3,9 @@
  * real folder, so that `../shared` reaches what it does from the checkout. Paths are raw.
  */
 import { mkdirSync, symlinkSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { makeWritable, namesIn, remove, shareThread, stat } from './disk.ts';
-import { bytes } from './git.ts';
+import { basename, dirname, join, relative } from 'node:path';
+import { children, makeWritable, namesIn, remove, shareThread, stat } from './disk.ts';
+import { bytes, parents } from './git.ts';
 import { linkText, Repointer } from './repoint.ts';
 
 /** The most entries that are all linked: in the folder that holds the checkout, and in one further up. */
@@ -39,6 +39,17 @@ export class Surroundings {
       mkdirSync(bytes(own));
     }
     if (folder !== path) await this.link(folder, path);
+  }
+
+  /** Lists what a step has put among the links, from the top of the worktree. The next update removes it. */
+  strays(): string[] {
+    return [...parents(this.checkout).slice(1), this.checkout].filter(Boolean).flatMap((next) => {
+      const folder = dirname(next);
+      const own = join(this.slot, folder);
+      if (this.states.get(folder)?.endsWith(` ${stateOf(own)}`)) return [];
+      const made = children(own).filter((child) => !child.isSymbolicLink() && child.name !== basename(next));
+      return made.map(({ name }) => relative(this.checkout, join(folder, name)));
+    });
   }
 
   private async link(folder: string, next: string): Promise<void> {

@@ -97,6 +97,11 @@ export interface Capture {
   change: Change;
   /** The ignored files that it made or changed, and that do not land. Those of dependencies and caches are left out. */
   leftBehind: Change | undefined;
+  /**
+   * What it made or changed that neither lands nor is in `leftBehind`: ignored files past the limit, `.env` files that
+   * may hold the user's secrets, and what it put beside the project.
+   */
+  unkept: string[];
   /** Why `change` may not land, such as an edit inside a submodule. It can still be kept. */
   problem: string | undefined;
 }

@@ -13,7 +13,7 @@ async function begin(ignored = {}, settings = {}) {
   const p = project({ '.gitignore': IGNORED, a: 'a\n' });
   p.write(ignored);
   const checkout = await open(p, { run: 'first', ...settings });
-  const worktree = await checkout.fork({ use: 'writer' });
+  const worktree = await checkout.fork({ use: 'writer', name: 'step' });
   const describe = (change) => checkout.repo.describe(change);
   return {
     p,
@@ -49,7 +49,24 @@ describe("a step's change", () => {
   test('what is left behind is saved up to a limit, smallest first', async () => {
     const { worktree, run, filesOf } = await begin();
     run('echo x > small.log; dd if=/dev/null of=large.log bs=1 seek=60000000');
-    expect(await filesOf((await worktree.capture()).leftBehind)).toEqual(['small.log']);
+    const { leftBehind, unkept } = await worktree.capture();
+    expect(await filesOf(leftBehind)).toEqual(['small.log']);
+    expect(unkept).toEqual(['large.log']);
+  });
+
+  test('what it puts beside the project is named', async () => {
+    const { worktree, run } = await begin();
+    run('mkdir ../report; touch ../report/a ../../notes');
+    expect((await worktree.capture()).unkept).toEqual(['../../notes', '../report']);
+  });
+
+  test("a script's edit of the user's .env enters no ref", async () => {
+    const steps = [{ run: 'echo B=1 >> .env; cp .env lib.env; touch x.log', isolate: true }];
+    const p = project({ '.gitignore': '*.env\n*.log\n', 'team.yaml': { steps } });
+    p.write({ '.env': 'A=hush\n' });
+    expect(await p.run()).toMatchObject({ code: 0 });
+    expect(p.git('log', '--all', '-p')).toContain('x.log');
+    expect(p.git('log', '--all', '-p')).not.toContain('hush');
   });
 
   test("its base has an ignored file as the step found it, whatever the user's has become", async () => {
@@ -203,7 +220,7 @@ describe('a check', () => {
 
 test.each(['the step', 'a check', 'a retry'])('if the run dies during %s, the work is kept', async (moment) => {
   const { p, worktree, run, wrote } = await begin({ 'lib/x': 'old\n' });
-  run('echo step | tee a lib/x forced.log; git add -f forced.log');
+  run('echo step | tee a lib/x forced.log left.log; git add -f forced.log');
   wrote('lib/x');
   if (moment !== 'the step') {
     const { change } = await worktree.capture();
@@ -212,5 +229,5 @@ test.each(['the step', 'a check', 'a retry'])('if the run dies during %s, the wo
     if (moment === 'a retry') await worktree.holdForWork(change);
   }
   const found = await clearWorktrees(await open(p, { run: 'first' }), 'first');
-  expect(found).toMatchObject([{ files: ['a', 'forced.log', 'lib/x'] }]);
+  expect(found).toMatchObject([{ files: ['a', 'forced.log', 'lib/x'] }, { files: ['left.log'] }]);
 });
