@@ -95,6 +95,10 @@ abstract class GitCheckout implements Checkout, Parent {
     return this.queue.land(landing);
   }
 
+  takeWarnings(): string[] {
+    return this.access.files.warnings.splice(0);
+  }
+
   expect(key: string): () => void {
     return this.queue.expect(key);
   }

@@ -1,11 +1,13 @@
 /** Writes the files of a landing, as they are to be, in a folder of their own. No file of the user's is changed. */
-import { copyFileSync, existsSync, lstatSync, rmSync, type Stats } from 'node:fs';
+import { copyFileSync, existsSync, lstatSync, readFileSync, rmSync, type Stats } from 'node:fs';
 import { basename, join } from 'node:path';
 import { GitError, type GitLocation, git, onDisk, terminated } from './git.ts';
 import { carryOver, originalOf, rawId, sameBytes, setAside } from './originals.ts';
 import { folderOf, inheritOwner, keepPermissions } from './permissions.ts';
 import type { Swap } from './swap.ts';
 import { type Edit, idOf, isExecutable, isFile, isRegular } from './trees.ts';
+
+const LARGEST_TEXT = 64 * 2 ** 20;
 
 type Location = GitLocation & { gitDir: string };
 
@@ -52,11 +54,22 @@ async function checkOutDrafts(location: Location, made: Edit[], drafts: string):
   });
 }
 
-/**
- * Writes the drafts, from an index that holds the new tree. Gives the originals that are of no more use once the drafts
- * are in place.
- */
-export async function writeDrafts(location: Location, base: string, made: FileEdit[], swap: Swap): Promise<string[]> {
+interface Drafted {
+  /** The originals that are of no more use once the drafts are in place. */
+  spent: string[];
+  /** The files whose drafts lack what a filter hid from git, each with the original that has it. */
+  stripped: { path: string; original: string }[];
+}
+
+/** Whether two files differ in more than their line ends. */
+function differInText(a: Buffer, b: Buffer): boolean {
+  if ([a, b].some((file) => lstatSync(file).size > LARGEST_TEXT)) return true;
+  const [first, second] = [a, b].map((file) => readFileSync(file, 'latin1').replaceAll('\r\n', '\n'));
+  return first !== second;
+}
+
+/** Writes the drafts, from an index that holds the new tree. */
+export async function writeDrafts(location: Location, base: string, made: FileEdit[], swap: Swap): Promise<Drafted> {
   const { root, gitDir } = location;
   const shown = join(swap.folder, 'shown');
   const usualMode = lstatSync(swap.drafts).mode & 0o666;
@@ -67,6 +80,7 @@ export async function writeDrafts(location: Location, base: string, made: FileEd
     old?.isFile() && ((old.mode & 0o666) !== usualMode || old.uid !== folderOf(root, path).uid);
 
   const spent: string[] = [];
+  const stripped: Drafted['stripped'] = [];
   for (const edit of made) {
     const { path, before, after, old } = edit;
     const file = onDisk(root, path);
@@ -81,6 +95,9 @@ export async function writeDrafts(location: Location, base: string, made: FileEd
       hiding.has(edit) && isRegular(after) && (await carryOver(location, path, after, files, swap.folder));
     const original = originalOf(gitDir, path, after);
     const returns = existsSync(original);
+    if (hiding.has(edit) && !carried && !returns && differInText(files.shown, file)) {
+      stripped.push({ path, original: originalOf(gitDir, path, before) });
+    }
     if (returns && !carried) copyFileSync(original, draft);
     if (returns && (await sameBytes(original, draft))) spent.push(original);
 
@@ -90,5 +107,5 @@ export async function writeDrafts(location: Location, base: string, made: FileEd
     if (former) keepPermissions(draft, former, flips ? isExecutable(after) : undefined);
     else inheritOwner(draft, root, path);
   }
-  return spent;
+  return { spent, stripped };
 }

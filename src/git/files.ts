@@ -71,6 +71,8 @@ export class Files {
   repositories: string[] = [];
   /** The files in `hidden` folders that git does not ignore, at the last look. */
   unignored: string[] = [];
+  /** What the user has yet to be told of the changes that were applied. */
+  readonly warnings: string[] = [];
   /** It is given the changed files that a snapshot is about to read. */
   beforeReading?: (paths: string[]) => void;
   /** The tree of the index, when it is known. */
@@ -296,11 +298,14 @@ export class UserFiles extends Files {
     if (!(await this.readTree(change, []))) return false;
 
     swap.makeFolder();
-    const spent = await writeDrafts(this.location, change.base, made, swap);
+    const { spent, stripped } = await writeDrafts(this.location, change.base, made, swap);
     const moves = planMoves(root, swap.drafts, made);
     if (!(await swap.commit(moves))) return false;
     this.noteApplied(change, made);
     for (const move of moves) if ('draft' in move) this.unrefreshed += COST_OF_A_FILE + move.draft.size;
+    for (const { path, original } of stripped) {
+      this.warnings.push(`${toText(path)} has lost what its filter hides from git. The old file is ${original}`);
+    }
     await Promise.allSettled(spent.map((original) => unlink(original)));
     return true;
   }

@@ -145,6 +145,8 @@ export interface Checkout {
   /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
   write(): Promise<() => void>;
   land(landing: Landing): Promise<Landed>;
+  /** Gives, once, what the user should know of the landings so far. */
+  takeWarnings(): string[];
   /** Says that a landing with this check is on its way, until the function it gives is called. */
   expect(key: string): () => void;
   /** Merges in a writer's work that was done elsewhere, without waiting for other writers. Gives why it could not. */

@@ -119,6 +119,15 @@ describe('what a clean filter hides', () => {
     expect(await after(p, 'undo')).toEqual([0, NOTEBOOK]);
   });
 
+  test('is in a file that apply names, if the landing cannot carry it', async () => {
+    const p = rewriting('sed s/cell/step/ a > b; mv b a; exit 1');
+    p.git('config', 'filter.strip.clean', 'sed /OUTPUT/d');
+    p.write({ '.gitattributes': 'a filter=strip\n', a: NOTEBOOK });
+    await p.run();
+    const { stderr } = await p.pancode(['apply', 'last']);
+    expect(p.sh(`cat ${/^a has lost .* The old file is (\S+)/.exec(stderr)?.[1]}`)).toBe(NOTEBOOK);
+  });
+
   test('is in a file that undo names, if it cannot be put back', async () => {
     const p = await landed('sed s/cell/step/ a > b; mv b a');
     p.sh('echo mine >> a');

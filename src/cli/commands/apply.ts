@@ -91,6 +91,7 @@ async function applyOne(checkout: UserCheckout, attempts: Kept[], journal: Journ
       );
       continue;
     }
+    checkout.takeWarnings().forEach(warn);
     if (!applied) {
       const current = await checkout.snapshot();
       record({ base: current, tree: current });
