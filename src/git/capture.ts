@@ -13,7 +13,7 @@ import type { OwnRepo } from './own-repo.ts';
 import type { GitRepo } from './repo.ts';
 import type { Surroundings } from './surroundings.ts';
 import { edits, type Version } from './trees.ts';
-import type { Capture, Change } from './types.ts';
+import type { Capture } from './types.ts';
 import { sparingUncommitted, type Uncommitted } from './uncommitted.ts';
 import type { WorktreeFiles } from './worktree-files.ts';
 
