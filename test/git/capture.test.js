@@ -157,6 +157,14 @@ describe("a writer that moves its HEAD leaves the user's uncommitted work alone"
     },
   );
 
+  test('also in a worktree whose own commit the run has never seen', async () => {
+    const { p, worktree, run } = await begin();
+    run('echo first > b; git add b; git commit -qm b; echo second > b');
+    const inner = await worktree.fork({ use: 'writer' });
+    sh(p, inner, 'git reset -q --hard HEAD~; touch c');
+    expect((await inner.repo.describe((await inner.capture()).change)).files).toEqual(['c']);
+  });
+
   test('and conflicts if it then writes over that work', async () => {
     const { p, json } = await run('git checkout -q main; echo agent > new');
     expect(json.reason).toContain('conflict in new');
