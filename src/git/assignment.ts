@@ -10,6 +10,7 @@ import { UserError } from '../core/errors.ts';
 import type { WorkspaceSettings } from '../plan/types.ts';
 import type { Captured, Lease } from './capture.ts';
 import { diskTime, ifReadable, nextTick, stat } from './disk.ts';
+import { makeFolders } from './empty-folders.ts';
 import { copyIndex } from './files.ts';
 import { git, terminated, toRaw, toText } from './git.ts';
 import type { Source } from './mirror.ts';
@@ -19,6 +20,7 @@ import { checkSettings } from './provide.ts';
 import type { Refs } from './refs.ts';
 import { Repointer } from './repoint.ts';
 import type { Capture, Change, ForkOptions, Use } from './types.ts';
+import type { Uncommitted } from './uncommitted.ts';
 
 /** What the repository of a new worktree starts from. */
 export interface GitState {
@@ -32,20 +34,27 @@ export interface GitState {
   excluded: string[];
 }
 
+/** What a checkout has outside its snapshots. */
+export interface Outside {
+  extras: Source[];
+  emptyFolders: string[];
+}
+
 /** The checkout that a worktree is made from. */
 export interface Parent {
   readonly root: string;
   readonly leftOut: string[];
+  /** Its worktrees are of a commit, and have none of the user's edits in submodules. */
+  readonly committed: boolean;
   /** The untracked repositories that its last snapshot found. Paths are raw. */
   readonly repositories: string[];
   gitState(): Promise<GitState>;
-  /** Lists what else it has outside its snapshots. */
-  extras(): Promise<Source[]>;
+  outside(): Promise<Outside>;
 }
 
 export class Assignment {
   lease: Lease;
-  uncommitted = false;
+  uncommitted?: Uncommitted;
   private readonly use: Use;
   private readonly settings: WorkspaceSettings;
   private readonly repointer: Repointer;
@@ -70,12 +79,12 @@ export class Assignment {
     this.clock = toRaw(`${entry.folder}.clock`);
   }
 
-  /** Gives a worktree that holds `change.tree`. `extras` are those of `parent`. */
+  /** Gives a worktree that holds `change.tree`. `outside` is that of `parent`. */
   static async begin(
     pool: Pool,
     parent: Parent,
     change: Change,
-    extras: Source[],
+    outside: Outside,
     options: ForkOptions,
   ): Promise<Assignment> {
     const userRoot = pool.repo.location.root;
@@ -87,10 +96,10 @@ export class Assignment {
     const assignment = new Assignment(pool, entry, parent, gitState, change.base, options);
     let folders: string[];
     try {
-      folders = await assignment.prepare(change, extras);
+      folders = await assignment.prepare(change, outside);
     } catch (error) {
       // Its last step left it beyond repair.
-      if (used) return Assignment.begin(pool, parent, change, extras, options);
+      if (used) return Assignment.begin(pool, parent, change, outside, options);
       throw error;
     }
     try {
@@ -108,6 +117,12 @@ export class Assignment {
     return [...new Set([...this.parent.leftOut, ...this.entry.extras.leftOut.map(toText)])];
   }
 
+  /** Work that is told both where to start and to measure from there, as on a branch, starts at a commit. */
+  get committed(): boolean {
+    const { base, tree } = this.options;
+    return this.parent.committed || (base !== undefined && base === tree);
+  }
+
   get excluded(): string[] {
     return [...this.gitState.excluded, ...this.entry.extras.links, ...this.generated];
   }
@@ -121,35 +136,41 @@ export class Assignment {
     );
   }
 
-  private async prepare(change: Change, extras: Source[]): Promise<string[]> {
-    const time = extras.length > 0 ? diskTime(this.clock) : 0;
+  private async prepare(change: Change, outside: Outside): Promise<string[]> {
+    const time = outside.extras.length > 0 ? diskTime(this.clock) : 0;
     const envFiles = this.use === 'script' || this.settings.setup !== undefined;
-    const folders = await this.fill(change.tree, extras, { envFiles, midStep: false });
+    const folders = await this.fill(change.tree, outside, { envFiles, midStep: false });
     const { paths } = this.entry.extras;
+    this.lease.envFiles = this.use === 'script' || this.entry.extras.namesEnvFile;
     if (paths.length > 0) this.lease.copied = { paths, from: toRaw(this.parent.root), time };
     await this.createRepo(this.use, change);
     return folders;
   }
 
   /** Makes the files those of `tree` and the parent's extras. Gives the folders of the tree. */
-  private async fill(tree: string, extras: Source[], how: { envFiles: boolean; midStep: boolean }): Promise<string[]> {
+  private async fill(tree: string, outside: Outside, how: { envFiles: boolean; midStep: boolean }): Promise<string[]> {
     const { pool, entry, parent, settings, repointer } = this;
     const { files, root } = entry;
     const userRoot = pool.repo.location.root;
     await entry.surroundings.update();
     const used = stat(toRaw(files.location.index)) !== undefined;
-    const folders = await files.fill(tree, userRoot, repointer);
+    const folders = await files.fill(tree, userRoot, repointer, this.committed);
     const [present, inSubmodules] = await Promise.all([
       used ? files.untracked() : [],
       files.ignoredInSubmodules(parent.root),
     ]);
     const from = toRaw(parent.root);
     const more = [...parent.repositories, ...inSubmodules].map((path) => ({ path, from }));
-    const offer = { root: from, extras: [...extras, ...more], fallback: this.options.settings && toRaw(userRoot) };
+    const offer = {
+      root: from,
+      extras: [...outside.extras, ...more],
+      fallback: this.options.settings && toRaw(userRoot),
+    };
     const { prefix, doors } = pool;
     const { progress } = this.options;
     await entry.extras.update({ ...how, offer, prefix, settings, present, repointer, doors, progress });
     files.hidden = new Set(entry.extras.paths);
+    makeFolders(toRaw(root), outside.emptyFolders);
     mkdirSync(join(root, prefix), { recursive: true });
     return folders;
   }
@@ -163,8 +184,9 @@ export class Assignment {
     if (withHistory) await ownRepo.takeBack();
     const own = { ...files.location, index: ownRepo.index, objects: join(ownRepo.gitDir, 'objects') };
     if (use === 'writer') {
-      this.uncommitted = base !== (await pool.treeOf(head, own.objects));
-      if (this.uncommitted) ownRepo.commitUncommitted(base, head);
+      const parentTree = (await pool.treeOf(head, own.objects)) ?? base;
+      this.uncommitted =
+        base === parentTree ? undefined : { commit: ownRepo.commitUncommitted(base, head), parent: head, parentTree };
       copyIndex(files.location.index, ownRepo.index);
       if (base !== tree) await git(own, ['read-tree', '--reset', '-i', base]);
     } else ownRepo.copyIndexOf(indexFolder);
@@ -180,7 +202,7 @@ export class Assignment {
     await this.pool.options.setup(script, join(root, this.pool.prefix));
     const { changed, added } = await files.differences();
     this.generated = [...added, ...files.repositories].map((path) => path.replace(/\/$/, ''));
-    if (changed.length > 0) await files.fill(change.tree, this.pool.repo.location.root, this.repointer);
+    if (changed.length > 0) await files.fill(change.tree, this.pool.repo.location.root, this.repointer, this.committed);
     await extras.afterSetup([...this.generated, ...(await files.ignored())], time, this.use === 'script');
     files.hidden = new Set(extras.paths);
     this.entry.ownRepo.exclude(this.generated);
@@ -190,7 +212,7 @@ export class Assignment {
   private async handOver(): Promise<void> {
     const { hidden, repointed } = this.entry.files;
     const since = hidden.size > 0 ? await nextTick(this.clock) : undefined;
-    this.record({ hidden: [...hidden], since, repointed: [...repointed] });
+    this.record({ hidden: [...hidden], since, repointed: [...repointed], uncommitted: this.uncommitted });
   }
 
   private record(news: Partial<Lease>): void {
@@ -210,8 +232,8 @@ export class Assignment {
 
   async capture(snapshot: string): Promise<Capture> {
     if (!this.lease.captured) this.captured = await this.entry.capture(this.lease, snapshot);
-    const { change, leftBehind, problem } = this.captured as Captured;
-    return { change, leftBehind, problem };
+    const { change, leftBehind, unkept, problem } = this.captured as Captured;
+    return { change, leftBehind, unkept, problem };
   }
 
   async holdForCheck(tree: string): Promise<void> {
@@ -240,8 +262,8 @@ export class Assignment {
   }
 
   private async refill(tree: string, envFiles: boolean): Promise<void> {
-    const [extras, gitState] = await Promise.all([this.parent.extras(), this.parent.gitState()]);
+    const [outside, gitState] = await Promise.all([this.parent.outside(), this.parent.gitState()]);
     this.gitState = gitState;
-    await this.fill(tree, extras, { envFiles, midStep: true });
+    await this.fill(tree, outside, { envFiles, midStep: true });
   }
 }

@@ -9,9 +9,12 @@ import { filesIn, ifReadable, isUnder, stat } from './disk.ts';
 import { bytes, type GitLocation, git, gitId, parents, records, terminated, toRaw, toText } from './git.ts';
 import { listUntracked } from './ignored.ts';
 import { inDisposable, isDisposable, isEnvFile, isRunData } from './ignored-kinds.ts';
+import type { OwnRepo } from './own-repo.ts';
 import type { GitRepo } from './repo.ts';
+import type { Surroundings } from './surroundings.ts';
 import { edits, type Version } from './trees.ts';
-import type { Capture, Change } from './types.ts';
+import type { Capture } from './types.ts';
+import { sparingUncommitted, type Uncommitted } from './uncommitted.ts';
 import type { WorktreeFiles } from './worktree-files.ts';
 
 const MOST_LEFT_BEHIND = 50 * 1024 * 1024;
@@ -26,7 +29,10 @@ export interface Lease {
   since?: number;
   /** Those of them that are copies, the checkout that they came from, and when the copying began. */
   copied?: { paths: string[]; from: string; time: number };
+  /** Whether it could read the user's `.env` files. */
+  envFiles?: boolean;
   repointed?: [string, string][];
+  uncommitted?: Uncommitted;
   /** The files that an agent wrote with a file tool. */
   wrote?: string[];
   /** The step's work, while the worktree holds something else for a check. */
@@ -38,8 +44,8 @@ export interface Subject {
   repo: GitRepo;
   files: WorktreeFiles;
   lease: Lease;
-  /** The index of the worktree's own repository. */
-  ownIndex: string;
+  ownRepo: OwnRepo;
+  surroundings: Surroundings;
   /** See `Extras.originals`. */
   originals: string;
 }
@@ -85,9 +91,9 @@ async function withOldVersions(subject: Subject, tree: string, paths: string[]):
 }
 
 /** Gives the files under `tops` that the step's own index holds, though the snapshot does not. */
-async function staged({ files, ownIndex }: Subject, tops: string[]): Promise<string[]> {
-  if (!stat(toRaw(ownIndex))?.isFile()) return [];
-  const listed = await git({ ...files.location, index: ownIndex }, ['ls-files', '-z'], { allow: [128] });
+async function staged({ files, ownRepo }: Subject, tops: string[]): Promise<string[]> {
+  if (!stat(toRaw(ownRepo.index))?.isFile()) return [];
+  const listed = await git({ ...files.location, index: ownRepo.index }, ['ls-files', '-z'], { allow: [128] });
   const outside = new Set(tops);
   return records(listed).filter((path) => isUnder(outside, path));
 }
@@ -115,6 +121,11 @@ async function sortOutside(subject: Subject): Promise<{ landing: string[]; stran
   for (const top of tops.filter((top) => !inDisposable(root, top))) {
     for await (const [path, found] of filesIn(root, top, skips)) if (isTouched(path, found)) touched.set(path, found);
   }
+  // A dependency folder may hold files that are meant to be committed, as `.yarn/patches` does.
+  for (const path of files.unignored) {
+    const found = stat(`${root}/${path}`);
+    if (found && !found.isDirectory() && isTouched(path, found)) touched.set(path, found);
+  }
   const isFile = (path: string): boolean =>
     parents(path).every((folder) => stat(`${root}/${folder}`)?.isDirectory()) &&
     stat(`${root}/${path}`)?.isDirectory() === false;
@@ -132,22 +143,23 @@ async function sortOutside(subject: Subject): Promise<{ landing: string[]; stran
 
 async function saveLeftBehind(
   subject: Subject,
-  base: string,
   stranded: [string, Stats][],
-): Promise<Change | undefined> {
-  const root = toRaw(subject.files.location.root);
+): Promise<Pick<Capture, 'leftBehind' | 'unkept'>> {
+  const { files, lease, originals, surroundings } = subject;
+  const root = toRaw(files.location.root);
   const isReadable = (path: string) => ifReadable(() => accessSync(bytes(`${root}/${path}`), constants.R_OK) ?? true);
+  const maybeSecret = (path: string) => isEnvFile(path) && (lease.envFiles || stat(`${originals}/${path}`));
+  const paths: string[] = [];
+  const unkept = surroundings.strays();
   let total = 0;
-  const paths = stranded
-    .sort(([, a], [, b]) => a.size - b.size)
-    .filter(([path, found]) => {
-      total += found.size;
-      return total <= MOST_LEFT_BEHIND && (found.isSymbolicLink() || isReadable(path));
-    })
-    .map(([path]) => path);
-  const before = await withOldVersions(subject, base, paths);
-  const tree = await withFiles(subject, before, root, paths);
-  return tree === before ? undefined : { base: before, tree };
+  for (const [path, found] of stranded.sort(([, a], [, b]) => a.size - b.size)) {
+    total += found.size;
+    const fits = total <= MOST_LEFT_BEHIND && (found.isSymbolicLink() || isReadable(path));
+    (fits && !maybeSecret(path) ? paths : unkept).push(path);
+  }
+  const base = await withOldVersions(subject, lease.base, paths);
+  const tree = await withFiles(subject, base, root, paths);
+  return { leftBehind: tree === base ? undefined : { base, tree }, unkept: unkept.map(toText) };
 }
 
 /** Git cannot hold a submodule's files in the tree around it, so their edits are saved as a patch beside it. */
@@ -170,23 +182,24 @@ function submoduleProblem([path, patch]: [string, string]): string {
 
 /** `snapshot` is one that has just been taken. */
 export async function capture(subject: Subject, snapshot: string): Promise<Captured> {
-  const { files, lease } = subject;
+  const { repo, files, lease, ownRepo } = subject;
   const root = toRaw(files.location.root);
   const made = files.repositories.map((path) => path.replace(/\/$/, ''));
   const [{ landing, stranded }, patches] = await Promise.all([sortOutside(subject), files.submodulePatches()]);
   const tree = await withPatches(subject, await withFiles(subject, snapshot, root, landing), patches);
+  const own = await sparingUncommitted(repo, ownRepo.gitDir, lease.uncommitted, { base: lease.base, tree });
 
-  const mayHaveBeenGiven = lease.copied && tree !== lease.base;
-  const changed = mayHaveBeenGiven ? await edits(files.location, [{ base: lease.base, tree }]) : [];
+  const mayHaveBeenGiven = lease.copied && own.tree !== own.base;
+  const changed = mayHaveBeenGiven ? await edits(files.location, [own]) : [];
   const added = changed.filter(({ before }) => !before).map(({ path }) => path);
-  const base = await withOldVersions(subject, lease.base, added);
+  const base = await withOldVersions(subject, own.base, added);
 
   const [repository] = [...made, ...landing.flatMap(parents).filter((folder) => stat(`${root}/${folder}/.git`))];
   const [patch] = patches;
   const nested = repository && `${toText(repository)} is a git repository of its own, so it cannot land`;
   return {
-    change: { base, tree },
-    leftBehind: await saveLeftBehind(subject, lease.base, stranded),
+    change: { base, tree: own.tree },
+    ...(await saveLeftBehind(subject, stranded)),
     problem: patch ? submoduleProblem(patch) : nested,
     stranded: stranded.map(([path]) => path),
   };

@@ -5,11 +5,11 @@ import pLimit from 'p-limit';
 import { UserError } from '../core/errors.ts';
 import { statOf } from '../core/files.ts';
 import { Access } from './access.ts';
-import { Assignment, type GitState, type Parent } from './assignment.ts';
+import { Assignment, type GitState, type Outside, type Parent } from './assignment.ts';
+import { listEmptyFolders } from './empty-folders.ts';
 import { UserFiles } from './files.ts';
 import { git, onDisk, toRaw, toText } from './git.ts';
 import { listIgnored } from './ignored.ts';
-import type { Source } from './mirror.ts';
 import type { Pool } from './pool.ts';
 import { Queue } from './queue.ts';
 import { readRefs, userRefs } from './refs.ts';
@@ -24,7 +24,7 @@ abstract class GitCheckout implements Checkout, Parent {
   readonly root: string;
   private readonly queue: Queue;
   private readonly listed = pLimit(1);
-  private listing?: Promise<Source[]>;
+  private listing?: Promise<Outside>;
 
   constructor(
     protected readonly worktrees: Pool,
@@ -37,15 +37,16 @@ abstract class GitCheckout implements Checkout, Parent {
   }
 
   abstract readonly leftOut: string[];
+  abstract readonly committed: boolean;
   abstract gitState(): Promise<GitState>;
-  protected abstract listExtras(): Promise<Source[]>;
+  protected abstract listOutside(): Promise<Outside>;
 
   /** Forks that are made together share one listing, which began after all of them asked. */
-  extras(): Promise<Source[]> {
+  outside(): Promise<Outside> {
     this.listing ??= this.listed(async () => {
       await setImmediate();
       this.listing = undefined;
-      return this.listExtras();
+      return this.listOutside();
     });
     return this.listing;
   }
@@ -94,6 +95,10 @@ abstract class GitCheckout implements Checkout, Parent {
     return this.queue.land(landing);
   }
 
+  takeWarnings(): string[] {
+    return this.access.files.warnings.splice(0);
+  }
+
   expect(key: string): () => void {
     return this.queue.expect(key);
   }
@@ -114,9 +119,9 @@ abstract class GitCheckout implements Checkout, Parent {
   }
 
   async fork(options: ForkOptions = {}): Promise<Worktree> {
-    const [tree, extras] = await Promise.all([options.tree ?? this.snapshot(), this.extras()]);
+    const [tree, outside] = await Promise.all([options.tree ?? this.snapshot(), this.outside()]);
     const change = { base: options.base ?? tree, tree };
-    return new GitWorktree(this.worktrees, await Assignment.begin(this.worktrees, this, change, extras, options));
+    return new GitWorktree(this.worktrees, await Assignment.begin(this.worktrees, this, change, outside, options));
   }
 }
 
@@ -142,8 +147,12 @@ class GitWorktree extends GitCheckout implements Worktree {
     return this.assignment.leftOut;
   }
 
+  get committed(): boolean {
+    return this.assignment.committed;
+  }
+
   get uncommitted(): boolean {
-    return this.assignment.uncommitted;
+    return this.assignment.uncommitted !== undefined;
   }
 
   async gitState(): Promise<GitState> {
@@ -157,11 +166,13 @@ class GitWorktree extends GitCheckout implements Worktree {
     return { head, refs, indexFolder: this.gitDir, objects: [...first.objects, objects], excluded };
   }
 
-  protected async listExtras(): Promise<Source[]> {
+  protected async listOutside(): Promise<Outside> {
     const { files, extras } = this.assignment.entry;
-    const paths = [...(await files.ignored()), ...files.hidden];
+    const listing = files.ignored().then((ignored) => [...ignored, ...files.hidden]);
+    const [paths, emptyFolders] = await Promise.all([listing, listEmptyFolders(files.tracked, listing)]);
     const from = toRaw(this.root);
-    return [...paths.map((path) => ({ path, from })), ...extras.withheld.filter(({ path }) => !paths.includes(path))];
+    const withheld = extras.withheld.filter(({ path }) => !paths.includes(path));
+    return { extras: [...paths.map((path) => ({ path, from })), ...withheld], emptyFolders };
   }
 
   wrote(file: string): void {
@@ -220,6 +231,10 @@ export class GitUserCheckout extends GitCheckout implements UserCheckout {
     this.pool = pool.folder;
   }
 
+  get committed(): boolean {
+    return this.start !== undefined;
+  }
+
   async gitState(): Promise<GitState> {
     const { repo } = this;
     const refs = await userRefs(repo);
@@ -229,9 +244,11 @@ export class GitUserCheckout extends GitCheckout implements UserCheckout {
     return { head, refs, indexFolder: this.gitDir, objects, excluded: [], ...this.start };
   }
 
-  protected async listExtras(): Promise<Source[]> {
+  protected async listOutside(): Promise<Outside> {
+    const listing = listIgnored(this.repo.location);
+    const [paths, emptyFolders] = await Promise.all([listing, listEmptyFolders(this.repo.location, listing)]);
     const from = toRaw(this.root);
-    return (await listIgnored(this.repo.location)).map((path) => ({ path, from }));
+    return { extras: paths.map((path) => ({ path, from })), emptyFolders };
   }
 
   async startAt(head: string): Promise<void> {

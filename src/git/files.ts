@@ -69,6 +69,12 @@ export class Files {
   readonly covered = new Set<string>();
   /** The untracked repositories that the last look found. No snapshot can hold them. */
   repositories: string[] = [];
+  /** The files in `hidden` folders that git does not ignore, at the last look. */
+  unignored: string[] = [];
+  /** What the user has yet to be told of the changes that were applied. */
+  readonly warnings: string[] = [];
+  /** It is given the changed files that a snapshot is about to read. */
+  beforeReading?: (paths: string[]) => void;
   /** The tree of the index, when it is known. */
   private tree?: string;
   /** The state of the seed when it was copied; undefined if it must be copied again. */
@@ -91,7 +97,9 @@ export class Files {
     const [listed, strict] = await Promise.all([git(this.location, args), this.strictlyUntracked()]);
     const lines = records(listed);
     const shown = (path: string) => !OWN.test(path) && ![path, ...parents(path)].some((at) => this.hidden.has(at));
-    const others = lines.flatMap((line) => (line[0] === '?' ? [line.slice(2)] : [])).filter(shown);
+    const untracked = lines.flatMap((line) => (line[0] === '?' ? [line.slice(2)] : []));
+    const others = untracked.filter(shown);
+    this.unignored = untracked.filter((path) => !shown(path) && !OWN.test(path) && !this.hidden.has(path));
     this.repositories = others.filter((path) => path.endsWith('/'));
     const added = new Set(others.filter((path) => !path.endsWith('/')));
     const unseen = strict.filter((path) => !added.has(path) && !path.endsWith('/') && shown(path));
@@ -146,6 +154,7 @@ export class Files {
       // The index holds the untracked files of earlier snapshots, which new rules may ignore.
       if (!fresh && paths.some((path) => /(^|\/)\.gitignore$/.test(path))) return await this.snapshot(tries);
       if (paths.length > 0) {
+        this.beforeReading?.(paths);
         const args = ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'];
         await git(this.location, args, { input: terminated(paths), fatal: /^Ignoring path/m });
         this.tree = undefined;
@@ -289,11 +298,14 @@ export class UserFiles extends Files {
     if (!(await this.readTree(change, []))) return false;
 
     swap.makeFolder();
-    const spent = await writeDrafts(this.location, change.base, made, swap);
+    const { spent, stripped } = await writeDrafts(this.location, change.base, made, swap);
     const moves = planMoves(root, swap.drafts, made);
     if (!(await swap.commit(moves))) return false;
     this.noteApplied(change, made);
     for (const move of moves) if ('draft' in move) this.unrefreshed += COST_OF_A_FILE + move.draft.size;
+    for (const { path, original } of stripped) {
+      this.warnings.push(`${toText(path)} has lost what its filter hides from git. The old file is ${original}`);
+    }
     await Promise.allSettled(spent.map((original) => unlink(original)));
     return true;
   }

@@ -4,8 +4,10 @@ import { writeAtomically } from '../core/files.ts';
 import { type Captured, capture, type Lease } from './capture.ts';
 import { Extras } from './extras.ts';
 import { toRaw } from './git.ts';
+import { rebaseLockPaths } from './lock-paths.ts';
 import { OwnRepo } from './own-repo.ts';
 import type { GitRepo } from './repo.ts';
+import type { UserSubmodules } from './submodules.ts';
 import { Surroundings } from './surroundings.ts';
 import { WorktreeFiles } from './worktree-files.ts';
 
@@ -24,9 +26,13 @@ export class PoolEntry {
     readonly folder: string,
     /** The path of the user's checkout, which the worktree has inside `folder`. */
     checkout: string,
+    submodules: UserSubmodules,
   ) {
     this.root = join(folder, checkout);
-    this.files = new WorktreeFiles({ ...repo.location, root: this.root, index: `${folder}.index` });
+    this.files = new WorktreeFiles({ ...repo.location, root: this.root, index: `${folder}.index` }, submodules);
+    this.files.beforeReading = (paths) => {
+      for (const path of paths) rebaseLockPaths(`${toRaw(this.root)}/${path}`, toRaw(folder));
+    };
     this.extras = new Extras(toRaw(this.root), toRaw(folder));
     this.surroundings = new Surroundings(toRaw(folder), toRaw(checkout));
     this.ownRepo = new OwnRepo(repo, join(this.root, '.git'), `${folder}.git`);
@@ -44,8 +50,8 @@ export class PoolEntry {
 
   /** `snapshot` is one that has just been taken. */
   capture(lease: Lease, snapshot: string): Promise<Captured> {
-    const { repo, files, ownRepo, extras } = this;
-    return capture({ repo, files, lease, ownIndex: ownRepo.index, originals: extras.originals }, snapshot);
+    const { repo, files, ownRepo, extras, surroundings } = this;
+    return capture({ repo, files, lease, ownRepo, surroundings, originals: extras.originals }, snapshot);
   }
 
   /** Captures the work that another process left here. */

@@ -97,6 +97,11 @@ export interface Capture {
   change: Change;
   /** The ignored files that it made or changed, and that do not land. Those of dependencies and caches are left out. */
   leftBehind: Change | undefined;
+  /**
+   * What it made or changed that neither lands nor is in `leftBehind`: ignored files past the limit, `.env` files that
+   * may hold the user's secrets, and what it put beside the project.
+   */
+  unkept: string[];
   /** Why `change` may not land, such as an edit inside a submodule. It can still be kept. */
   problem: string | undefined;
 }
@@ -140,6 +145,8 @@ export interface Checkout {
   /** Holds landings back until the function it gives is called. Any number of writers may hold it at once. */
   write(): Promise<() => void>;
   land(landing: Landing): Promise<Landed>;
+  /** Gives, once, what the user should know of the landings so far. */
+  takeWarnings(): string[];
   /** Says that a landing with this check is on its way, until the function it gives is called. */
   expect(key: string): () => void;
   /** Merges in a writer's work that was done elsewhere, without waiting for other writers. Gives why it could not. */

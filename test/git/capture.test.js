@@ -1,8 +1,10 @@
-import { join } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { clearWorktrees } from '../../src/git/index.ts';
 import { project } from '../support/project.js';
-import { open, sh, team } from './support.js';
+import { land, lines, open, sh, team } from './support.js';
 
 const IGNORED = 'lib/\n*.log\n.env\nnode_modules\n__pycache__\n';
 
@@ -11,7 +13,7 @@ async function begin(ignored = {}, settings = {}) {
   const p = project({ '.gitignore': IGNORED, a: 'a\n' });
   p.write(ignored);
   const checkout = await open(p, { run: 'first', ...settings });
-  const worktree = await checkout.fork({ use: 'writer' });
+  const worktree = await checkout.fork({ use: 'writer', name: 'step' });
   const describe = (change) => checkout.repo.describe(change);
   return {
     p,
@@ -47,7 +49,24 @@ describe("a step's change", () => {
   test('what is left behind is saved up to a limit, smallest first', async () => {
     const { worktree, run, filesOf } = await begin();
     run('echo x > small.log; dd if=/dev/null of=large.log bs=1 seek=60000000');
-    expect(await filesOf((await worktree.capture()).leftBehind)).toEqual(['small.log']);
+    const { leftBehind, unkept } = await worktree.capture();
+    expect(await filesOf(leftBehind)).toEqual(['small.log']);
+    expect(unkept).toEqual(['large.log']);
+  });
+
+  test('what it puts beside the project is named', async () => {
+    const { worktree, run } = await begin();
+    run('mkdir ../report; touch ../report/a ../../notes');
+    expect((await worktree.capture()).unkept).toEqual(['../../notes', '../report']);
+  });
+
+  test("a script's edit of the user's .env enters no ref", async () => {
+    const steps = [{ run: 'echo B=1 >> .env; cp .env lib.env; touch x.log', isolate: true }];
+    const p = project({ '.gitignore': '*.env\n*.log\n', 'team.yaml': { steps } });
+    p.write({ '.env': 'A=hush\n' });
+    expect(await p.run()).toMatchObject({ code: 0 });
+    expect(p.git('log', '--all', '-p')).toContain('x.log');
+    expect(p.git('log', '--all', '-p')).not.toContain('hush');
   });
 
   test("its base has an ignored file as the step found it, whatever the user's has become", async () => {
@@ -79,6 +98,30 @@ describe("a step's change", () => {
     expect(await filesOf((await worktree.capture()).change)).toEqual(['.gitignore', 'lib/new']);
   });
 
+  test('a file that git does not ignore lands, though all else in its dependency folder is ignored', async () => {
+    const { worktree, run, filesOf } = await begin({ '.gitignore': '.yarn/*\n!.yarn/patches\n', '.yarn/state': '' });
+    run('mkdir .yarn/patches; echo new | tee .yarn/patches/fix .yarn/state');
+    expect(await filesOf((await worktree.capture()).change)).toEqual(['.yarn/patches/fix']);
+  });
+
+  test('a lock file names a dependency at an absolute path by the way there from the checkout', async () => {
+    const { p, checkout, worktree } = await begin();
+    const locks = (root) => {
+      const [top, inner] = ['.', 'packages/a'].map((folder) => relative(join(root, folder), join(p.home, 'dep')));
+      const packages = { [top]: {}, 'node_modules/dep': { resolved: top }, '../near': {} };
+      const dep = { specifier: `link:${p.home}/dep`, version: `link:${inner}` };
+      const near = { specifier: 'link:../../../near', version: 'link:../../../near' };
+      const importers = { 'packages/a': { dependencies: { dep, near } } };
+      return {
+        'package-lock.json': JSON.stringify({ packages }, null, 2),
+        'pnpm-lock.yaml': stringify({ importers, packages: { [`x@file:${top}`]: { resolution: { directory: top } } } }),
+      };
+    };
+    for (const [name, text] of Object.entries(locks(worktree.root))) writeFileSync(join(worktree.root, name), text);
+    await land(checkout, (await worktree.capture()).change);
+    for (const [name, text] of Object.entries(locks(p.dir))) expect(p.read(name)).toBe(text);
+  });
+
   test('what setup made lands only if the step edits it', async () => {
     const { worktree, run, linesOf } = await begin({}, { setup: 'echo default | tee edited untouched made.log' });
     expect(run('git status -s; git clean -fd; echo mine > edited')).toBe('');
@@ -93,6 +136,44 @@ describe("a step's change", () => {
     const { change, problem } = await worktree.capture();
     expect(problem).toBe('inner is a git repository of its own, so it cannot land');
     expect(await filesOf(change)).toEqual(['a', 'inner/f']);
+  });
+});
+
+describe("a writer that moves its HEAD leaves the user's uncommitted work alone", () => {
+  async function run(script) {
+    const p = project({ a: lines(9), gone: '', 'team.yaml': team([script], { isolate: undefined }) });
+    p.write({ a: `user\n${lines(9)}`, new: 'user\n' });
+    p.sh('rm gone');
+    return { p, ...(await p.run()) };
+  }
+
+  test.each(['git checkout -q main', 'git switch -qc fix main', 'git reset -q --hard HEAD~', 'git reset -q HEAD~'])(
+    'after `%s`',
+    async (move) => {
+      const { p, json } = await run(`${move}; echo agent >> a; git commit -qam mine`);
+      expect(json).toMatchObject({ status: 'succeeded', files: ['a'] });
+      expect(p.read('a')).toBe(`user\n${lines(9)}agent\n`);
+      expect(p.git('status', '--short')).toBe(' M a\n D gone\n?? new');
+    },
+  );
+
+  test('also in a worktree whose own commit the run has never seen', async () => {
+    const { p, worktree, run } = await begin();
+    run('echo first > b; git add b; git commit -qm b; echo second > b');
+    const inner = await worktree.fork({ use: 'writer' });
+    sh(p, inner, 'git reset -q --hard HEAD~; touch c');
+    expect((await inner.repo.describe((await inner.capture()).change)).files).toEqual(['c']);
+  });
+
+  test('and conflicts if it then writes over that work', async () => {
+    const { p, json } = await run('git checkout -q main; echo agent > new');
+    expect(json.reason).toContain('conflict in new');
+    expect(p.read('new')).toBe('user\n');
+  });
+
+  test('but can still edit that work in a commit that it amends', async () => {
+    const { p } = await run('echo agent > new; git commit -qa --amend -m mine');
+    expect(p.read('new')).toBe('agent\n');
   });
 });
 
@@ -147,7 +228,7 @@ describe('a check', () => {
 
 test.each(['the step', 'a check', 'a retry'])('if the run dies during %s, the work is kept', async (moment) => {
   const { p, worktree, run, wrote } = await begin({ 'lib/x': 'old\n' });
-  run('echo step | tee a lib/x forced.log; git add -f forced.log');
+  run('echo step | tee a lib/x forced.log left.log; git add -f forced.log');
   wrote('lib/x');
   if (moment !== 'the step') {
     const { change } = await worktree.capture();
@@ -156,5 +237,5 @@ test.each(['the step', 'a check', 'a retry'])('if the run dies during %s, the wo
     if (moment === 'a retry') await worktree.holdForWork(change);
   }
   const found = await clearWorktrees(await open(p, { run: 'first' }), 'first');
-  expect(found).toMatchObject([{ files: ['a', 'forced.log', 'lib/x'] }]);
+  expect(found).toMatchObject([{ files: ['a', 'forced.log', 'lib/x'] }, { files: ['left.log'] }]);
 });

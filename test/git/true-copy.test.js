@@ -245,3 +245,22 @@ describe('its repository', () => {
     expect(sh(p, worktree, 'git log --format=%s | xargs; git show b1:a')).toBe('7 6 5 4 3 2 1 start\n1\n');
   });
 });
+
+test('a folder that the last step turned into a link is whole again, and its target is left alone', async () => {
+  const p = project({ 'src/deep/a': 'a\n' });
+  const checkout = await open(p);
+  const first = await checkout.fork();
+  sh(p, first, 'mv src "$HOME"; ln -s "$HOME/src" src; mkdir src/deep/.git');
+  await first.release();
+  const second = await checkout.fork();
+  expect(await second.snapshot()).toBe(second.base);
+  expect(readdirSync(join(p.home, 'src/deep'))).toEqual(['.git', 'a']);
+});
+
+test('empty folders are there for a step and its check, and files made in them land', async () => {
+  const script = 'test -d new/deep/empty && echo x > logs/x && mkdir own || exit 1';
+  const { agents, steps } = team([script], { needs: undefined, verify: 'test -d new/deep/empty && test ! -e own' });
+  const p = project({ 'team.yaml': { agents, steps: [{ chain: steps, isolate: true }] } });
+  p.sh('mkdir -p logs new/deep/empty; touch new/file');
+  expect((await p.run()).json).toMatchObject({ status: 'succeeded', files: ['logs/x'] });
+});
