@@ -28,7 +28,13 @@ export interface Source {
   path: string;
   from: string;
   dependency?: boolean;
+  /** Set if it is a link to this folder, which is then copied in its place. */
+  target?: string;
 }
+
+/** Where the original of a source, or of a path inside it, is. */
+const originOf = ({ from, path, target }: Source, inner = path): string =>
+  target ? target + inner.slice(path.length) : `${from}/${inner}`;
 
 export interface MirrorOptions {
   repointer?: Repointer;
@@ -59,6 +65,8 @@ const run = (program: string, args: string[]): Promise<Executed> =>
 
 /** An argument of a program must be UTF-8. */
 const isText = (path: string): boolean => toRaw(toText(path)) === path;
+
+const isSearchable = ({ dependency, target, path }: Source): boolean => Boolean(dependency) && !target && isText(path);
 
 async function cp(from: string, to: string): Promise<void> {
   let problem = '';
@@ -93,13 +101,13 @@ export class Mirror {
     this.inodes = new Map();
     if (sources.length === 0) return;
     const began = diskTime(this.probe) - 0.1;
-    const searched = sources.filter(({ path, dependency }) => dependency && isText(path) && known.has(path));
+    const searched = sources.filter((source) => isSearchable(source) && known.has(source.path));
     const changed = await this.findChanges(searched);
     const inodes = new Map<string, Map<string, string>>();
     this.wrote = false;
     for (const source of sources) {
       const pass: Pass = { ...options, source, inodes: known.get(source.path) ?? new Map() };
-      if (source.dependency && isText(source.path)) pass.changed = changed;
+      if (isSearchable(source)) pass.changed = changed;
       if (!stat(dirname(`${this.to}/${source.path}`))) {
         mkdirSync(bytes(dirname(`${this.to}/${source.path}`)), { recursive: true });
       }
@@ -136,7 +144,7 @@ export class Mirror {
   }
 
   private async updateOne(path: string, pass: Pass): Promise<void> {
-    const [from, to] = [`${pass.source.from}/${path}`, `${this.to}/${path}`];
+    const [from, to] = [originOf(pass.source, path), `${this.to}/${path}`];
     const [original, copy] = [stat(from), stat(to)];
     if (!original || (!pass.source.dependency && pass.omits?.({ ...pass.source, path }, original))) return remove(to);
     const same = copy && pass.inodes.get(path) === inodesOf(original, copy);
@@ -152,7 +160,7 @@ export class Mirror {
     await shareThread();
     const to = `${this.to}/${path}`;
     if (copy.mode !== (original.mode | 0o700)) chmodSync(bytes(to), original.mode | 0o700);
-    const [wanted, present] = [new Set(namesIn(`${pass.source.from}/${path}`)), new Set(namesIn(to))];
+    const [wanted, present] = [new Set(namesIn(originOf(pass.source, path))), new Set(namesIn(to))];
     for (const name of new Set([...wanted, ...present])) {
       const inner = `${path}/${name}`;
       if (wanted.has(name) && present.has(name) && pass.changed?.has(inner) === false) continue;
@@ -163,7 +171,7 @@ export class Mirror {
   }
 
   private async copy(path: string, original: Stats, pass: Pass): Promise<void> {
-    const [from, to] = [`${pass.source.from}/${path}`, `${this.to}/${path}`];
+    const [from, to] = [originOf(pass.source, path), `${this.to}/${path}`];
     await shareThread();
     if (original.isDirectory() && pass.source.dependency && isText(path)) return this.copyPackages(path, pass);
     if (original.isDirectory()) {
@@ -189,14 +197,14 @@ export class Mirror {
     const files: string[] = [];
     const survey = async (folder: string): Promise<void> => {
       await shareThread();
-      const found = stat(`${source.from}/${folder}`);
+      const found = stat(originOf(source, folder));
       if (found) folders.set(folder, found);
-      for (const child of children(`${source.from}/${folder}`)) {
+      for (const child of children(originOf(source, folder))) {
         if (child.isDirectory()) await survey(`${folder}/${child.name}`);
         else (child.isSymbolicLink() ? links : files).push(`${this.to}/${folder}/${child.name}`);
       }
     };
-    await Promise.all([cp(`${source.from}/${path}`, `${this.to}/${path}`), survey(path)]);
+    await Promise.all([cp(originOf(source, path), `${this.to}/${path}`), survey(path)]);
     for (const [folder, original] of folders) {
       const copy = stat(`${this.to}/${folder}`);
       if (copy) makeWritable(`${this.to}/${folder}`, copy);

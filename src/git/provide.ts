@@ -1,10 +1,11 @@
 /** Chooses what a worktree is given besides its tree. Paths are raw, and relative to the top of a checkout. */
+import { realpathSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { isInside } from '../core/files.ts';
 import type { WorkspaceSettings } from '../plan/types.ts';
-import { filesIn, isUnder, namesIn, stat, topmost } from './disk.ts';
-import { parents, toRaw, toText } from './git.ts';
+import { filesIn, ifReadable, isUnder, namesIn, stat, topmost } from './disk.ts';
+import { bytes, parents, toRaw, toText } from './git.ts';
 import { listIgnored } from './ignored.ts';
 import { inDependency, isRunData } from './ignored-kinds.ts';
 import type { Source } from './mirror.ts';
@@ -71,6 +72,13 @@ async function sizeOf({ from, path }: Source): Promise<number> {
   return size;
 }
 
+/** The folder outside the checkout that a link leads to. Through a copy of the link, a step would change the user's. */
+function folderElsewhere({ from, path }: Source): string | undefined {
+  if (!stat(`${from}/${path}`)?.isSymbolicLink()) return undefined;
+  const target = ifReadable(() => realpathSync(bytes(`${from}/${path}`), 'latin1'));
+  return target && !isInside(from, target) && stat(target)?.isDirectory() ? target : undefined;
+}
+
 /** Says whether a worktree has room for a path, or has a folder of its tree there, or something else of its tree. */
 type Room = (path: string) => 'free' | 'folder' | 'taken';
 
@@ -124,7 +132,7 @@ export async function choose(
   for (const source of topmost([...offered.keys()]).flatMap((path) => parts(path, root))) {
     const { path, from } = source;
     if (isUnder(linked, path) && !isUnder(named, path)) provision.links.push(source);
-    else if (inDependency(from, path)) always.push({ ...source, dependency: true });
+    else if (inDependency(from, path)) always.push({ ...source, dependency: true, target: folderElsewhere(source) });
     else if (isUnder(named, path)) always.push(source);
     else optional.push({ ...source, size: await sizeOf(source) });
   }

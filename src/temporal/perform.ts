@@ -107,6 +107,7 @@ export async function perform(
         `git ignores ${listed(files)}, which did not land; they are kept as ${ref} in ${machine.root} on worker ${worker}`,
       );
     }
+    if (writes && captured?.unkept.length) warn(`${listed(captured.unkept)} did not land, and could not be kept`);
     await worktree?.release();
   } catch (error) {
     await worktree?.abandon();

@@ -264,3 +264,10 @@ test('empty folders are there for a step and its check, and files made in them l
   p.sh('mkdir -p logs new/deep/empty; touch new/file');
   expect((await p.run()).json).toMatchObject({ status: 'succeeded', files: ['logs/x'] });
 });
+
+test('packages that the checkout links to elsewhere are copied, so no step changes them', async () => {
+  const step = { run: 'cat node_modules/dep/a >> seen; echo changed > node_modules/dep/a', isolate: true };
+  const p = project({ '.gitignore': 'node_modules\n', 'team.yaml': { steps: [step, { ...step }] } });
+  p.sh('mkdir -p ~/packages/dep; echo mine > ~/packages/dep/a; ln -s ~/packages node_modules');
+  expect([(await p.run()).code, p.read('seen'), p.read('node_modules/dep/a')]).toEqual([0, 'mine\nmine\n', 'mine\n']);
+});
