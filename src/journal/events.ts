@@ -129,7 +129,7 @@ type StepEvent =
   | { type: 'rounds'; path: string; key: string; used: number }
   /** An isolated step has done its work, after this many retries, and waits for its check and to land. */
   | { type: 'result'; path: string; key: string; outcome: Outcome; retries?: number }
-  /** The step's `verify` has passed on `tree`, which is absent outside git. The rest is what it takes to run it again. */
+  /** The step's `verify` has passed on `tree`, which is absent if it is not known. The rest is what it takes to run it again. */
   | {
       type: 'verified';
       path: string;

@@ -168,8 +168,9 @@ function reduceStep(state: RunState, step: StepRecord, entry: Entry): void {
     case 'step.end': {
       const { outcome, seq } = entry;
       if (step.status !== 'running') startPass(state, step, undefined);
-      // A group whose work only had to land is not run again, and so names no steps.
-      if (outcome.steps) step.children ??= step.earlier.findLast(({ children }) => children)?.children;
+      // A group or a team whose work only had to land is not run again, and so names no steps.
+      if (outcome.steps || (step.kind === 'team' && outcome.edits))
+        step.children ??= step.earlier.findLast(({ children }) => children)?.children;
       endPass(state, step, { status: outcome.status, outcome, seq });
       break;
     }

@@ -53,8 +53,9 @@ export function checkApart(step: Step, check: Check, trees: Change, input: Input
 /** Journals that the step's check has passed on `tree`, for the closing check. Outside git there is no tree. */
 export function recordPass(step: Step, check: Check, tree: string | undefined, inPlace = false): void {
   const { run, path } = step;
-  const { env, workspace } = step.context;
-  if (workspace.throwaway) return;
+  const { env, workspace, bounds } = step.context;
+  // A review has no result: what its scripts make is thrown away.
+  if (bounds.mode === 'review') return;
   const masked = Object.entries(step.context.unexpanded()).map(([name, value]) => [name, run.secrets.mask(value)]);
   run.passedWith.set(keyOf(step, check), env);
   run.emit({

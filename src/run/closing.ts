@@ -58,11 +58,12 @@ function standingAmong(steps: StepRecord[], around: () => StepRecord[] = () => [
   });
 }
 
-/** Outside git all that is known is whether another job has ended since. */
+/** Outside git all that is known is whether another job has ended since the check began. */
 function hasNewsFor({ steps }: RunState, { step, verified, followers }: Standing): boolean {
   if (followers.some(({ status }) => status !== 'skipped')) return false;
+  const began = step.jobs.findLast(({ seq }) => seq < verified.seq)?.start ?? 0;
   return [...steps.values()].some(
-    (other) => other !== step && other.jobs.some(({ role, end = 0 }) => role !== 'verify' && end > verified.time),
+    (other) => other !== step && other.jobs.some(({ role, end = 0 }) => role !== 'verify' && end > began),
   );
 }
 

@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { logOf, runFolder, waitFor, withTeam } from '../support/teams.js';
-import { HOLD, log, resume, runAndEdit } from './support.js';
+import { HOLD, interrupt, log, resume, runAndEdit } from './support.js';
 
 const agent = (command, more) => ({ agent: { command }, task: 'Work.', ...more });
 const BROKEN = 'ui passed its check, but the result of the run does not: verify failed: exit code 1';
@@ -39,6 +39,21 @@ describe('a check that a step beside it breaks later', () => {
     expect((await p.run()).json.reason).toContain(BROKEN);
   });
 
+  test('fails the run if it is that of a read-only agent', async () => {
+    const p = withTeam({ steps: [beside(ui({ agent: { command: 'true', readonly: true } }))] }, { lib: 'old\n' });
+    expect((await p.run()).json.reason).toContain(BROKEN);
+  });
+
+  test.each([
+    ['in git', true],
+    ['outside git', false],
+  ])('fails the run if that happens while it runs in place, %s', async (_, git) => {
+    const verify = `grep -q old lib; touch "$TMPDIR/read"; ${waitFor('written')}; sleep 0.1`;
+    const write = { run: `${waitFor('read')}; echo new > lib; touch "$TMPDIR/written"` };
+    const p = withTeam({ steps: [{ batch: [ui({ isolate: false, verify }), write] }] }, { lib: 'old\n' }, { git });
+    expect((await p.run()).json.reason).toContain(BROKEN);
+  });
+
   test('runs again on resume with its variables, which the journal does not hold', async () => {
     const step = ui({ env: { DB: 'db://${PW}@host' }, verify: `${log('$DB')}; grep -q old lib` });
     const p = withTeam({ steps: [beside(step)] }, { lib: 'old\n' }, { env: { PW: 'hunter2' } });
@@ -72,4 +87,24 @@ test('the check of work that did not land is not asked of the result', async () 
   const given = { chain: [agent('touch lost', { verify: '[ -e lost ]' }), { run: 'false' }] };
   const p = withTeam({ steps: [{ batch: [{ ...given, isolate: true, allowFailure: true }, agent('touch other')] }] });
   expect([(await p.run()).code, p.exists('lost'), p.exists('other')]).toEqual([0, false, true]);
+});
+
+describe('a check still stands after a resume', () => {
+  test('if the runner died just after the landing', async () => {
+    const files = { lib: 'old\n', '../bin/npm': `#!/bin/sh\n${HOLD}\n` };
+    const p = withTeam({ steps: [ui(agent('touch package-lock.json'))] }, files);
+    chmodSync(p.path('../bin/npm'), 0o755);
+    p.env.PATH = `${p.path('../bin')}:${p.env.PATH}`;
+    await interrupt(p);
+    p.write({ lib: 'mine\n' });
+    expect((await resume(p)).json.reason).toContain(BROKEN);
+  });
+
+  test('if it is in a team whose work only had to land', async () => {
+    const files = { lib: 'old\n', 'inner.yaml': { steps: [ui()] } };
+    const p = withTeam({ steps: [{ team: './inner.yaml', verify: HOLD }] }, files);
+    await interrupt(p);
+    p.write({ lib: 'mine\n' });
+    expect((await resume(p)).json.reason).toContain(BROKEN);
+  });
 });

@@ -3,7 +3,7 @@ import { isProblem } from '../../core/verdict.ts';
 import { lastEntry } from '../../journal/records.ts';
 import type { LandNode } from '../../plan/nodes.ts';
 import { cacheKey, readCached } from '../cached.ts';
-import { keyOf } from '../checks.ts';
+import { keyOf, recordPass } from '../checks.ts';
 import { checkoutOf, keep } from '../edits.ts';
 import { type Conflict, landed, type Offered, offer, passesAlone, type Work } from '../offer.ts';
 import { install, lockfilesIn } from '../packages.ts';
@@ -54,6 +54,8 @@ class Landing {
     if (edits.state !== 'pending') return this.#anew(this.input);
     if (hasLanded(run.state, record, seq)) {
       await install(step, lockfilesIn(edits.files), this.input);
+      // Which tree it passed on may not have been journaled.
+      if (node.check) recordPass(this.#helping, node.check, undefined);
       return { ...result, edits: landed(edits, [{ ...edits.change, seq }]) };
     }
     // If it had landed in a worktree and the step runs again, it no longer fits there.

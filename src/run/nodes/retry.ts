@@ -18,7 +18,9 @@ interface Checked {
 async function verify(check: Check, own: boolean, step: Step, input: Input): Promise<Checked> {
   const { worktree, checkout } = step.context.workspace;
   if (!own || !worktree) {
-    return { checked: await runCheck(step, check, input), tree: await checkout?.snapshot(), leftBehind: [] };
+    // Others may edit the files while it runs, and it has not passed on their edits.
+    const tree = await checkout?.snapshot();
+    return { checked: await runCheck(step, check, input), tree, leftBehind: [] };
   }
   const { change, leftBehind } = await worktree.capture();
   const { tree } = change;
