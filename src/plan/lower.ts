@@ -196,9 +196,18 @@ function withRetries(step: PlannedStep, check: Check | undefined, inOwnWorktree:
   return { kind: 'retry', ...retriesOf(step), check, inOwnWorktree, body };
 }
 
+const runsScripts = (step: PlannedStep): boolean =>
+  [...walk([step])].some(({ kind }) => kind === 'run' || kind === 'team');
+
+function lowerMember(step: PlannedStep, lowering: Lowering): StepNode {
+  const node = lowerStep(step, lowering);
+  const rechecks = lowering.git && step.needs.length > 0 && runsScripts(step);
+  return rechecks ? { ...node, body: { kind: 'recheck', body: node.body } } : node;
+}
+
 const lowerGraph = (steps: PlannedStep[], gives: GraphNode['gives'], lowering: Lowering): Node => ({
   kind: 'graph',
-  steps: steps.map((step) => lowerStep(step, lowering)),
+  steps: steps.map((step) => lowerMember(step, lowering)),
   gives,
 });
 

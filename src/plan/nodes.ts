@@ -162,6 +162,12 @@ export interface CloseNode {
   body: Node;
 }
 
+/** Makes the closing check of the steps before a script, while all that their checks need is still there. */
+export interface RecheckNode {
+  kind: 'recheck';
+  body: Node;
+}
+
 /** Gives its body a place to work. */
 export interface WorkspaceNode {
   kind: 'workspace';
@@ -218,6 +224,7 @@ export type Node =
   | EnvNode
   | LandNode
   | CloseNode
+  | RecheckNode
   | WorkspaceNode
   | BranchNode
   | RetryNode

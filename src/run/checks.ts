@@ -7,6 +7,7 @@ import { listed } from '../policy/policy.ts';
 import { runCheck } from './job.ts';
 import { installChanged } from './packages.ts';
 import { type Result, succeeded } from './result.ts';
+import type { PassedCheck } from './run.ts';
 import type { Input, Step } from './step.ts';
 import { inScratch } from './worktrees.ts';
 
@@ -14,8 +15,10 @@ import { inScratch } from './worktrees.ts';
 const MOST_SHOWN = 30_000;
 
 /** Equal keys mean the same check. */
-export const keyOf = ({ context }: Step, { script }: Check): string =>
-  hash(script, context.env, context.workspace.settings);
+export const checkKey = ({ check, env, settings }: PassedCheck): string => hash(check.script, env, settings);
+
+export const keyOf = ({ context }: Step, check: Check): string =>
+  checkKey({ check, env: context.env, settings: context.workspace.settings });
 
 /** What an agent is told. `leftBehind` are the ignored files that it made, and that the check did not see. */
 export function explain({ script }: Check, { value }: Result, leftBehind: string[]): string {
@@ -56,14 +59,13 @@ export function recordPass(step: Step, check: Check, tree: string | undefined, i
   const { env, workspace, bounds } = step.context;
   // A review has no result: what its scripts make is thrown away.
   if (bounds.mode === 'review') return;
-  const masked = Object.entries(step.context.unexpanded()).map(([name, value]) => [name, run.secrets.mask(value)]);
-  run.passedWith.set(keyOf(step, check), env);
+  run.passedChecks.set(keyOf(step, check), { check, env, settings: workspace.settings });
   run.emit({
     type: 'verified',
     path,
     check: keyOf(step, check),
     ...check,
-    env: Object.fromEntries(masked),
+    env: step.context.unexpanded(),
     workspace: workspace.settings,
     tree,
     inPlace: inPlace || undefined,

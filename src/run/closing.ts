@@ -5,58 +5,16 @@
  * So a check that passes on the result less the changes of its followers has passed.
  */
 import { isProblem, type Problem, within } from '../core/verdict.ts';
-import type { Change } from '../git/types.ts';
-import type { EntryOf } from '../journal/events.ts';
-import { childrenOf, type RunState, type StepRecord } from '../journal/records.ts';
+import type { Change, Checkout } from '../git/types.ts';
+import type { RunState, StepRecord } from '../journal/records.ts';
 import { checkApart } from './checks.ts';
-import { fillDeferred } from './executors/deferred.ts';
 import { runCheck } from './job.ts';
-import { lockfilesIn } from './packages.ts';
-import { type Result, resultOf, succeeded } from './result.ts';
+import { recall } from './recall.ts';
+import { type OrderedChange, type Result, resultOf, succeeded } from './result.ts';
 import { inOrder } from './resume.ts';
+import { Lease } from './slots.ts';
+import { editorsAmong, mayShareEdits, type Standing, standingAmong } from './standing.ts';
 import type { Input, Step } from './step.ts';
-
-interface Standing {
-  step: StepRecord;
-  verified: EntryOf<'verified'>;
-  /** The steps that follow it, or follow one around it. */
-  followers: StepRecord[];
-}
-
-function followersAmong(siblings: StepRecord[], step: StepRecord): StepRecord[] {
-  const paths = new Set([step.path]);
-  for (let known = 0; known < paths.size; ) {
-    known = paths.size;
-    for (const { path, needs } of siblings) if (needs?.some((need) => paths.has(need))) paths.add(path);
-  }
-  return siblings.filter(({ path }) => path !== step.path && paths.has(path));
-}
-
-/** The steps inside this one whose work is part of its own: not the earlier rounds of a loop, nor attempts that lost. */
-function partsOf(step: StepRecord): StepRecord[] {
-  const children = childrenOf(step);
-  const lastRound = children.findLast(({ segment }) => segment.type === 'round');
-  const winner = children.find(
-    ({ segment, status, outcome }) =>
-      segment.type === 'attempt' && status === 'succeeded' && outcome?.edits?.diff === step.outcome?.edits?.diff,
-  );
-  return children.filter(
-    (child) => ['step', 'item'].includes(child.segment.type) || [lastRound, winner].includes(child),
-  );
-}
-
-/** The checks that have passed on work which is in the result. */
-function standingAmong(steps: StepRecord[], around: () => StepRecord[] = () => []): Standing[] {
-  return steps.flatMap((step) => {
-    const { verified, outcome, segment } = step;
-    if (outcome?.edits?.state === 'kept') return [];
-    let known: StepRecord[] | undefined;
-    const followers = () =>
-      (known ??= segment.type === 'step' ? [...followersAmong(steps, step), ...around()] : around());
-    const own = verified ? [{ step, verified, followers: followers() }] : [];
-    return [...own, ...standingAmong(partsOf(step), followers)];
-  });
-}
 
 /** Outside git all that is known is whether another job has ended since the check began. */
 function hasNewsFor({ steps }: RunState, { step, verified, followers }: Standing): boolean {
@@ -67,10 +25,14 @@ function hasNewsFor({ steps }: RunState, { step, verified, followers }: Standing
   );
 }
 
+const landedBy = (steps: StepRecord[]): OrderedChange[] =>
+  inOrder(steps.flatMap(({ outcome }) => (outcome?.edits?.state === 'landed' ? outcome.edits.changes : [])));
+
 class Closing {
   /** By check and tree. */
   readonly #results = new Map<string, Promise<Result>>();
-  readonly #earlier = new Map<string, Promise<string | undefined>>();
+  /** By the paths of the followers. */
+  readonly #earlier = new Map<string, Promise<string>>();
 
   constructor(
     private readonly step: Step,
@@ -79,13 +41,18 @@ class Closing {
     private readonly input: Input,
   ) {}
 
+  /** How many different checks it has run. */
+  get checksRun(): number {
+    return new Set([...this.#results.keys()].map((name) => name.split(' ')[0])).size;
+  }
+
   async problemOf(standing: Standing): Promise<Problem | undefined> {
     const { run } = this.step;
     const { verified, step } = standing;
     const tree = this.trees?.tree;
     const passedOn = (other: string | undefined) => run.state.passes.has(`${verified.check} ${other}`);
     if (tree ? passedOn(tree) : !hasNewsFor(run.state, standing)) return undefined;
-    const earlier = await this.#without(standing.followers);
+    const earlier = tree && (await this.#before(standing.followers, tree));
     if (earlier && passedOn(earlier)) return undefined;
 
     const { verdict } = await this.#check(standing, tree);
@@ -96,20 +63,24 @@ class Closing {
     );
   }
 
-  /** The result less the changes of these steps, as far as nothing has been edited over them. */
-  #without(followers: StepRecord[]): Promise<string | undefined> {
-    const { trees } = this;
-    const { checkout } = this.step.context.workspace;
-    const changes = followers.flatMap(({ outcome }) =>
-      outcome?.edits?.state === 'landed' ? outcome.edits.changes : [],
-    );
-    if (!trees || !checkout || changes.length === 0) return Promise.resolve(trees?.tree);
-    const name = changes.map(({ seq }) => seq).join();
-    const reversed = inOrder(changes).map(({ base, tree }) => ({ base: tree, tree: base }));
-    const known =
-      this.#earlier.get(name) ?? checkout.repo.catchUp(reversed.reverse(), trees.tree).then(({ tree }) => tree);
+  #before(followers: StepRecord[], tree: string): Promise<string> {
+    const name = JSON.stringify(followers.map(({ path }) => path));
+    const known = this.#earlier.get(name) ?? this.#without(followers, tree);
     this.#earlier.set(name, known);
     return known;
+  }
+
+  /** `tree` less the changes of these steps, as far as nothing has been edited over them and they are surely theirs. */
+  async #without(followers: StepRecord[], tree: string): Promise<string> {
+    const { repo } = this.step.context.workspace.checkout as Checkout;
+    const reversed = landedBy(followers).map(({ base, tree }) => ({ base: tree, tree: base }));
+    if (reversed.length === 0) return tree;
+    const without = await repo.catchUp(reversed.reverse(), tree);
+    const own = editorsAmong(followers);
+    const beside = editorsAmong(this.step.run.state.top).filter(
+      (other) => !own.includes(other) && own.some((one) => mayShareEdits(one, other)),
+    );
+    return beside.length === 0 ? without.tree : (await repo.catchUp(landedBy(beside), without.tree)).tree;
   }
 
   #check(standing: Standing, tree: string | undefined): Promise<Result> {
@@ -121,29 +92,43 @@ class Closing {
 
   async #run({ step: record, verified }: Standing, tree: string | undefined): Promise<Result> {
     const { run, context } = this.step;
-    const { script, timeout, workspace: settings, check, inPlace } = verified;
-    const { remote, machine } = run.resources;
-    const filled = () => (remote ? verified.env : fillDeferred(verified.env, machine.env, run.secrets, () => {}));
-    const env = run.passedWith.get(check) ?? filled();
+    const { check, env, settings } = recall(this.step, verified);
     const step = this.step.at(record.path).with({ env, workspace: { ...context.workspace, settings } });
     const base = this.trees?.base;
-    const result = await (base && tree && !(inPlace && base === tree)
-      ? checkApart(step, { script, timeout }, { base, tree }, this.input)
-      : runCheck(step, { script, timeout }, this.input));
-    if (succeeded(result) && tree) run.emit({ type: 'passed', check, tree });
+    const result = await (base && tree && !(verified.inPlace && base === tree)
+      ? checkApart(step, check, { base, tree }, this.input)
+      : runCheck(step, check, this.input));
+    if (succeeded(result) && tree) run.emit({ type: 'passed', check: verified.check, tree });
     return result;
   }
 }
 
-/** Gives a failed result unless every check of the run holds for `trees.tree`. `trees.base` is the workspace's own. */
-export async function closingCheck(step: Step, trees: Change | undefined, input: Input): Promise<Result | undefined> {
-  const { state, lockfiles } = step.run;
-  for (const { outcome } of state.top) for (const file of lockfilesIn(outcome?.edits?.files ?? [])) lockfiles.add(file);
-  const closing = new Closing(step, trees, input);
-  const problems = await Promise.allSettled(standingAmong(state.top).map((standing) => closing.problemOf(standing)));
-  for (const problem of problems) {
-    if (problem.status === 'rejected') throw problem.reason;
-    if (problem.value) return resultOf(problem.value);
+/**
+ * Runs the checks at once. They may not have been written for that, as when they share a database, so one that fails
+ * beside others counts only if it fails alone too.
+ */
+async function firstProblem(standings: Standing[], begin: () => Closing): Promise<Problem | undefined> {
+  const together = begin();
+  const results = await Promise.allSettled(standings.map((standing) => together.problemOf(standing)));
+  for (const [at, result] of results.entries()) {
+    if (result.status === 'rejected') throw result.reason;
+    const inDoubt = result.value && together.checksRun > 1;
+    const problem = inDoubt ? await begin().problemOf(standings[at] as Standing) : result.value;
+    if (problem) return problem;
   }
   return undefined;
+}
+
+/** Gives a failed result unless these checks hold for `trees.tree`. `trees.base` is the workspace's own. */
+export async function closingCheck(
+  step: Step,
+  trees: Change | undefined,
+  input: Input,
+  standings = standingAmong(step.run.state.top),
+): Promise<Result | undefined> {
+  const problem = await Lease.during(
+    () => step.run.closingTurn.take(step.context.signal),
+    () => firstProblem(standings, () => new Closing(step, trees, input)),
+  );
+  return problem && resultOf(problem);
 }

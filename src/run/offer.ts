@@ -7,7 +7,7 @@ import type { Check, LandNode } from '../plan/nodes.ts';
 import { checkApart, checkHere, explain, keyOf, recordPass } from './checks.ts';
 import { closingCheck } from './closing.ts';
 import { checkoutOf, keep } from './edits.ts';
-import { install, lockfilesIn } from './packages.ts';
+import { install } from './packages.ts';
 import { type Edits, type OrderedChange, type Result, succeeded } from './result.ts';
 import type { Tried } from './retries.ts';
 import type { Input, Step } from './step.ts';
@@ -82,8 +82,6 @@ export async function offer(node: LandNode, step: Step, work: Work, input: Input
 
   const { change } = edits;
   const checkout = checkoutOf(step);
-  const lockfiles = lockfilesIn(edits.files);
-  for (const file of lockfiles) run.lockfiles.add(file);
   let changes: OrderedChange[] = [];
   const landing: Landing = {
     change,
@@ -95,7 +93,7 @@ export async function offer(node: LandNode, step: Step, work: Work, input: Input
       const seq = workspace.worktree ? run.emit({ ...event, inWorktree: true }) : run.commit(event);
       changes = cancels ? [] : [{ ...applied, seq }];
     },
-    afterwards: () => install(step, lockfiles, input),
+    afterwards: () => install(step, edits.files, input),
   };
   const ending = await checkout.land(landing).catch(async (error) => {
     await keep(step, result);

@@ -1,4 +1,4 @@
-/** Keeps a workspace's npm and pnpm packages in step with a lock file that the run has changed. */
+/** Keeps a workspace's npm and pnpm packages in step with a lock file that has changed. */
 import { existsSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { installerOf } from '../core/lockfiles.ts';
@@ -8,17 +8,19 @@ import { checkoutOf } from './edits.ts';
 import { runInstall } from './job.ts';
 import type { Input, Step } from './step.ts';
 
-export const lockfilesIn = (files: string[]): string[] => files.filter((file) => installerOf(file)?.automatic);
-
-/** A failure is only a warning: a check that needs the packages fails by itself, and the summary gives the command. */
-export async function install(step: Step, lockfiles: string[], input: Input): Promise<void> {
+/**
+ * Installs for the lock files among `files`. A failure is only a warning: a check that needs the packages fails by
+ * itself, and the summary gives the command.
+ */
+export async function install(step: Step, files: string[], input: Input): Promise<void> {
   const { root, cwd } = step.context.workspace;
-  for (const file of step.run.resources.remote ? [] : lockfiles) {
+  for (const file of step.run.resources.remote ? [] : files) {
+    const script = installerOf(file)?.automatic;
+    if (!script) continue;
     const folder = join(root, dirname(file));
     // Elsewhere, a lock file with no packages beside it is more likely a test's than a project's.
     const wanted = folder === root || folder === cwd || existsSync(join(folder, 'node_modules'));
     if (!wanted || !existsSync(join(root, file))) continue;
-    const script = installerOf(file)?.automatic as string;
     const { verdict } = await runInstall(step, script, relative(cwd, folder), input);
     if (isProblem(verdict)) step.note('warning', `the packages of ${file} were not installed: ${verdict.reason}`);
   }
@@ -26,9 +28,9 @@ export async function install(step: Step, lockfiles: string[], input: Input): Pr
 
 /** For a worktree that has the packages of `base`, and now holds `tree`. */
 export async function installChanged(step: Step, { base, tree }: Change, input: Input): Promise<void> {
-  const { repo } = checkoutOf(step);
-  for (const file of base === tree ? [] : step.run.lockfiles) {
-    const [had, has] = await Promise.all([repo.resolve(`${base}:${file}`), repo.resolve(`${tree}:${file}`)]);
-    if (had !== has) await install(step, [file], input);
-  }
+  if (base === tree) return;
+  const [{ edits }, { toText }] = await Promise.all([import('../git/trees.ts'), import('../git/git.ts')]);
+  const changed = await edits(checkoutOf(step).repo.location, [{ base, tree }]);
+  const files = changed.map(({ path }) => toText(path));
+  await install(step, files, input);
 }

@@ -6,6 +6,8 @@ import { type FatalCause, failed, type Problem } from '../core/verdict.ts';
 import type { Event } from '../journal/events.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { RunState } from '../journal/records.ts';
+import type { Check } from '../plan/nodes.ts';
+import type { WorkspaceSettings } from '../plan/types.ts';
 import { ErrorStreaks } from '../policy/loops.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { Clock } from './clock.ts';
@@ -13,6 +15,7 @@ import type { Decision, Executor } from './executors/types.ts';
 import type { Ownership } from './ownership.ts';
 import { Ports } from './ports.ts';
 import type { Resources } from './resources.ts';
+import { Slots } from './slots.ts';
 import type { StepCache } from './step-cache.ts';
 
 export interface Question {
@@ -29,6 +32,13 @@ export interface Question {
 /** Gives nothing when nobody is there to answer. */
 export type Ask = (question: Question) => Promise<Decision | undefined>;
 
+/** All that it takes to run a check again. */
+export interface PassedCheck {
+  check: Check;
+  env: Record<string, string>;
+  settings: WorkspaceSettings;
+}
+
 export class Run {
   readonly id: string;
   readonly state: RunState;
@@ -36,10 +46,10 @@ export class Run {
   readonly streaks = new ErrorStreaks();
   readonly execute: Executor;
   readonly ports = new Ports();
-  /** The lock files of npm and pnpm that its steps have changed. */
-  readonly lockfiles = new Set<string>();
-  /** The variables of each check that has passed in this session. The journal has them with their secrets masked. */
-  readonly passedWith = new Map<string, Record<string, string>>();
+  /** Each check that has passed in this session, by its key. The journal has them with their secrets masked. */
+  readonly passedChecks = new Map<string, PassedCheck>();
+  /** Closing checks take turns, so that each knows what has passed in the last. */
+  readonly closingTurn = new Slots(1);
   cache?: StepCache;
   /** Absent in a run that has no use for git. */
   ownership?: Ownership;

@@ -54,6 +54,14 @@ describe('a check that a step beside it breaks later', () => {
     expect((await p.run()).json.reason).toContain(BROKEN);
   });
 
+  test('fails the run if that happens while a script that follows it is at work', async () => {
+    const follower = { run: `touch "$TMPDIR/passed"; ${waitFor('written')}` };
+    const wait = { agent: { command: waitFor('passed'), readonly: true }, task: 'Wait.' };
+    const other = { chain: [wait, { run: 'echo new > lib; touch "$TMPDIR/written"' }] };
+    const p = withTeam({ steps: [{ batch: [{ chain: [ui(), follower] }, other] }] }, { lib: 'old\n' });
+    expect((await p.run()).json.reason).toContain(BROKEN);
+  });
+
   test('runs again on resume with its variables, which the journal does not hold', async () => {
     const step = ui({ env: { DB: 'db://${PW}@host' }, verify: `${log('$DB')}; grep -q old lib` });
     const p = withTeam({ steps: [beside(step)] }, { lib: 'old\n' }, { env: { PW: 'hunter2' } });
@@ -106,5 +114,36 @@ describe('a check still stands after a resume', () => {
     await interrupt(p);
     p.write({ lib: 'mine\n' });
     expect((await resume(p)).json.reason).toContain(BROKEN);
+  });
+});
+
+describe('items that take turns, each with a check of its own,', () => {
+  const items = (verify, env, each = ['a', 'b']) => ({
+    each,
+    concurrency: 1,
+    ...agent('touch "$F"', { verify, env: { F: '{{item}}', ...env } }),
+  });
+
+  test.each([[[]], [['--isolate']]])('may need what a later script takes away, with %j', async (args) => {
+    const stop = { run: 'rm "$TMPDIR/db"; touch report' };
+    const p = withTeam({ steps: [{ run: 'touch "$TMPDIR/db"' }, items(`${log('$F')}; [ -e "$TMPDIR/db" ]`), stop] });
+    expect((await p.run(args)).code).toBe(0);
+    expect(logOf(p)).toEqual(['a', 'b', 'a']);
+  });
+
+  test('may have checks that cannot run at once', async () => {
+    const verify = 'mkdir "$TMPDIR/db"; [ ! -e c ] || [ $F = c ] || sleep 0.3; rmdir "$TMPDIR/db"';
+    const p = withTeam({ steps: [items(verify, {}, ['a', 'b', 'c'])] });
+    expect((await p.run()).code).toBe(0);
+  });
+
+  test('may have a secret that the team file spells out, also after a resume', async () => {
+    const step = items('echo "$API_KEY"; [ "$API_KEY" = test-key-123456 ]; [ ${#API_KEY} = 15 ]', {
+      API_KEY: 'test-key-123456',
+    });
+    const p = withTeam({ steps: [step, { approve: 'Go on?' }] });
+    await p.run();
+    expect((await resume(p, '--approve')).code).toBe(0);
+    expect(readFileSync(join(runFolder(p), 'journal.jsonl'), 'utf8')).not.toContain('test-key-123456');
   });
 });

@@ -129,6 +129,16 @@ describe('a changed lock file', () => {
     expect([(await p.run()).code, p.exists('late')]).toEqual([0, true]);
   });
 
+  test('is installed for a check if a script in place changed it', async () => {
+    const script = { run: `${waitFor('began')}; echo new > package-lock.json; npm add; touch "$TMPDIR/added"` };
+    const late = agent(`touch "$TMPDIR/began"; ${waitFor('added')}; touch late`, {
+      verify: 'grep new node_modules/has',
+    });
+    const p = start([{ batch: [script, late] }]);
+    p.sh('npm install');
+    expect((await p.run()).code).toBe(0);
+  });
+
   test('of another tool gets its command in the summary', async () => {
     const p = start([agent('touch uv.lock')]);
     expect((await p.pancode(['run', 'team.yaml'])).stderr).toMatch(/uv sync +# uv.lock has changed/);

@@ -6,7 +6,7 @@ import { cacheKey, readCached } from '../cached.ts';
 import { keyOf, recordPass } from '../checks.ts';
 import { checkoutOf, keep } from '../edits.ts';
 import { type Conflict, landed, type Offered, offer, passesAlone, type Work } from '../offer.ts';
-import { install, lockfilesIn } from '../packages.ts';
+import { install } from '../packages.ts';
 import { withEnv } from '../prompt.ts';
 import { resolve } from '../resolve.ts';
 import { fromOutcome, type Result, succeeded, toOutcome } from '../result.ts';
@@ -53,7 +53,7 @@ class Landing {
     const { edits } = result;
     if (edits.state !== 'pending') return this.#anew(this.input);
     if (hasLanded(run.state, record, seq)) {
-      await install(step, lockfilesIn(edits.files), this.input);
+      await install(step, edits.files, this.input);
       // Which tree it passed on may not have been journaled.
       if (node.check) recordPass(this.#helping, node.check, undefined);
       return { ...result, edits: landed(edits, [{ ...edits.change, seq }]) };

@@ -1,0 +1,64 @@
+/** Which checks a run's result has to pass, and which steps may undo what each asked for. */
+import type { EntryOf } from '../journal/events.ts';
+import { childrenOf, type StepRecord } from '../journal/records.ts';
+
+/** A check that has passed on work which is in the result. */
+export interface Standing {
+  step: StepRecord;
+  verified: EntryOf<'verified'>;
+  /** The steps that follow it, or follow one around it. */
+  followers: StepRecord[];
+}
+
+/** The siblings that wait for `step`, directly or through others. */
+function followersAmong(siblings: StepRecord[], step: StepRecord): StepRecord[] {
+  const paths = new Set([step.path]);
+  for (let known = 0; known < paths.size; ) {
+    known = paths.size;
+    for (const { path, needs } of siblings) if (needs?.some((need) => paths.has(need))) paths.add(path);
+  }
+  return siblings.filter(({ path }) => path !== step.path && paths.has(path));
+}
+
+/** The steps inside this one whose work is part of its own: not the earlier rounds of a loop, nor attempts that lost. */
+function partsOf(step: StepRecord): StepRecord[] {
+  const children = childrenOf(step);
+  const lastRound = children.findLast(({ segment }) => segment.type === 'round');
+  const winner = children.find(
+    ({ segment, status, outcome }) =>
+      segment.type === 'attempt' && status === 'succeeded' && outcome?.edits?.diff === step.outcome?.edits?.diff,
+  );
+  return children.filter(
+    (child) => ['step', 'item'].includes(child.segment.type) || [lastRound, winner].includes(child),
+  );
+}
+
+const isKept = ({ outcome }: StepRecord): boolean => outcome?.edits?.state === 'kept';
+
+export function standingAmong(steps: StepRecord[], around: () => StepRecord[] = () => []): Standing[] {
+  return steps.flatMap((step) => {
+    const { verified, segment } = step;
+    if (isKept(step)) return [];
+    let known: StepRecord[] | undefined;
+    const followers = () =>
+      (known ??= segment.type === 'step' ? [...followersAmong(steps, step), ...around()] : around());
+    const own = verified ? [{ step, verified, followers: followers() }] : [];
+    return [...own, ...standingAmong(partsOf(step), followers)];
+  });
+}
+
+/** The innermost steps whose edits are in the result. */
+export const editorsAmong = (steps: StepRecord[]): StepRecord[] =>
+  steps.flatMap((step) => {
+    if (step.outcome?.edits?.state !== 'landed') return [];
+    const inner = editorsAmong(step.kind === 'agent' ? [] : childrenOf(step));
+    return inner.length > 0 ? inner : [step];
+  });
+
+/** Steps that write in place at the same time each seem to have made the other's edits. */
+export function mayShareEdits(one: StepRecord, other: StepRecord): boolean {
+  const atOnce = (one.start ?? 0) < (other.end ?? 0) && (other.start ?? 0) < (one.end ?? 0);
+  if (!atOnce) return false;
+  const files = new Set(one.outcome?.edits?.files);
+  return other.outcome?.edits?.files.some((file) => files.has(file)) ?? false;
+}
