@@ -168,6 +168,7 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     mask,
     tool: (name, args) => void run.emit({ type: 'tool', path, name, input: shownInput(args, mask) }),
     warn: (message) => step.note('warning', message),
+    idle: (wait) => step.context.leases[0]?.lend(wait) ?? wait(),
     async dispatch(tool, args) {
       const number = ++dispatches;
       const { dispatch } = await import('./dispatch.ts');

@@ -144,3 +144,10 @@ describe('a changed lock file', () => {
     expect((await p.pancode(['run', 'team.yaml'])).stderr).toMatch(/uv sync +# uv.lock has changed/);
   });
 });
+
+test('scripted answers that wait for a step leave it a slot for its check', async () => {
+  const batch = [{ id: 'first', ...agent('true'), verify: 'true' }, agent('true'), agent('true')];
+  const answers = { first: { write: { a: 'a' } }, '*': { after: ['all/first'] } };
+  const p = withTeam({ limits: { concurrency: 2 }, steps: [{ id: 'all', batch }] }, { 'answers.yaml': { answers } });
+  expect((await p.run(['--script', 'answers.yaml'])).code).toBe(0);
+});

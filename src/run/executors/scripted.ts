@@ -62,7 +62,7 @@ export function scriptedExecutor({ answers }: Script, state: RunState, real: Exe
       if (agent && status !== 'stopped' && status !== 'interrupted') take(path, agent);
   }
 
-  async function answer({ agent }: AgentJob, { path, workspace, signal }: JobContext): Promise<Answer> {
+  async function answer({ agent }: AgentJob, { path, workspace, signal, idle }: JobContext): Promise<Answer> {
     const fault = (what: string): Answer => ({
       status: 'failed',
       text: '',
@@ -75,10 +75,14 @@ export function scriptedExecutor({ answers }: Script, state: RunState, real: Exe
     const { write, delete: removed, patch, after = [], fail } = given;
 
     const awaited = () => after.find((other) => !state.steps.get(other)?.outcome);
-    for (const end = Date.now() + LONGEST_WAIT; awaited() && !signal.aborted; await sleep(10)) {
-      if (Date.now() > end) return fault(`makes ${path} wait for ${awaited()}, which has not ended in two minutes`);
+    const end = Date.now() + LONGEST_WAIT;
+    async function wait(): Promise<void> {
+      while (awaited() && !signal.aborted && Date.now() < end) await sleep(10);
     }
+    // The step that it waits for needs a slot for its check.
+    if (awaited()) await (idle?.(wait) ?? wait());
     if (signal.aborted) return { status: 'failed', text: '', reason: 'it was stopped' };
+    if (awaited()) return fault(`makes ${path} wait for ${awaited()}, which has not ended in two minutes`);
     if (agent.readonly && (write || removed || patch)) return fault(`edits files as ${agent.name}, which is read-only`);
     try {
       putFiles({ ...Object.fromEntries((removed ?? []).map((name) => [name, { absent: true }])), ...write }, workspace);

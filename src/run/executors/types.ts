@@ -66,6 +66,8 @@ export interface JobContext extends Pick<Host, 'signal' | 'budget' | 'tool' | 'w
   policy: Policy;
   /** What is left of the budget as the job starts. */
   left: Amount;
+  /** Lends the job's slot to others while it waits for them. */
+  idle?<T>(wait: () => Promise<T>): Promise<T>;
 }
 
 export type Executor = (job: Job, context: JobContext) => Promise<Answer>;
