@@ -202,6 +202,8 @@ export type FileEvent =
   | { type: 'kept'; path: string; files: string[]; ref?: string; worktree?: string }
   /** Ignored files that a step made or changed in its worktree. They never land, and are under a ref. */
   | { type: 'left'; path: string; files: string[]; ref: string }
+  /** Files that a step made or changed, and that neither landed nor were kept. */
+  | { type: 'unkept'; path: string; files: string[] }
   /** `pancode apply` has landed kept work. Version 1 did not record the `change`, which is then that of the ref. */
   | { type: 'apply'; path: string; ref: string; change?: Trees }
   /** `pancode undo` has taken the run's changes out of the checkout. With `of`, only those `apply` entries are out. */

@@ -90,6 +90,7 @@ export interface RunState {
   passes: Set<string>;
   /** The latest ignored files that each step has left behind, by its path. */
   left: Map<string, EntryOf<'left'>>;
+  unkept: Map<string, EntryOf<'unkept'>>;
   /** Some session took its answers from a script. */
   scripted: boolean;
   /** The team's top-level steps. */

@@ -31,6 +31,7 @@ const emptyState = (): RunState => ({
   checkout: new CheckoutHistory(),
   passes: new Set(),
   left: new Map(),
+  unkept: new Map(),
   trees: new Map(),
   decisions: [],
   notes: [],
@@ -147,6 +148,9 @@ function reduceRun(state: RunState, entry: Entry): void {
     case 'verified':
     case 'passed':
       state.passes.add(`${entry.check} ${entry.tree}`);
+      break;
+    case 'unkept':
+      state.unkept.set(entry.path, entry);
       break;
     case 'left':
       state.left.set(entry.path, entry);

@@ -101,6 +101,7 @@ export async function offer(node: LandNode, step: Step, work: Work, input: Input
   });
 
   if (ending.status === 'landed') {
+    for (const warning of checkout.takeWarnings()) run.note('warning', warning);
     if (check) recordPass(step, check, ending.checked);
     return { result: { ...result, edits: landed(edits, changes) } };
   }

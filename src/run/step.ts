@@ -33,6 +33,7 @@ export interface Seat {
   change?: Change;
   /** The ignored files that the step has made or changed, which do not land. */
   leftBehind?: { change: Change; files: string[] };
+  unkept?: string[];
   /** What the next try goes on from, if not from the files as they are. */
   next?: Change;
   /** The tree whose packages it has. */

@@ -37,8 +37,9 @@ function inside(step: Step, worktree: Worktree): Step {
 }
 
 async function capture(step: Step, seat: Seat, worktree: Worktree, result: Result): Promise<Result> {
-  const { change, leftBehind, problem } = await worktree.capture();
+  const { change, leftBehind, unkept, problem } = await worktree.capture();
   seat.change = change;
+  seat.unkept = unkept;
   // Work that is taken over from an earlier session comes without the packages that it installed.
   seat.packages = step.run.state.sessions > 1 ? change.base : change.tree;
   seat.leftBehind = leftBehind && { change: leftBehind, files: (await describe(step, leftBehind)).files };
@@ -92,10 +93,12 @@ export async function lend(seat: Seat, step: Step, tree: string): Promise<[Step,
 }
 
 /** Gives a seat's worktree back, and keeps what was left behind in it. */
-export async function leave({ worktree, leftBehind }: Seat, step: Step): Promise<void> {
+export async function leave({ worktree, leftBehind, unkept }: Seat, step: Step): Promise<void> {
   const { run, path } = step;
   await worktree?.release();
-  if (!leftBehind || step.context.workspace.throwaway) return;
+  if (step.context.workspace.throwaway) return;
+  if (unkept?.length) run.emit({ type: 'unkept', path, files: unkept });
+  if (!leftBehind) return;
   try {
     const ref = await checkoutOf(step).repo.keep(run.id, `${keptName(path)} (ignored files)`, leftBehind.change);
     run.emit({ type: 'left', path, files: leftBehind.files, ref });

@@ -61,6 +61,9 @@ function leftText(id: string, { path, files, ref }: EntryOf<'left'>): string {
   return `${what}, which did not land\n  apply: pancode apply ${id} ${shellWord(ref)}`;
 }
 
+const unkeptText = ({ path, files }: EntryOf<'unkept'>): string =>
+  `${oneLine(path) || 'the run'}: ${few(files, (file) => oneLine(file)).join(', ')} did not land, and could not be kept`;
+
 /** The commands that install the packages of changed lock files, where the run has not done so. */
 function installCommands({ end, steps, branch }: RunState): [command: string, why: string][] {
   const installs = [...steps.values()].flatMap(({ jobs }) => jobs.filter(({ role }) => role === 'install'));
@@ -128,6 +131,7 @@ export function summary(state: RunState, stream: Stream = process.stderr): strin
       : [end?.files ? 'no files' : ''],
     Kept: few(keptWork(state), keptText),
     Ignored: few([...state.left.values()], (left) => leftText(state.id, left)),
+    Dropped: few([...state.unkept.values()], unkeptText),
     Cost: [spend(state.usage)],
     Next: next.map(([command, why]) => `${command.padEnd(width)}  # ${why}`),
   };
