@@ -7,7 +7,7 @@ const PAUSE = 200;
 
 export class WaitingRoom<Request extends Landing & { ended?: boolean }> {
   /** How long the last check took, in milliseconds. */
-  lastCheck = 0;
+  private lastCheck = 0;
   private requests: Request[] = [];
   private readonly expected = new Set<{ key: string }>();
   private readonly events = new EventEmitter();
@@ -30,7 +30,11 @@ export class WaitingRoom<Request extends Landing & { ended?: boolean }> {
     };
   }
 
-  wake(): void {
+  noteCheck(ms: number): void {
+    this.lastCheck = ms;
+  }
+
+  private wake(): void {
     this.events.emit('news');
   }
 
