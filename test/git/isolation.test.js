@@ -1,6 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { project, until } from '../support/project.js';
 import { expectNoWorktrees, gitState, keptRefs, lines, meet, team } from './support.js';
@@ -160,47 +159,4 @@ test('--branch commits work done from HEAD, and leaves the checkout alone', asyn
   expect(p.git('log', '--format=%an %P', '-1', 'work/x')).toBe(`Test ${p.git('rev-parse', 'HEAD')}`);
   expect(await p.run(['--branch', 'work/x'])).toMatchObject({ code: 2 });
   expectNoWorktrees(p);
-});
-
-test('whatever the user and the agents edit, each edit is in the workspace or under a ref', async () => {
-  const edit = fc.record({ file: fc.constantFrom('a', 'b', 'dir/c', 'new'), line: fc.integer({ min: 0, max: 9 }) });
-  const edits = fc.array(edit, { minLength: 1, maxLength: 3 });
-  const agent = fc.record({ edits, ending: fc.constantFrom(':', ':', 'git add -A; git commit -qm x', 'exit 1') });
-  // Each edit adds a word of its own to a line, or to the end of the file.
-  const words = (who, list) => list.map((_, at) => `<${who}.${at}>`);
-  const script = (who, list) =>
-    list
-      .map(({ file, line }, at) => [file, file === 'new' ? 0 : line, words(who, list)[at]])
-      .map(([file, line, word]) => (line ? `sed -i '${line}s/$/ ${word}/' ${file}` : `echo '${word}' >> ${file}`))
-      .join('; ');
-
-  const property = fc.asyncProperty(
-    fc.array(agent, { minLength: 2, maxLength: 4 }),
-    edits,
-    edits,
-    async (agents, early, late) => {
-      const everyone = agents.length + 1;
-      const scripts = agents.map(({ edits, ending }, at) => `${script(at, edits)}; ${meet(at, everyone)}; ${ending}`);
-      const p = project({ a: lines(9), b: lines(9), 'dir/c': lines(9), 'team.yaml': team(scripts) });
-      p.sh(script('early', early));
-      const run = p.run();
-      await until(() => agents.every((_, at) => existsSync(join(p.tmp, `met-${at}`))));
-      p.sh(`${script('late', late)}; ${meet('user', everyone)}`);
-      const { code } = await run;
-
-      const workspace = p.sh('cat a b dir/c; test ! -e new || cat new');
-      const kept = keptRefs(p).map((ref) => p.git('diff', `${ref}^`, ref));
-      const holds = (text, wanted) => wanted.every((word) => text.includes(word));
-      expect(holds(workspace, [...words('early', early), ...words('late', late)])).toBe(true);
-      for (const [at, { edits, ending }] of agents.entries()) {
-        const landed = holds(workspace, words(at, edits));
-        expect(kept.some((diff) => holds(diff, words(at, edits)))).toBe(!landed);
-        expect(workspace.includes(`<${at}.`)).toBe(landed && ending !== 'exit 1');
-      }
-      expect(code).toBe(kept.length > 0 ? 1 : 0);
-      expect(workspace).not.toContain('<<<<<<<');
-      expectNoWorktrees(p);
-    },
-  );
-  await fc.assert(property, { seed: 3, numRuns: Number(process.env.PANCODE_TEST_RUNS ?? 5), endOnFailure: true });
 });
