@@ -5,8 +5,8 @@ import fc from 'fast-check';
 const OPENINGS = {
   nothing: ':',
   reset: 'echo scrap >> a; git reset -q --hard',
-  restore: 'echo scrap | tee -a b new; git restore .; git clean -qfd',
-  stash: 'git stash clear; echo scrap | tee -a a new; git stash -qu',
+  restore: 'echo scrap >> b; echo scrap >> new; git restore .; git clean -qfd',
+  stash: 'git stash clear; echo scrap >> a; echo scrap >> new; git stash -qu',
   clean: 'git clean -qfdx',
 };
 

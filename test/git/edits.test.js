@@ -75,6 +75,8 @@ class Trial {
   log = [];
   /** The landed words that the user has since reset or stashed. Only a resume owes them. */
   takenOut = [];
+  /** Each state in which the user has left the untracked file. */
+  versionsOfNew = [];
 
   constructor(drawn) {
     const first = drawn.first && agentOf('agent0', drawn.first);
@@ -94,6 +96,7 @@ class Trial {
     const after = landedWords(p);
     this.takenOut.push(...before.filter((word) => !after.includes(word)));
     this.users = { files: usersPart(filesOf(p)), git: gitState(p) };
+    this.versionsOfNew.push(this.users.files['./new']);
   }
 
   async pancode(args, options) {
@@ -157,6 +160,9 @@ async function run(trial, { during, fault }) {
 async function resume(trial) {
   trial.type('git switch -qC main');
   const code = await trial.pancode(['resume', 'last']);
+  // Edits cannot be put back without their file. If the user has removed that, it returns as it once was.
+  const restored = usersPart(filesOf(trial.p))['./new'];
+  if (restored && trial.versionsOfNew.includes(restored)) trial.users.files['./new'] ??= restored;
   trial.expectIntact();
   if (code !== REFUSED) trial.takenOut = [];
   trial.expectNothingLost();
