@@ -9,7 +9,7 @@
  */
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFailed, onTestFinished, test } from 'vitest';
+import { expect, onTestFailed, onTestFinished, test, vi } from 'vitest';
 import { faultAt, unfinishedLandings } from '../support/landing-fault.js';
 import { project, until } from '../support/project.js';
 import { agentOf, draw, drawEveryKind, userScript } from './edit-cases.js';
@@ -82,6 +82,7 @@ class Trial {
     const first = drawn.first && agentOf('agent0', drawn.first);
     const others = drawn.others.map((agent, at) => agentOf(`agent${at + 1}`, agent));
     const env = drawn.sandbox ? {} : { PANCODE_SANDBOX: 'off' };
+    this.diskFills = drawn.fault?.how === 'fail';
     this.agents = first ? [first, ...others] : others;
     this.p = project({ ...TRACKED, ...IGNORED, [TEAM]: teamOf(drawn, first, others) }, { env });
   }
@@ -107,6 +108,12 @@ class Trial {
     return code;
   }
 
+  /** A full disk may also stop a ref from being written. The work then stays in a worktree, whose path is printed. */
+  abandoned() {
+    const printed = this.log.join('\n').split(/\s/);
+    return this.diskFills ? printed.filter((word) => word.startsWith(this.p.tmp) && word.endsWith(this.p.dir)) : [];
+  }
+
   /** This holds at any time, even after a kill. */
   expectIntact() {
     const landed = landedWords(this.p);
@@ -120,7 +127,10 @@ class Trial {
   expectNothingLost() {
     const worked = this.agents.filter(({ name }) => this.has(`${name}-worked`));
     const made = worked.flatMap(({ words, leftBehind }) => [...words, ...leftBehind]);
-    const found = [...landedWords(this.p), ...keptWords(this.p), ...this.takenOut];
+    const inWorktrees = this.abandoned().flatMap((path) =>
+      wordsIn(this.p.sh(`cd '${path}'; cat a b dir/c new *.log || :`)),
+    );
+    const found = [...landedWords(this.p), ...keptWords(this.p), ...inWorktrees, ...this.takenOut];
     expect(notAmong(made, found), 'edits that are neither landed nor kept').toEqual([]);
   }
 
@@ -188,5 +198,6 @@ test.each(cases)(`no edit is lost in case %i of seed ${SEED}`, async (_, drawn) 
   if (drawn.recovery === 'undo') await undo(trial);
   else if (code !== 0) await resume(trial);
   if (code === null) expect(unfinishedLandings(trial.p)).toEqual([]);
-  await expect.poll(() => expectNoWorktrees(trial.p) ?? true, { timeout: 10_000 }).toBe(true);
+  // Removing worktrees goes on in the background if it is slow.
+  if (trial.abandoned().length === 0) await vi.waitFor(() => expectNoWorktrees(trial.p), 10_000);
 });
