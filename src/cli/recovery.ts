@@ -1,10 +1,12 @@
 import { UserError } from '../core/errors.ts';
 import { checkoutRoot, projectRoot } from '../core/files.ts';
-import { openCheckout } from '../git/index.ts';
+import { clearWorktrees, openCheckout } from '../git/index.ts';
 import type { UserCheckout } from '../git/types.ts';
 import { Journal } from '../journal/journal.ts';
+import type { RunState } from '../journal/records.ts';
 import { findRun } from '../journal/store.ts';
 import { packChanges, unpackChanges } from '../run/packs.ts';
+import { cancelUnmade, keepWaiting } from '../run/waiting.ts';
 
 /** Opens the user's checkout for a command that runs no step. */
 export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<T>): Promise<T> {
@@ -31,6 +33,10 @@ export async function withRun<T>(
       const { seq } = journal.state;
       await unpackChanges(dir, checkout.repo);
       try {
+        await cancelUnmade(journal.state, checkout, (event) => {
+          journal.append(event);
+          journal.sync();
+        });
         return await work(checkout, journal);
       } finally {
         if (journal.state.seq > seq) await packChanges(journal, checkout.repo);
@@ -39,6 +45,14 @@ export async function withRun<T>(
   } finally {
     journal.close();
   }
+}
+
+/** Saves what a killed run had not: the work in its worktrees, and that which was waiting to land. */
+export async function rescue(checkout: UserCheckout, state: RunState): Promise<void> {
+  for (const { worktree } of await clearWorktrees(checkout, state.id)) {
+    if (worktree) warn(`Some work could not be saved under a ref. It is in ${worktree}`);
+  }
+  await keepWaiting(state, checkout.repo);
 }
 
 /** File and step names come from agents, and may hold control characters. */

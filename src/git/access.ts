@@ -13,6 +13,7 @@ import { statOf } from '../core/files.ts';
 import { withLock } from '../process/lock.ts';
 import type { Files } from './files.ts';
 import { onDisk } from './git.ts';
+import { Intent } from './intent.ts';
 import { rawId } from './originals.ts';
 import { edits, idOf, type Version } from './trees.ts';
 import type { Change } from './types.ts';
@@ -113,6 +114,13 @@ export class Access {
       this.startCovering();
       return this.locked(async () => work(await this.takeSnapshot()));
     });
+  }
+
+  /** Declares a landing, if the checkout is the user's. */
+  intend({ base }: Change): Intent | undefined {
+    const intent = this.lock ? new Intent(this.files.location.gitDir, base) : undefined;
+    intent?.declare();
+    return intent;
   }
 
   /** Calls `Files.apply`. It may be called only within `exclusive` or `besideWriters`. */

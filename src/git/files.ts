@@ -27,6 +27,7 @@ import {
   toText,
   tryGit,
 } from './git.ts';
+import { Intent } from './intent.ts';
 import { planMoves } from './moves.ts';
 import { obstaclesTo } from './obstacles.ts';
 import { ignoresCase, respelled, spellingCheck, strictlyUntracked } from './spelling.ts';
@@ -300,7 +301,7 @@ export class UserFiles extends Files {
     swap.makeFolder();
     const { spent, stripped } = await writeDrafts(this.location, change.base, made, swap);
     const moves = planMoves(root, swap.drafts, made);
-    if (!(await swap.commit(moves))) return false;
+    if (!(await swap.commit(moves, new Intent(this.location.gitDir, change.base)))) return false;
     this.noteApplied(change, made);
     for (const move of moves) if ('draft' in move) this.unrefreshed += COST_OF_A_FILE + move.draft.size;
     for (const { path, original } of stripped) {

@@ -48,6 +48,31 @@ async function mergeRaw(repo: Objects, { base, tree }: Change, into: string, con
   return { tree: merged, conflicts: [...new Set(names)] };
 }
 
+/**
+ * Someone else may have edited a file between two changes, and those edits are no part of either. For each such file,
+ * this gives its first version with them added. One where they overlap a change is left out.
+ */
+async function withEditsBetween(
+  repo: Objects,
+  history: Map<string, Version[]>,
+  current: string,
+): Promise<Map<string, Version>> {
+  const starts = new Map<string, Version>();
+  for (const [path, versions] of history) {
+    const holding = (version: Version): Promise<string> => repo.edited(current, [[path, version]]);
+    let tree: string | undefined;
+    for (let at = 1; at < versions.length - 1; at += 2) {
+      if (versions[at] === versions[at + 1]) continue;
+      const between = { base: await holding(versions[at]), tree: await holding(versions[at + 1]) };
+      const merged = await mergeRaw(repo, between, tree ?? (await holding(versions[0])));
+      tree = merged.conflicts.length === 0 ? merged.tree : undefined;
+      if (!tree) break;
+    }
+    if (tree) starts.set(path, (await entries(repo.location, tree)).get(path));
+  }
+  return starts;
+}
+
 export async function catchUp(repo: Objects, changes: Change[], current: string): Promise<Merge> {
   const [made, present] = await Promise.all([edits(repo.location, changes), entries(repo.location, current)]);
   const history = new Map<string, Version[]>();
@@ -55,11 +80,13 @@ export async function catchUp(repo: Objects, changes: Change[], current: string)
 
   const first: [string, Version][] = [];
   const last: [string, Version][] = [];
-  for (const [path, versions] of history) {
+  const behind = new Map([...history].filter(([path, versions]) => present.get(path) !== versions.at(-1)));
+  const starts = await withEditsBetween(repo, behind, current);
+  for (const [path, versions] of behind) {
     const now = present.get(path);
-    if (now === versions.at(-1)) continue;
     last.push([path, versions.at(-1)]);
-    if (now && !versions.includes(now)) first.push([path, versions[0]]);
+    if (now && starts.has(path)) first.push([path, starts.get(path)]);
+    else if (now && !versions.includes(now)) first.push([path, versions[0]]);
   }
   if (last.length === 0) return { tree: current, conflicts: [] };
 

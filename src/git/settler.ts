@@ -144,6 +144,7 @@ export class Settler {
     if (group.requests.some(({ verify }) => verify) && !(await this.stillPasses(group, change))) return change;
 
     const made = merges.filter(({ base, tree }) => base !== tree);
+    const intent = moves ? this.access.intend(change) : undefined;
     for (const { request, base, tree } of made) request.record({ base, tree });
     let applied = !moves;
     try {
@@ -151,6 +152,7 @@ export class Settler {
     } finally {
       for (const { request, base, tree } of applied ? [] : made.reverse())
         request.record({ base: tree, tree: base }, true);
+      intent?.drop();
     }
     if (applied) group.landed = change.tree;
     for (const { request } of applied ? merges : []) {

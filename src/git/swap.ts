@@ -29,6 +29,7 @@ import pLimit from 'p-limit';
 import { messageOf, UserError } from '../core/errors.ts';
 import { statOf } from '../core/files.ts';
 import { onDisk, parents, toText } from './git.ts';
+import { Intent } from './intent.ts';
 import { codeOf, copyExactly, inheritOwner, type Permissions, setOwner } from './permissions.ts';
 import { isTaken, spellingCheck } from './spelling.ts';
 
@@ -113,7 +114,7 @@ export class Swap {
   }
 
   /** Gives false if a file is not as a move expects. Unless it gives true, `end` takes back what was done. */
-  async commit(moves: Move[]): Promise<boolean> {
+  async commit(moves: Move[], intent: Intent): Promise<boolean> {
     writeFileSync(this.record, JSON.stringify(moves));
     const drafts = moves.flatMap((move) => ('draft' in move ? [onDisk(this.drafts, move.path)] : []));
     // A rename can reach the disk before the content does.
@@ -129,7 +130,8 @@ export class Swap {
     }
     // A program that had a file open may have written to what is now its backup.
     if (this.linked.some(({ backup, old }) => !matches(backup, old))) return false;
-    unlinkSync(this.record);
+    if (intent.isUnmet) renameSync(this.record, intent.file);
+    else unlinkSync(this.record);
     return true;
   }
 
@@ -138,6 +140,8 @@ export class Swap {
     let failure: string | undefined;
     for (const [at, move] of [...this.recorded().entries()].reverse()) {
       try {
+        // What stays of this landing must still be known to `undo`.
+        if (this.wasEditedSince(move)) Intent.dropAll(dirname(this.folder));
         this.takeBack(move, this.backup(at));
       } catch (error) {
         failure ??= `${toText(move.path)}: ${reasonOf(error)}`;
@@ -154,6 +158,13 @@ export class Swap {
     } catch {
       // The git of a runner that was killed may still be writing drafts. The next snapshot tries again.
     }
+  }
+
+  /** Whether the move put a file in place that has been edited since. */
+  private wasEditedSince(move: Move): boolean {
+    if (!('draft' in move) || statOf(onDisk(this.drafts, move.path))) return false;
+    const file = onDisk(this.root, move.path);
+    return statOf(file) !== undefined && !matches(file, move.draft) && !('old' in move && matches(file, move.old));
   }
 
   private recorded(): Move[] {

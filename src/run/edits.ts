@@ -44,6 +44,15 @@ export const fork = (step: Step, options: ForkOptions): Promise<Worktree> =>
     progress: (message) => step.note('info', message),
   });
 
+/** Puts a change in a worktree that stays on disk, and gives its path. */
+export async function inAbandoned(step: Step, change: Change): Promise<string> {
+  const checkout = checkoutOf(step);
+  const { tree } = await checkout.repo.madeWhole(change, await checkout.snapshot());
+  const worktree = await fork(step, { tree });
+  await worktree.abandon();
+  return worktree.root;
+}
+
 /** Saves pending work under a ref. Work that is `superseded` by another try is saved, but not offered to the user. */
 export async function keep(step: Step, result: Result, { path = step.path, superseded = false } = {}): Promise<Result> {
   const { run } = step;
@@ -54,12 +63,9 @@ export async function keep(step: Step, result: Result, { path = step.path, super
       const ref = await checkoutOf(step).repo.keep(run.id, keptName(path), change);
       if (!superseded) run.emit({ type: 'kept', path, files, ref });
     } catch (error) {
-      const checkout = checkoutOf(step);
-      const { tree } = await checkout.repo.madeWhole(change, await checkout.snapshot());
-      const worktree = await fork(step, { tree });
-      await worktree.abandon();
+      const worktree = await inAbandoned(step, change);
       run.note('warning', messageOf(error), path);
-      run.emit({ type: 'kept', path, files, worktree: worktree.root });
+      run.emit({ type: 'kept', path, files, worktree });
     }
   }
   return { ...result, edits: { state: 'kept', diff, files } };

@@ -10,6 +10,7 @@ import type { Workspace } from './executors/types.ts';
 import { unpackChanges } from './packs.ts';
 import { fromOutcome, type OrderedChange, type Result, verdictIn } from './result.ts';
 import type { Run } from './run.ts';
+import { cancelUnmade, keepWaiting } from './waiting.ts';
 
 export const inOrder = (changes: OrderedChange[]): OrderedChange[] => changes.toSorted((a, b) => a.seq - b.seq);
 
@@ -125,9 +126,11 @@ export async function takeOver(
   // The git of a worktree that stays still reads its session's store.
   if (!leftovers.some(({ worktree }) => worktree)) checkout.repo.store.dropEarlier();
   await unpackChanges(dir, checkout.repo);
+  await cancelUnmade(run.state, checkout, (event) => run.commit(event));
   if (asIs) return undefined;
   const doubled = await takeOutApplied(run, checkout);
   if (doubled) return `${doubled}; take it out, or resume with \`--as-is\` to go on from the files as they are`;
   const problem = await restoreCheckout(run, checkout);
+  if (problem) await keepWaiting(run.state, checkout.repo);
   return problem && `${problem}; put them back, or resume with \`--as-is\` to go on from the files as they are`;
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../core/errors.ts';
 import { keptName, workPath } from '../core/path.ts';
 import { crashed, failed, isProblem, type Verdict } from '../core/verdict.ts';
 import type { Change, Use, Worktree } from '../git/types.ts';
-import { checkoutOf, describe, fork } from './edits.ts';
+import { checkoutOf, describe, fork, inAbandoned } from './edits.ts';
 import { workspaceIn } from './executors/types.ts';
 import { type Edits, NO_EDITS, type Result, resultOf } from './result.ts';
 import type { Seat, Step } from './step.ts';
@@ -92,10 +92,14 @@ export async function lend(seat: Seat, step: Step, tree: string): Promise<[Step,
   return [inside(step, worktree), { base, tree }];
 }
 
-/** Gives a seat's worktree back, and keeps what was left behind in it. */
-export async function leave({ worktree, leftBehind, unkept }: Seat, step: Step): Promise<void> {
+/** Gives a seat's worktree back. Until what was left behind is kept, the worktree is all that would outlast a kill. */
+export async function leave(seat: Seat, step: Step): Promise<void> {
+  await keepLeftBehind(seat, step);
+  await seat.worktree?.release();
+}
+
+async function keepLeftBehind({ leftBehind, unkept }: Seat, step: Step): Promise<void> {
   const { run, path } = step;
-  await worktree?.release();
   if (step.context.workspace.throwaway) return;
   if (unkept?.length) run.emit({ type: 'unkept', path, files: unkept });
   if (!leftBehind) return;
@@ -103,6 +107,10 @@ export async function leave({ worktree, leftBehind, unkept }: Seat, step: Step):
     const ref = await checkoutOf(step).repo.keep(run.id, `${keptName(path)} (ignored files)`, leftBehind.change);
     run.emit({ type: 'left', path, files: leftBehind.files, ref });
   } catch (error) {
-    step.note('warning', `the ignored files that it made could not be kept: ${messageOf(error)}`);
+    const where = await inAbandoned(step, leftBehind.change).then(
+      (root) => `are in ${root}`,
+      () => 'are lost',
+    );
+    step.note('warning', `its ignored files could not be put under a ref (${messageOf(error)}), and ${where}`);
   }
 }

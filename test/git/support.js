@@ -35,7 +35,8 @@ export const gitState = (p) =>
   p.sh('cksum .git/index .git/HEAD; git for-each-ref refs/heads refs/tags refs/stash; git stash list; git reflog');
 
 export function expectNoWorktrees(p) {
-  expect(p.git('worktree', 'list').split('\n')).toHaveLength(1);
+  const notes = p.exists('.git/pancode') ? readdirSync(p.path('.git/pancode')) : [];
+  expect(notes.filter((name) => name.startsWith('pancode-'))).toEqual([]);
   expect(readdirSync(p.tmp).filter((name) => name.startsWith('pancode-'))).toEqual([]);
 }
 

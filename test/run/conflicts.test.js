@@ -19,6 +19,39 @@ test.each([
   expect([(await resume(p)).json.status, p.read('a')]).toEqual(['succeeded', `start\nmine\n${added}`]);
 });
 
+test('cached work that conflicts is done again, and what is redone is not cached', async () => {
+  // The user's edit comes after the run has started, so every run has the same keys.
+  const steps = [
+    { run: '[ -z "$EDIT" ] || echo "$EDIT" > "$TMPDIR/../work/source"', isolate: true },
+    { run: 'cp source copy', verify: 'cmp source copy', cache: true, onConflict: 'retry' },
+  ];
+  const p = withTeam({ steps }, { source: 'old\n' });
+  for (const EDIT of ['', 'first', 'second']) {
+    const { code } = await p.run([], { env: { PANCODE_SANDBOX: 'off', EDIT } });
+    expect(code).toBe(0);
+    expect(p.read('copy')).toBe(`${EDIT || 'old'}\n`);
+    p.sh('git checkout -q source; rm copy');
+  }
+});
+
+test('what a resume redoes after a conflict is not cached', async () => {
+  const steps = [
+    { run: '[ -z "$EDIT" ] || echo "$EDIT" > "$TMPDIR/../work/source"', isolate: true },
+    {
+      run: `cp source copy; ${log()}; [ -z "$EDIT" ] || echo mine > "$TMPDIR/../work/copy"`,
+      isolate: true,
+      cache: true,
+    },
+  ];
+  const p = withTeam({ steps }, { source: 'old\n' });
+  for (const jobs of [2, 4]) {
+    expect((await p.run([], { env: { PANCODE_SANDBOX: 'off', EDIT: 'new' } })).code).toBe(1);
+    expect((await resume(p)).code).toBe(0);
+    expect(logOf(p)).toHaveLength(jobs);
+    p.sh('git checkout -q source; rm copy');
+  }
+});
+
 test('a conflict is redone on the files as they are, and never from the cache', async () => {
   // The cache sees neither of these variables, nor what the user changes during a run.
   const userEdit = (variable) => `[ -z "$${variable}" ] || echo "$${variable}" > "$TMPDIR/../work/source"`;

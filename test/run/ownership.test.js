@@ -77,3 +77,13 @@ test.each([
   p.sh(script);
   expect([(await resume(p, '--approve', ...args)).code, p.read('b')]).toEqual([code, code ? 'b\n' : 'b\ntwo\n']);
 });
+
+test('the user may take back an edit of their own that they made between two landings', async () => {
+  const change = (from, to, file) => `sed s/^${from}$/${to}/ ${file} > "$TMPDIR/new"; cat "$TMPDIR/new" > ${file}`;
+  const user = (from, to) => ({ run: change(from, to, '"$TMPDIR/../work/a"'), isolate: true });
+  const steps = [agent(change(1, 'one', 'a')), user(3, 'mine'), agent(change(5, 'five', 'a')), user('mine', 3)];
+  const p = withTeam({ steps }, { a: '1\n2\n3\n4\n5\n' });
+  const { json } = await p.run([], { env: { PANCODE_SANDBOX: 'off' } });
+  expect(json.reason).toBeUndefined();
+  expect(p.read('a')).toBe('one\n2\n3\n4\nfive\n');
+});

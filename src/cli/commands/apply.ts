@@ -1,29 +1,15 @@
 import { UserError } from '../../core/errors.ts';
 import { isWithin, keptName, ROOT } from '../../core/path.ts';
-import { clearWorktrees } from '../../git/index.ts';
 import { changeAt, type Kept, listKept } from '../../git/kept.ts';
 import type { Change, UserCheckout } from '../../git/types.ts';
 import type { Journal } from '../../journal/journal.ts';
-import { lastEntry, lineOf, type RunState } from '../../journal/records.ts';
-import { say, warn, withRun } from '../recovery.ts';
+import { lineOf, type RunState } from '../../journal/records.ts';
+import { rescue, say, warn, withRun } from '../recovery.ts';
 
 /** The path of the step that this is an attempt of, or a part of an attempt of; else its own. */
 function stepOf({ name }: Kept, state: RunState): string {
   const line = lineOf(state, state.steps.get(name));
   return line.find(({ segment }) => segment.type === 'attempt' || segment.type === 'helper')?.parent ?? name;
-}
-
-/** Saves what a killed run had not: the work in its worktrees, and that which was waiting to land. */
-async function rescue(checkout: UserCheckout, { id, steps }: RunState): Promise<void> {
-  for (const { worktree } of await clearWorktrees(checkout, id)) {
-    if (worktree) warn(`Some work could not be saved under a ref. It is in ${worktree}`);
-  }
-  for (const step of steps.values()) {
-    const waiting = lastEntry(step, 'result');
-    const [change] = waiting?.outcome.edits?.changes ?? [];
-    if (!waiting || !change || waiting.seq < (lastEntry(step, 'step.end')?.seq ?? 0)) continue;
-    if (await checkout.repo.has([change])) await checkout.repo.keep(id, step.path, change);
-  }
 }
 
 /** A run's kept work, the latest first: that of a step comes before that of the steps inside it, which builds on it. */

@@ -7,7 +7,7 @@ import type { CheckoutChange } from '../../journal/checkout.ts';
 import { deadBy } from '../../journal/heartbeat.ts';
 import type { Journal } from '../../journal/journal.ts';
 import type { RunState } from '../../journal/records.ts';
-import { say, warn, withRun } from '../recovery.ts';
+import { rescue, say, warn, withRun } from '../recovery.ts';
 
 /** The name under which the workspace is kept as it was before. */
 const UNDO = '(undo)';
@@ -93,6 +93,7 @@ async function takeOut(changes: Made[], checkout: UserCheckout, journal: Journal
 
 export default function undo(id: string): Promise<number> {
   return withRun(id, async (checkout, journal) => {
+    await rescue(checkout, journal.state);
     const { own, spared } = await untilKilled(await changesOf(journal.state, checkout), checkout, journal);
     const code = await takeOut(own, checkout, journal);
     if (code !== 0) return code;
