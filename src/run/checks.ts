@@ -50,7 +50,7 @@ export function checkApart(step: Step, check: Check, trees: Change, input: Input
     await installChanged(inner, trees, input);
     return runCheck(inner, check, input);
   };
-  return step.inSlot((inner) => inScratch(inner, work, trees.tree), true);
+  return inScratch(step, work, trees.tree);
 }
 
 /** Journals that the step's check has passed on `tree`, for the closing check. Outside git there is no tree. */

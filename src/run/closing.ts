@@ -12,7 +12,8 @@ import { runCheck } from './job.ts';
 import { recall } from './recall.ts';
 import { type OrderedChange, type Result, resultOf, succeeded } from './result.ts';
 import { inOrder } from './resume.ts';
-import { Lease } from './slots.ts';
+import { seatsFor } from './seats.ts';
+import { Lease, Slots } from './slots.ts';
 import { editorsAmong, mayShareEdits, type Standing, standingAmong } from './standing.ts';
 import type { Input, Step } from './step.ts';
 
@@ -33,13 +34,17 @@ class Closing {
   readonly #results = new Map<string, Promise<Result>>();
   /** By the paths of the followers. */
   readonly #earlier = new Map<string, Promise<string>>();
+  /** The next worktrees are made while the checks before them run. */
+  readonly #seats: Slots;
 
   constructor(
     private readonly step: Step,
     /** The workspace's tree, and the result. */
     private readonly trees: Change | undefined,
     private readonly input: Input,
-  ) {}
+  ) {
+    this.#seats = new Slots(seatsFor(step.context.slots.size));
+  }
 
   /** How many different checks it has run. */
   get checksRun(): number {
@@ -96,7 +101,11 @@ class Closing {
     const step = this.step.at(record.path).with({ env, workspace: { ...context.workspace, settings } });
     const base = this.trees?.base;
     const result = await (base && tree && !(verified.inPlace && base === tree)
-      ? checkApart(step, check, { base, tree }, this.input)
+      ? Lease.during(
+          () => this.#seats.take(context.signal),
+          async () =>
+            step.interruption ? resultOf(step.interruption) : checkApart(step, check, { base, tree }, this.input),
+        )
       : runCheck(step, check, this.input));
     if (succeeded(result) && tree) run.emit({ type: 'passed', check: verified.check, tree });
     return result;

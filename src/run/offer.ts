@@ -44,7 +44,9 @@ async function failureOn(step: Step, check: Check, trees: Change, input: Input):
   const key = keyOf(step, check);
   if (inside.some(({ verified }) => verified?.check === key && verified.tree === trees.tree)) return undefined;
   const lent = seat?.worktree && (await lend(seat, step, trees.tree));
-  const result = await (lent ? checkHere(lent[0], check, lent[1], input) : checkApart(step, check, trees, input));
+  const result = await (lent
+    ? checkHere(lent[0], check, lent[1], input)
+    : step.inSlot((inner) => checkApart(inner, check, trees, input), true));
   return succeeded(result) ? undefined : result;
 }
 
