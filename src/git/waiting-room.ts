@@ -24,10 +24,12 @@ export class WaitingRoom<Request extends Landing & { ended?: boolean }> {
   expect(key: string): () => void {
     const expectation = { key };
     this.expected.add(expectation);
-    return () => {
-      this.expected.delete(expectation);
-      this.wake();
-    };
+    // The item that takes this one's place is expected first.
+    return () =>
+      setImmediate(() => {
+        this.expected.delete(expectation);
+        this.wake();
+      });
   }
 
   noteCheck(ms: number): void {

@@ -97,8 +97,7 @@ class Landing {
     try {
       return await this.#triesAt(seat, input, ready);
     } finally {
-      done();
-      await leave(seat, step).finally(release);
+      await leave(seat, step).finally(release).finally(done);
     }
   }
 
