@@ -128,10 +128,10 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
 
   test.for(LEVELS)('leaves no process when stopped, %s', async ([, env], context) => {
     const { expect } = context;
-    const command = () => `setsid sleep 300 & touch ${p.path('started')}; sleep 300`;
+    const command = () => `setsid sleep 300 & touch ${p.tmp}/started; sleep 300`;
     const { p } = await open(context, {}, () => ({ calls: [shell(command())] }), 'Done.');
     const { child, done } = p.start(['run', 'team.yaml', '--json'], { env });
-    await until(() => p.exists('started'), 90_000);
+    await until(() => existsSync(join(p.tmp, 'started')), 90_000);
     expect(processesOf(p).length).toBeGreaterThan(2);
     child.kill('SIGINT');
     const { code, json } = await done;
