@@ -24,13 +24,13 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     ({ results }) => ({ calls: calls(/at<(\/.*?)>/.exec(results.at(-1).text)[1]) }),
   ];
 
-  test('edits a file, gets a 200 kB prompt whole, and counts what the server counted', async (context) => {
+  test('edits in place, gets a 200 kB prompt whole, and counts what the server counted', async (context) => {
     const { expect } = context;
     const task = `/help @@ -1 +1 @@ "é" \\ $HOME \`x\` @nobody @README  a@READ !{x} @{y} {{args}}\n${'one more line of plain words\n'.repeat(7000)}the end`;
     const answer = 'HTTP 429: rate limit reached, invalid_api_key, quota exceeded.';
     const { p, server } = await open(
       context,
-      { agent: { instructions: 'Mind ${{ this }}.' }, step: { task: undefined } },
+      { agent: { instructions: 'Mind ${{ this }}.' }, step: { task: undefined, isolate: false } },
       () => ({ text: 'First a file.', calls: [write(p.path('new.txt'), 'made\n')], usage }),
       { text: answer, usage },
     );
