@@ -128,7 +128,7 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
 
   test.for(LEVELS)('leaves no process when stopped, %s', async ([, env], context) => {
     const { expect } = context;
-    const command = () => `setsid sleep 300 & touch ${p.tmp}/started; sleep 300`;
+    const command = () => `setsid sleep 300 & echo > "$TMPDIR/started"; sleep 300`;
     const { p } = await open(context, {}, () => ({ calls: [shell(command())] }), 'Done.');
     const { child, done } = p.start(['run', 'team.yaml', '--json'], { env });
     await until(() => existsSync(join(p.tmp, 'started')), 90_000);
