@@ -102,6 +102,7 @@ function landing(step: PlannedStep, env: LandNode['env'], body: Node): LandNode 
     kind: 'land',
     check: checkOf(step),
     retrying: undefined,
+    mend: undefined,
     closes: false,
     cached: undefined,
     env,
@@ -138,13 +139,14 @@ function lowerLoop(step: PlannedStep, lowering: Lowering): Node {
     round: stepNode(round, lowering, body),
   };
   if (!isolated) return loop;
-  return landing(step, step.env, {
-    kind: 'workspace',
-    where: 'worktree',
-    use: apart ? 'script' : useOf(step),
-    leaf: undefined,
-    body: loop,
-  });
+  const use = apart ? 'script' : useOf(step);
+  const work: Node = { kind: 'workspace', where: 'worktree', use, leaf: undefined, body: loop };
+  return { ...landing(step, step.env, work), ...mendedBy(work, step) };
+}
+
+function mendedBy(mend: Node, step: PlannedStep): Partial<LandNode> {
+  const mends = step.verify !== undefined && step.retries > 0 && useOf(step) !== 'reader';
+  return mends ? { retrying: retriesOf(step), mend } : {};
 }
 
 /** A step, or one round of it. */
@@ -157,6 +159,7 @@ function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): No
   const reads = use === 'reader';
   const checksToLand = isolated && !reads && !step.bestOf && step.verify !== undefined;
   body = withOutput(step, body);
+  const oneTry: Node = { kind: 'workspace', where: 'worktree', use, leaf, body };
   if (!checksToLand) body = withRetries(step, checkOf(step), isIsolated(step, lowering), body);
 
   // Outside git nothing is recorded of a step's edits, and only agents have to take turns.
@@ -179,7 +182,8 @@ function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): No
   const cached =
     lowering.git && lowering.cache && leaf ? { fingerprint: fingerprintOf(step, lowering.plan), leaf } : undefined;
   const retrying = checksToLand ? retriesOf(step) : undefined;
-  if (isolated || cached) body = { ...landing(step, {}, body), retrying, cached };
+  const mending = step.bestOf ? mendedBy(oneTry, step) : {};
+  if (isolated || cached) body = { ...landing(step, {}, body), retrying, cached, ...mending };
   return Object.keys(step.env).length ? { kind: 'env', env: step.env, body } : body;
 }
 
@@ -252,7 +256,7 @@ function lowerTeam(lowering: Lowering, needsWorktree: boolean, closes = false): 
     leaf: undefined,
     body: lowerSteps(inWorktree(lowering)),
   };
-  const plain = { check: undefined, retrying: undefined, cached: undefined };
+  const plain = { check: undefined, retrying: undefined, mend: undefined, cached: undefined };
   return { kind: 'land', ...plain, closes, env: {}, onConflict: 'fail', resumes: 'never', body };
 }
 

@@ -134,8 +134,10 @@ export interface LandNode {
   kind: 'land';
   /** It is run on the merged tree, unless a step inside has passed it on that very tree. */
   check: Check | undefined;
-  /** Set if the body is a worktree with no check of its own. Then this node makes the retries. */
+  /** Set if this node makes retries. */
   retrying: Retries | undefined;
+  /** Set if the body has a check and retries of its own. Then only a merge that fails is tried again, by this node. */
+  mend: Node | undefined;
   /** It lands a whole run, so the merged tree must pass the closing check. */
   closes: boolean;
   cached: Cached | undefined;

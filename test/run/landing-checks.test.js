@@ -1,6 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { until } from '../support/project.js';
 import { logOf, stepsOf, waitFor, withTeam } from '../support/teams.js';
 import { HOLD, interrupt, log, resume, runAndEdit } from './support.js';
 
@@ -47,6 +48,26 @@ describe('a merge that fails the check', () => {
   ])('%s', async (_, more) => {
     const p = start(more);
     expect([(await runAndEdit(p, { name: 'new\n' })).code, p.read('use'), logOf(p).length]).toEqual([0, 'new\n', 2]);
+  });
+
+  test.each([
+    ['bestOf', { bestOf: 2 }, 2],
+    ['until', { until: 'true' }, 1],
+  ])('is shown to the agent of a step with %s, which has its retries', async (_, more, first) => {
+    const told = 'if grep -q "name use differ"; then touch told; fi';
+    const step = agent(`${told}; cp name use; ${log()}; ${HOLD}`, { verify: 'cmp name use', retries: 1, ...more });
+    const p = withTeam({ steps: [step] }, { name: 'old\n' });
+    const { code, stderr } = await runAndEdit(p, { name: 'new\n' }, () => until(() => logOf(p).length === first));
+    expect(code, stderr).toBe(0);
+    expect([p.read('use'), p.exists('told'), logOf(p).length]).toEqual(['new\n', true, first + 1]);
+  });
+
+  test.each([
+    ['bestOf', { bestOf: 2 }, 4],
+    ['until', { until: 'true' }, 2],
+  ])('is the only failure for which a step with %s has retries beyond its own', async (_, more, tries) => {
+    const p = withTeam({ steps: [agent(`${log()}; touch a`, { verify: 'false', retries: 1, ...more })] });
+    expect([(await p.run()).code, logOf(p).length]).toEqual([1, tries]);
   });
 
   test('is no conflict if the work fails by itself too', async () => {

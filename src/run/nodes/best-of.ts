@@ -39,7 +39,7 @@ export default async function bestOf(node: BestOfNode, step: Step, input: Input)
   const paths = segments.map((segment) => childPath(step.path, segment));
 
   async function attempt(segment: Segment): Promise<Ended> {
-    const result = await step.child(segment, node.attempt, input);
+    const result = await step.with({ seat: undefined }).child(segment, node.attempt, input);
     if (succeeded(result) && !node.judge && (node.readonly || hasChange(result))) {
       for (const path of paths) step.find(path)?.stop(stopped('another attempt passed first'));
     }

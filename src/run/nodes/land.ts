@@ -106,10 +106,12 @@ class Landing {
     const [step, helping] = [this.step.with({ seat }), this.#helping.with({ seat })];
     let last: Offered | undefined;
     const attempt = async (input: Input, number: number): Promise<Offered> => {
-      const work = (!last && ready) || this.#journal(await step.enter(node.body, input), number);
+      const body = (number > 0 && node.mend) || node.body;
+      const work = (!last && ready) || this.#journal(await step.enter(body, input), number);
       this.#work = work.result;
       last = await offer(node, helping, work, input);
-      return { ...last, final: last.final || isPastMending(last.result) };
+      const hadOwnRetries = node.mend && body === node.body && !succeeded(work.result);
+      return { ...last, final: last.final || hadOwnRetries || isPastMending(last.result) };
     };
     const result = await retrying(node.retrying ?? NO_RETRIES, step, first, attempt, ready?.retries);
 
