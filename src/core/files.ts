@@ -4,6 +4,12 @@ import { dirname, join, relative } from 'node:path';
 
 export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
 
+const ENV_FILE = /(^|\/)\.env(rc|\.[^/]+)?$|\.env$/i;
+const SAMPLE = /[./](example|sample|template|dist)(\.env)?$/i;
+
+/** Whether a file of this name holds variables, and so maybe secrets. A sample, such as `.env.example`, does not. */
+export const isEnvFile = (path: string): boolean => ENV_FILE.test(path) && !SAMPLE.test(`/${path}`);
+
 /** Undefined if nothing is there. A link is not followed. */
 export function statOf(path: string | Buffer): Stats | undefined {
   try {

@@ -13,6 +13,7 @@ import { diskTime, ifReadable, nextTick, stat } from './disk.ts';
 import { makeFolders } from './empty-folders.ts';
 import { copyIndex } from './files.ts';
 import { git, terminated, toRaw, toText } from './git.ts';
+import { isIgnoredFolder } from './ignored.ts';
 import type { Source } from './mirror.ts';
 import type { Pool } from './pool.ts';
 import type { PoolEntry } from './pool-entry.ts';
@@ -46,8 +47,8 @@ export interface Parent {
   readonly leftOut: string[];
   /** Its worktrees are of a commit, and have none of the user's edits in submodules. */
   readonly committed: boolean;
-  /** The untracked repositories that its last snapshot found. Paths are raw. */
-  readonly repositories: string[];
+  /** What its last snapshot left out though git does not ignore it: repositories and `.env` files. Paths are raw. */
+  readonly unheld: string[];
   gitState(): Promise<GitState>;
   outside(): Promise<Outside>;
 }
@@ -129,8 +130,7 @@ export class Assignment {
 
   private async checkPrefix(): Promise<void> {
     const { repo, prefix } = this.pool;
-    const call = { allow: [1], env: { GIT_LITERAL_PATHSPECS: '0' } };
-    if (!(await git(repo.location, ['check-ignore', `./${prefix}`], call))) return;
+    if (!(await isIgnoredFolder(repo.location, prefix))) return;
     throw new UserError(
       `git ignores ${prefix}, so work done there in a worktree could not land. Run \`git init\` in it.`,
     );
@@ -160,7 +160,7 @@ export class Assignment {
       files.ignoredInSubmodules(parent.root),
     ]);
     const from = toRaw(parent.root);
-    const more = [...parent.repositories, ...inSubmodules].map((path) => ({ path, from }));
+    const more = [...parent.unheld, ...inSubmodules].map((path) => ({ path, from }));
     const offer = {
       root: from,
       extras: [...outside.extras, ...more],
@@ -248,6 +248,11 @@ export class Assignment {
     }
     await this.refill(tree, true);
     await this.createRepo('script', { base: tree, tree });
+  }
+
+  repointMentions(tree: string): Promise<() => void> {
+    const { files, extras } = this.entry;
+    return this.pool.mentions.repoint(files.location, tree, extras.paths);
   }
 
   async holdForWork(change: Change): Promise<void> {

@@ -5,10 +5,11 @@
 import { randomUUID } from 'node:crypto';
 import { accessSync, constants, rmSync, type Stats } from 'node:fs';
 import { basename } from 'node:path';
-import { filesIn, ifReadable, isUnder, stat } from './disk.ts';
-import { bytes, type GitLocation, git, gitId, parents, records, terminated, toRaw, toText } from './git.ts';
-import { listUntracked } from './ignored.ts';
-import { inDisposable, isDisposable, isEnvFile, isRunData } from './ignored-kinds.ts';
+import { isEnvFile } from '../core/files.ts';
+import { filesIn, ifReadable, inRealFolders, isUnder, stat } from './disk.ts';
+import { bytes, git, gitId, parents, records, terminated, toRaw, toText } from './git.ts';
+import { listUntracked, matchingRules } from './ignored.ts';
+import { inDisposable, isDisposable, isRunData } from './ignored-kinds.ts';
 import type { OwnRepo } from './own-repo.ts';
 import type { GitRepo } from './repo.ts';
 import type { Surroundings } from './surroundings.ts';
@@ -78,7 +79,7 @@ async function withOldVersions(subject: Subject, tree: string, paths: string[]):
   const { from, time } = lease.copied;
   const copied = new Set(lease.copied.paths);
   const fileIn = (root: string, path: string): Stats | undefined => {
-    const found = parents(path).every((folder) => stat(`${root}/${folder}`)?.isDirectory()) && stat(`${root}/${path}`);
+    const found = inRealFolders(root, path) && stat(`${root}/${path}`);
     return found && !found.isDirectory() ? found : undefined;
   };
   const given = paths.filter((path) => isUnder(copied, path));
@@ -96,14 +97,6 @@ async function staged({ files, ownRepo }: Subject, tops: string[]): Promise<stri
   const listed = await git({ ...files.location, index: ownRepo.index }, ['ls-files', '-z'], { allow: [128] });
   const outside = new Set(tops);
   return records(listed).filter((path) => isUnder(outside, path));
-}
-
-async function ignored(location: GitLocation, paths: string[]): Promise<Set<string>> {
-  if (paths.length === 0) return new Set();
-  const input = terminated(paths.map((path) => `./${path}`));
-  const call = { input, env: { GIT_LITERAL_PATHSPECS: '0' }, allow: [1] };
-  const matched = await git(location, ['check-ignore', '--no-index', '-z', '--stdin'], call);
-  return new Set(records(matched).map((path) => path.slice(2)));
 }
 
 /** Sorts the files that the step made or changed outside the snapshot into those that land and those that do not. */
@@ -127,17 +120,14 @@ async function sortOutside(subject: Subject): Promise<{ landing: string[]; stran
     if (found && !found.isDirectory() && isTouched(path, found)) touched.set(path, found);
   }
   const isFile = (path: string): boolean =>
-    parents(path).every((folder) => stat(`${root}/${folder}`)?.isDirectory()) &&
-    stat(`${root}/${path}`)?.isDirectory() === false;
+    inRealFolders(root, path) && stat(`${root}/${path}`)?.isDirectory() === false;
   const added = (await staged(subject, tops)).filter(isFile);
-  const isIgnored = await ignored(files.location, [...new Set([...touched.keys(), ...added])]);
+  const isIgnored = await matchingRules(files.location, [...new Set([...touched.keys(), ...added])]);
   // What `setup` made is staged by any `git add -A`, but an ignored file only on purpose.
   const forced = added.filter((path) => isIgnored.has(path));
   const wrote = new Set(lease.wrote);
-  const landing = new Set([
-    ...forced,
-    ...[...touched.keys()].filter((path) => wrote.has(path) || !isIgnored.has(path)),
-  ]);
+  const staysOut = (path: string): boolean => isIgnored.has(path) || (given.has(path) && isEnvFile(path));
+  const landing = new Set([...forced, ...[...touched.keys()].filter((path) => wrote.has(path) || !staysOut(path))]);
   return { landing: [...landing], stranded: [...touched].filter(([path]) => !landing.has(path)) };
 }
 

@@ -7,7 +7,6 @@ import { statOf } from '../core/files.ts';
 import { Access } from './access.ts';
 import { Assignment, type GitState, type Outside, type Parent } from './assignment.ts';
 import { listEmptyFolders } from './empty-folders.ts';
-import { UserFiles } from './files.ts';
 import { git, onDisk, toRaw, toText } from './git.ts';
 import { listIgnored } from './ignored.ts';
 import type { Pool } from './pool.ts';
@@ -16,6 +15,7 @@ import { readRefs, userRefs } from './refs.ts';
 import type { GitRepo } from './repo.ts';
 import { type Edit, edits } from './trees.ts';
 import type { Capture, Change, Checkout, ForkOptions, Landed, Landing, UserCheckout, Worktree } from './types.ts';
+import { UserFiles } from './user-files.ts';
 
 const changesRules = (made: Edit[]): boolean => made.some(({ path }) => basename(path) === '.gitignore');
 
@@ -51,8 +51,9 @@ abstract class GitCheckout implements Checkout, Parent {
     return this.listing;
   }
 
-  get repositories(): string[] {
-    return this.access.files.repositories.map((path) => path.replace(/\/$/, ''));
+  get unheld(): string[] {
+    const { repositories, envFiles } = this.access.files;
+    return [...repositories.map((path) => path.replace(/\/$/, '')), ...envFiles];
   }
 
   get cwd(): string {
@@ -126,6 +127,7 @@ abstract class GitCheckout implements Checkout, Parent {
 }
 
 class GitWorktree extends GitCheckout implements Worktree {
+  lastCapture: Capture | undefined;
   private held = true;
 
   constructor(
@@ -179,15 +181,32 @@ class GitWorktree extends GitCheckout implements Worktree {
     if (this.held) this.assignment.wrote(file);
   }
 
-  capture(): Promise<Capture> {
-    return this.access.besideWriters((snapshot) => this.assignment.capture(snapshot));
+  async capture(): Promise<Capture> {
+    this.lastCapture = undefined;
+    this.lastCapture = await this.access.besideWriters((snapshot) => this.assignment.capture(snapshot));
+    return this.lastCapture;
+  }
+
+  override land(landing: Landing): Promise<Landed> {
+    this.lastCapture = undefined;
+    return super.land(landing);
+  }
+
+  override apply(change: Change): Promise<string | undefined> {
+    this.lastCapture = undefined;
+    return super.apply(change);
   }
 
   holdForCheck(tree: string): Promise<void> {
     return this.assignment.holdForCheck(tree);
   }
 
+  repointMentions(tree: string): Promise<() => void> {
+    return this.assignment.repointMentions(tree);
+  }
+
   holdForWork(change: Change): Promise<void> {
+    this.lastCapture = undefined;
     return this.assignment.holdForWork(change);
   }
 

@@ -4,6 +4,7 @@ import {
   type Dirent,
   lstatSync,
   readdirSync,
+  readFileSync,
   rmdirSync,
   type Stats,
   unlinkSync,
@@ -41,6 +42,24 @@ export const namesIn = (folder: string): string[] => ifReadable(() => readdirSyn
 /** Whether `path` is one of `paths`, or lies in one. */
 export const isUnder = (paths: { has(path: string): boolean }, path: string): boolean =>
   paths.has(path) || parents(path).some((folder) => paths.has(folder));
+
+/** Whether no link, and no file, lies on the way from `root` to `path`. */
+export const inRealFolders = (root: string, path: string): boolean =>
+  parents(path).every((folder) => stat(`${root}/${folder}`)?.isDirectory());
+
+/** Gives the raw text of a file, unless it is a link, binary, or of more than `most` bytes. */
+export function textIn(file: string, most: number): string | undefined {
+  const found = stat(file);
+  const text = found?.isFile() && found.size <= most && ifReadable(() => readFileSync(bytes(file), 'latin1'));
+  return text && !text.includes('\0') ? text : undefined;
+}
+
+/** Puts a new file in the place of one that may be read-only, or have other hard links. */
+export function rewrite(file: string, text: string): void {
+  const mode = stat(file)?.mode;
+  unlinkSync(bytes(file));
+  writeFileSync(bytes(file), bytes(text), { mode });
+}
 
 /** Leaves out each path that lies in another. */
 export function topmost(paths: string[]): string[] {

@@ -4,11 +4,12 @@
  */
 import { chmodSync, mkdirSync, renameSync, type Stats, symlinkSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { isEnvFile } from '../core/files.ts';
 import type { WorkspaceSettings } from '../plan/types.ts';
 import { filesIn, isUnder, namesIn, remove, stat } from './disk.ts';
 import type { Doors } from './doors.ts';
 import { bytes, parents, toRaw, toText } from './git.ts';
-import { inDependency, inDisposable, isEnvFile, isRunData } from './ignored-kinds.ts';
+import { inDependency, inDisposable, isRunData } from './ignored-kinds.ts';
 import { Mirror, type Source } from './mirror.ts';
 import { choose, type Offer, type Provision, roomIn } from './provide.ts';
 import { linkText, type Repointer } from './repoint.ts';

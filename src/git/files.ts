@@ -8,30 +8,11 @@
  *   caller asks for `obstacles` first.
  * - Paths are raw, and calls must not overlap: `Access` orders them.
  */
-import { copyFileSync, existsSync, rmSync, statfsSync, statSync, utimesSync } from 'node:fs';
-import { unlink } from 'node:fs/promises';
-import { join } from 'node:path';
-import { UserError } from '../core/errors.ts';
+import { copyFileSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { statOf } from '../core/files.ts';
-import { type FileEdit, writeDrafts } from './drafts.ts';
-import {
-  GitError,
-  type GitLocation,
-  git,
-  gitId,
-  onDisk,
-  parents,
-  records,
-  terminated,
-  toRaw,
-  toText,
-  tryGit,
-} from './git.ts';
-import { Intent } from './intent.ts';
-import { planMoves } from './moves.ts';
+import { GitError, type GitLocation, git, gitId, onDisk, parents, records, terminated, toText } from './git.ts';
 import { obstaclesTo } from './obstacles.ts';
 import { ignoresCase, respelled, spellingCheck, strictlyUntracked } from './spelling.ts';
-import { reasonOf, Swap } from './swap.ts';
 import { type Edit, edits, isFile } from './trees.ts';
 import type { Change } from './types.ts';
 
@@ -45,13 +26,13 @@ export function copyIndex(from: string, to: string): void {
 }
 
 /** Gives a text that changes whenever the file does. */
-function stateOf(file: string): string {
+export function stateOf(file: string): string {
   const stat = statSync(file, { throwIfNoEntry: false });
   return `${stat?.ino} ${stat?.ctimeMs} ${stat?.size}`;
 }
 
 const OWN = /(^|\/)\.pancode\/(runs|cache)\//;
-const REFRESH = ['update-index', '-q', '--unmerged', '--ignore-submodules', '--refresh'];
+export const REFRESH = ['update-index', '-q', '--unmerged', '--ignore-submodules', '--refresh'];
 const REFUSED = /not uptodate|would be (overwritten|removed)|would lose untracked/;
 
 interface Differences {
@@ -70,6 +51,8 @@ export class Files {
   readonly covered = new Set<string>();
   /** The untracked repositories that the last look found. No snapshot can hold them. */
   repositories: string[] = [];
+  /** The untracked `.env` files that the last look left out. */
+  envFiles: string[] = [];
   /** The files in `hidden` folders that git does not ignore, at the last look. */
   unignored: string[] = [];
   /** What the user has yet to be told of the changes that were applied. */
@@ -238,111 +221,5 @@ export class Files {
     this.seeded = stateOf(this.seed);
     this.tree = tree;
     this.indexed = undefined;
-  }
-}
-
-function isFull(folder: string): boolean {
-  const { blocks, bavail } = statfsSync(folder);
-  return blocks > 0 && bavail === 0;
-}
-
-/** Snapshots read a landed file again until the index has its times. That is put off until it is worth a process. */
-const WORTH_REFRESHING = 1_000_000;
-const COST_OF_A_FILE = 50_000;
-
-/** The files of the user's checkout. Its own index is only ever read, and a change is applied whole or not at all. */
-export class UserFiles extends Files {
-  private adopted?: string;
-  private unrefreshed = 0;
-
-  override async snapshot(tries?: number): Promise<string> {
-    await Swap.recover(this.location.root, this.location.gitDir);
-    const index = join(this.location.gitDir, 'index');
-    const state = stateOf(index);
-    if (state !== this.adopted) {
-      copyIndex(index, this.seed);
-      await this.prepareSeed();
-      this.adopted = state;
-    }
-    if (this.unrefreshed >= WORTH_REFRESHING) {
-      await tryGit(this.location, REFRESH);
-      this.unrefreshed = 0;
-    }
-    return super.snapshot(tries);
-  }
-
-  /** If this throws, the files are as they were, unless the error says otherwise. */
-  override async apply(change: Change): Promise<boolean> {
-    let applied = false;
-    const { root, gitDir } = this.location;
-    const swap = Swap.begin(root, gitDir);
-    try {
-      applied = await this.swapIn(change, swap);
-      return applied;
-    } catch (error) {
-      // Git says only that it could not write.
-      const reason = error instanceof GitError && isFull(gitDir) ? 'no space left on device' : reasonOf(error);
-      throw new UserError(`the change could not be written, so no file was changed: ${reason}`);
-    } finally {
-      if (!applied) this.distrustIndex();
-      await swap.end();
-    }
-  }
-
-  private async swapIn(change: Change, swap: Swap): Promise<boolean> {
-    const { root } = this.location;
-    // These are looked at before git compares them with the snapshot, so that no edit can fall between the two.
-    const made = (await this.editsOf(change)).map(
-      (edit): FileEdit => ({ ...edit, old: isFile(edit.before) ? statOf(onDisk(root, edit.path)) : undefined }),
-    );
-    if ((await this.obstacles(change)).length > 0 || (await this.wasDeleted(made))) return false;
-    if (!(await this.readTree(change, []))) return false;
-
-    swap.makeFolder();
-    const { spent, stripped } = await writeDrafts(this.location, change.base, made, swap);
-    const moves = planMoves(root, swap.drafts, made);
-    if (!(await swap.commit(moves, new Intent(this.location.gitDir, change.base)))) return false;
-    this.noteApplied(change, made);
-    for (const move of moves) if ('draft' in move) this.unrefreshed += COST_OF_A_FILE + move.draft.size;
-    for (const { path, original } of stripped) {
-      this.warnings.push(`${toText(path)} has lost what its filter hides from git. The old file is ${original}`);
-    }
-    await Promise.allSettled(spent.map((original) => unlink(original)));
-    return true;
-  }
-
-  /** Git lets a deleted file be written over. One that a sparse checkout leaves out is absent too, and may be. */
-  private async wasDeleted(made: FileEdit[]): Promise<boolean> {
-    const absent = new Set(made.filter(({ before, old }) => isFile(before) && !old).map(({ path }) => path));
-    return absent.size > 0 && (await this.differences()).changed.some((path) => absent.has(path));
-  }
-
-  /** Spares each snapshot from reading files whose times alone have changed, and shows it edits that git overlooks. */
-  private async prepareSeed(): Promise<void> {
-    const at = { ...this.location, index: this.seed };
-    const [listed] = await Promise.all([git(at, ['ls-files', '-v', '-z']), git(at, REFRESH)]);
-    const overlooked = records(listed)
-      .filter((line) => line[0] === 'h' || (/^s/i.test(line) && existsSync(onDisk(at.root, line.slice(2)))))
-      .map((line) => line.slice(2));
-    if (overlooked.length === 0) return;
-    for (const flag of ['--no-assume-unchanged', '--no-skip-worktree']) {
-      await git(at, ['update-index', flag, '-z', '--stdin'], { input: terminated(overlooked) });
-    }
-  }
-}
-
-/**
- * Applies a patch to the files in `cwd`, which need not be in a repository. A file's part of the patch may be there
- * already, since agents that write in place at once see each other's edits.
- */
-export async function applyPatch(patch: string, cwd: string): Promise<void> {
-  const garbled = /^diff --git (.*\uFFFD.*)$/m.exec(patch);
-  if (garbled) throw new UserError(`a patch cannot hold a file name that is not UTF-8: ${garbled[1]}`);
-  const apply = (text: string, ...flags: string[]) =>
-    tryGit({ root: cwd }, ['apply', '--whitespace=nowarn', ...flags], { input: toRaw(text) });
-  if ((await apply(patch)).code === 0) return;
-  for (const part of patch.split(/(?<=\n)(?=diff --git )/)) {
-    const { code, stderr } = await apply(part);
-    if (code !== 0 && (await apply(part, '--reverse', '--check')).code !== 0) throw new UserError(stderr.trim());
   }
 }

@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { git, toText } from './git.ts';
+import { isIgnoredFolder } from './ignored.ts';
 import type { Checkout, RepoLocation } from './types.ts';
 
 /** The branch that a checkout is on, or undefined if its HEAD is detached. */
@@ -13,7 +14,5 @@ export async function branchOf(location: RepoLocation): Promise<string | undefin
 }
 
 /** Whether git ignores the folder that the run started in. */
-export async function isIgnored({ repo, root, cwd }: Checkout): Promise<boolean> {
-  const call = { allow: [1], env: { GIT_LITERAL_PATHSPECS: '0' } };
-  return Boolean(await git(repo.location, ['check-ignore', `./${relative(root, cwd)}`], call));
-}
+export const isIgnored = ({ repo, root, cwd }: Checkout): Promise<boolean> =>
+  isIgnoredFolder(repo.location, relative(root, cwd));

@@ -38,7 +38,5 @@ export const isDisposable = (root: string, path: string): boolean => isCache(roo
 export const inDisposable = (root: string, path: string): boolean =>
   [...parents(path), path].some((at) => isDisposable(root, at));
 
-export const isEnvFile = (path: string): boolean => /(^|\/)\.env(rc|\.[^/]+)?$|\.env$/.test(path);
-
 /** The records of pancode's runs, and its cache. */
 export const isRunData = (path: string): boolean => /(^|\/)\.pancode\/(runs|cache)(\/|$)/.test(path);

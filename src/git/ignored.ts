@@ -2,18 +2,28 @@ import { topmost } from './disk.ts';
 import { type GitLocation, git, parents, records, terminated, toRaw, toText } from './git.ts';
 import { isDependency } from './ignored-kinds.ts';
 
+const CHECK_IGNORE = { env: { GIT_LITERAL_PATHSPECS: '0' }, allow: [1] };
+
+/** Gives those of these raw paths that an ignore rule matches, tracked or not. */
+export async function matchingRules(location: GitLocation, paths: string[]): Promise<Set<string>> {
+  if (paths.length === 0) return new Set();
+  const input = terminated(paths.map((path) => `./${path}`));
+  const matched = await git(location, ['check-ignore', '--no-index', '-z', '--stdin'], { ...CHECK_IGNORE, input });
+  return new Set(records(matched).map((path) => path.slice(2)));
+}
+
 /** Gives those of `files` that git ignores. */
 export async function ignoredAmong(files: string[], cwd: string): Promise<Set<string>> {
-  const list = async (args: string[], input?: string): Promise<Set<string>> => {
-    const output = await git({ root: cwd }, args, { input, env: { GIT_LITERAL_PATHSPECS: '0' }, allow: [1] });
-    return new Set(records(toText(output)));
-  };
   // With the index, `check-ignore` refuses a path in a submodule; without it, it takes a tracked file for ignored.
-  const paths = terminated(files.map((file) => toRaw(`./${file}`)));
-  const matched = await list(['check-ignore', '--no-index', '-z', '--stdin'], paths);
+  const matched = await matchingRules({ root: cwd }, files.map(toRaw));
   if (matched.size === 0) return matched;
-  const tracked = await list(['ls-files', '-z', '--cached', '--ignored', '--exclude-standard']);
-  return new Set(files.filter((file) => matched.has(`./${file}`) && !tracked.has(file)));
+  const listed = await git({ root: cwd }, ['ls-files', '-z', '--cached', '--ignored', '--exclude-standard']);
+  for (const tracked of records(listed)) matched.delete(tracked);
+  return new Set([...matched].map(toText));
+}
+
+export async function isIgnoredFolder(location: GitLocation, folder: string): Promise<boolean> {
+  return Boolean(await git(location, ['check-ignore', `./${folder}`], CHECK_IGNORE));
 }
 
 /** Lists the untracked files, and the folders that hold no tracked one. Paths are raw. */

@@ -1,4 +1,4 @@
-export { applyPatch } from './files.ts';
 export { clearWorktrees, type Leftover } from './leftovers.ts';
 export { openCheckout } from './open.ts';
+export { applyPatch } from './patch.ts';
 export { checkSettings, leftOutOf } from './provide.ts';

@@ -5,6 +5,7 @@ import { processName } from '../process/identity.ts';
 import { isReadOnly } from '../process/lock.ts';
 import { Doors } from './doors.ts';
 import { gitId } from './git.ts';
+import { Mentions } from './mentions.ts';
 import { PoolEntry } from './pool-entry.ts';
 import type { GitRepo } from './repo.ts';
 import { UserSubmodules } from './submodules.ts';
@@ -50,6 +51,7 @@ export async function emptyPool(repo: Repo, folder: string, entries: PoolEntry[]
 export class Pool {
   readonly doors: Doors;
   readonly config: UserConfig;
+  readonly mentions: Mentions;
   private readonly submodules: UserSubmodules;
   private readonly entries: PoolEntry[] = [];
   private readonly idle: PoolEntry[] = [];
@@ -65,6 +67,7 @@ export class Pool {
     this.doors = new Doors(join(folder, 'doors'), repo);
     this.submodules = new UserSubmodules(folder);
     this.config = new UserConfig(repo);
+    this.mentions = new Mentions(repo.location.root);
     const file = recordFile(repo.gitDir, folder);
     const record: PoolRecord = { run: options.run, folder, owner: processName(), checkout: repo.location.root };
     try {

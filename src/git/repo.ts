@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { UserError } from '../core/errors.ts';
+import { isEnvFile } from '../core/files.ts';
 import { GitError, type GitLocation, git, gitId, porcelain, toRaw, toText } from './git.ts';
 import { catchUp, merge } from './merge.ts';
 import type { ObjectStore } from './object-store.ts';
@@ -63,7 +64,21 @@ export class GitRepo implements Repo {
     const end = output.indexOf('\0\0');
     const listed = output.slice(0, end + 1).matchAll(/:[^\0]+ (?:R\d+\0([^\0]+)|\w)\0([^\0]+)\0/gy);
     const files = [...listed].flatMap(([, from, to = '']) => (from ? [from, to] : [to]));
-    return { diff: output.slice(end + 2), files: files.sort() };
+    const secret: string[] = [];
+    // A name that is not UTF-8 cannot be handed back to git.
+    const named = files.filter((file) => isEnvFile(file) && !file.includes('\uFFFD'));
+    for (const file of named) if (!(await this.resolve(`HEAD:${file}`))) secret.push(file);
+    const diff = secret.length > 0 ? await this.diffWithout(secret, { base, tree }) : output.slice(end + 2);
+    return { diff, files: files.sort() };
+  }
+
+  private async diffWithout(files: string[], { base, tree }: Change): Promise<string> {
+    const rest = { base: await this.without(base, files), tree: await this.without(tree, files) };
+    return (await this.describe(rest)).diff;
+  }
+
+  async filesOf(change: Change): Promise<string[]> {
+    return change.base === change.tree ? [] : (await edits(this.location, [change])).map(({ path }) => toText(path));
   }
 
   async merge(change: Change, into: string): Promise<Merge> {

@@ -1,8 +1,8 @@
 /** Makes absolute paths that lead into a checkout lead into its copy. Paths are raw. */
-import { readFileSync, readlinkSync, realpathSync, symlinkSync, unlinkSync, writeFileSync } from 'node:fs';
+import { readlinkSync, realpathSync, symlinkSync, unlinkSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { isInside } from '../core/files.ts';
-import { ifReadable, stat } from './disk.ts';
+import { ifReadable, rewrite, stat, textIn } from './disk.ts';
 import { bytes } from './git.ts';
 
 /** The files in which installers write where the project is: launchers, activation scripts and editable installs. */
@@ -31,7 +31,7 @@ export class Repointer {
     private readonly doors?: string,
   ) {
     const roots = from.map((root) => root.replace(/[^\w/]/g, '\\$&')).join('|');
-    this.mention = new RegExp(`(?<=^|file://|[\\s"'=:!(])(?:${roots})(?=$|[\\s"'/:;)])`, 'g');
+    this.mention = new RegExp(`(?<=^|file://|[\\s"'\`=:!(,>[]|-[IL])(?:${roots})(?=$|[\\s"'\`/:;),<\\]])`, 'g');
   }
 
   /** Gives what a link with this text should say in the copy. */
@@ -48,6 +48,15 @@ export class Repointer {
     return text.replace(this.mention, () => this.to);
   }
 
+  /** In source code a path as short as `/app` may be a route, so it counts only if it goes on to a file or a folder. */
+  source(text: string): string {
+    return text.replace(this.mention, (root: string, at: number) => {
+      if (dirname(root) !== '/') return this.to;
+      const [below] = /^\/[\w.-]+/.exec(text.slice(at + root.length)) ?? [];
+      return below && stat(this.to + below) ? this.to : root;
+    });
+  }
+
   /** Gives the link's new text, if it needed one. */
   link(link: string): string | undefined {
     const text = linkText(link);
@@ -60,12 +69,8 @@ export class Repointer {
 
   /** Rewrites a file of a dependency folder, if it is of a kind that names the project. */
   installed(file: string): void {
-    const found = INSTALLED.test(file) ? stat(file) : undefined;
-    if (!found || found.size > LARGEST_SCRIPT) return;
-    const old = readFileSync(bytes(file), 'latin1');
-    const text = old.includes('\0') ? old : this.text(old);
-    if (text === old) return;
-    unlinkSync(bytes(file));
-    writeFileSync(bytes(file), bytes(text), { mode: found.mode });
+    const old = INSTALLED.test(file) ? textIn(file, LARGEST_SCRIPT) : undefined;
+    const text = old && this.text(old);
+    if (text && text !== old) rewrite(file, text);
   }
 }

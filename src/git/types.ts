@@ -34,7 +34,10 @@ export interface Repo {
   resolve(name: string): Promise<string | undefined>;
   /** Gives the tree of the HEAD of the user's checkout, or the empty tree before the first commit. */
   headTree(): Promise<string>;
+  /** The diff has no line of a `.env` file that HEAD lacks. */
   describe(change: Change): Promise<{ diff: string; files: string[] }>;
+  /** Gives just the files, with no search for renames. */
+  filesOf(change: Change): Promise<string[]>;
   /** Merges a change into a tree, three ways. */
   merge(change: Change, into: string): Promise<Merge>;
   /** Gives `tree` less these files and folders. */
@@ -172,11 +175,15 @@ export interface Worktree extends Checkout {
   wrote(file: string): void;
   /** Throws only if the work cannot be saved at all. */
   capture(): Promise<Capture>;
+  /** What `capture` last gave, unless a method here has changed the files since. */
+  readonly lastCapture: Capture | undefined;
   /**
    * Makes it hold `tree` for a check, after `capture`. Its ignored files become those of its parent again, but for the
    * dependency folders, which stay as the step left them. If the run dies now, the captured work is what is kept.
    */
   holdForCheck(tree: string): Promise<void>;
+  /** Makes its files, which are those of `tree`, name it where they name the user's checkout. Gives the way back. */
+  repointMentions(tree: string): Promise<() => void>;
   /** Gives it back to its step, with `tree` as the work so far, `base` as its new base, and what was left behind. */
   holdForWork(change: Change): Promise<void>;
   /** Puts its files back to `tree`, without waiting for writers. Gives those of `tree` that had been changed. */

@@ -4,6 +4,7 @@ import { prompt } from '../language/prompts.ts';
 import { hash } from '../plan/fingerprint.ts';
 import type { Check } from '../plan/nodes.ts';
 import { listed } from '../policy/policy.ts';
+import { canMount } from '../process/sandbox.ts';
 import { runCheck } from './job.ts';
 import { installChanged } from './packages.ts';
 import { type Result, succeeded } from './result.ts';
@@ -28,11 +29,20 @@ export function explain({ script }: Check, { value }: Result, leftBehind: string
   return prompt('verify-failed', { script, exitCode: value.exitCode, log: log.slice(cut), cut, ignored });
 }
 
-/** Runs a check in the step's worktree, which holds `tree` and has the packages of `base`. What it writes is undone. */
+/** Runs a check in a worktree that holds `trees.tree`, and has the packages of `trees.base`. */
+async function checkIn(step: Step, check: Check, trees: Change, input: Input): Promise<Result> {
+  const { workspace, env } = step.context;
+  const { machine, remote } = step.run.resources;
+  await installChanged(step, trees, input);
+  const unmounted = !remote && !canMount(machine.env, env, check.script);
+  const putBack = unmounted ? await workspace.worktree?.repointMentions(trees.tree) : undefined;
+  return runCheck(step, check, input).finally(putBack);
+}
+
+/** Runs a check in the step's own worktree. What it writes is undone. */
 export async function checkHere(step: Step, check: Check, trees: Change, input: Input): Promise<Result> {
   const { worktree } = step.context.workspace;
-  await installChanged(step, trees, input);
-  const result = await runCheck(step, check, input);
+  const result = await checkIn(step, check, trees, input);
   const undone = (await worktree?.restore(trees.tree)) ?? [];
   if (undone.length > 0) {
     step.note('warning', `verify changed ${listed(undone)}, which was undone; to keep such edits, make them in a step`);
@@ -46,11 +56,7 @@ export async function checkHere(step: Step, check: Check, trees: Change, input: 
 
 /** Runs a check on `tree`, in a new worktree of a workspace that holds `base`. */
 export function checkApart(step: Step, check: Check, trees: Change, input: Input): Promise<Result> {
-  const work = async (inner: Step): Promise<Result> => {
-    await installChanged(inner, trees, input);
-    return runCheck(inner, check, input);
-  };
-  return inScratch(step, work, trees.tree);
+  return inScratch(step, (inner) => checkIn(inner, check, trees, input), trees.tree);
 }
 
 /** Journals that the step's check has passed on `tree`, for the closing check. Outside git there is no tree. */

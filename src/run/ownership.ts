@@ -46,7 +46,7 @@ export class Ownership {
   }
 
   /** Why nothing more may be done in the checkout, whose files are `tree`. No landing may be under way. */
-  async problemAt(tree: string): Promise<Problem | undefined> {
+  async problemAt(tree: string, seq = Infinity): Promise<Problem | undefined> {
     if (this.#writers > 0) return undefined;
     const [own, now] = [this.state.head, await branchOf(this.checkout)];
     if (own && own !== now) {
@@ -55,15 +55,15 @@ export class Ownership {
         `the checkout has moved from ${own} to ${now ?? 'a detached HEAD'}; switch back and resume`,
       );
     }
-    const gone = await this.#goneFrom(tree);
+    const gone = await this.#goneFrom(tree, seq);
     if (gone.length === 0) return undefined;
     const way = 'resume to put them back, or with `--as-is` to go on without them';
     return failed('moved', `the run's changes to ${listed(gone)} were taken out of the checkout; ${way}`);
   }
 
-  /** The same, for a `tree` that a landing or a writer may have overtaken. */
-  async problemSince(tree: string): Promise<Problem | undefined> {
-    if (!(await this.problemAt(tree))) return undefined;
+  /** The same, for a `tree` that was taken after the entry `seq`, and that a landing or a writer may have overtaken. */
+  async problemSince(tree: string, seq: number): Promise<Problem | undefined> {
+    if (!(await this.problemAt(tree, seq))) return undefined;
     const release = await this.checkout.write();
     try {
       return await this.problemAt(await this.checkout.snapshot());
@@ -73,13 +73,15 @@ export class Ownership {
   }
 
   /** The files that lack a landed change, where no later step of the run took it out. Editing over one is allowed. */
-  async #goneFrom(current: string): Promise<string[]> {
+  async #goneFrom(current: string, takenAfter: number): Promise<string[]> {
     const { repo } = this.checkout;
     const made = this.state.checkout.changes.flatMap(({ seq, undone, how, trees }) =>
-      seq > this.since && !undone && 'base' in trees ? [{ ...trees, how }] : [],
+      seq > this.since && !undone && 'base' in trees ? [{ ...trees, how, seq }] : [],
     );
     const landings = made.filter(({ how }) => how === 'landing');
     if (landings.length === 0 || current === this.#sound || current === made.at(-1)?.tree) return [];
+    // A landing that began on this tree has asked the same of it.
+    if (landings.some(({ base, seq }) => base === current && seq > takenAfter)) return [];
     const lacking = async (changes: Change[]): Promise<string[]> =>
       (await repo.describe({ base: current, tree: (await repo.catchUp(changes, current)).tree })).files;
     const [ofLandings, ofAll] = await Promise.all([lacking(landings), lacking(made)]);

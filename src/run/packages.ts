@@ -27,10 +27,6 @@ export async function install(step: Step, files: string[], input: Input): Promis
 }
 
 /** For a worktree that has the packages of `base`, and now holds `tree`. */
-export async function installChanged(step: Step, { base, tree }: Change, input: Input): Promise<void> {
-  if (base === tree) return;
-  const [{ edits }, { toText }] = await Promise.all([import('../git/trees.ts'), import('../git/git.ts')]);
-  const changed = await edits(checkoutOf(step).repo.location, [{ base, tree }]);
-  const files = changed.map(({ path }) => toText(path));
-  await install(step, files, input);
+export async function installChanged(step: Step, trees: Change, input: Input): Promise<void> {
+  await install(step, await checkoutOf(step).repo.filesOf(trees), input);
 }

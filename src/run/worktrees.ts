@@ -2,10 +2,10 @@
 import { messageOf } from '../core/errors.ts';
 import { keptName, workPath } from '../core/path.ts';
 import { crashed, failed, isProblem, type Verdict } from '../core/verdict.ts';
-import type { Change, Use, Worktree } from '../git/types.ts';
+import type { Capture, Change, Use, Worktree } from '../git/types.ts';
 import { checkoutOf, describe, fork, inAbandoned } from './edits.ts';
 import { workspaceIn } from './executors/types.ts';
-import { type Edits, NO_EDITS, type Result, resultOf } from './result.ts';
+import { type Edits, NO_EDITS, type Result, resultOf, succeeded } from './result.ts';
 import type { Seat, Step } from './step.ts';
 
 type Work = (step: Step) => Promise<Result>;
@@ -26,6 +26,8 @@ export interface Start {
   /** The worktree holds this change's tree, and the work is measured from its base. */
   from?: Change;
   key?: string;
+  /** The work is one agent's, whose job captures the worktree as it ends. */
+  isAgent?: boolean;
 }
 
 const unsaved = (verdict: Verdict, reason: string): Verdict =>
@@ -36,8 +38,8 @@ function inside(step: Step, worktree: Worktree): Step {
   return step.with({ workspace: workspaceIn(worktree, settings, throwaway), seat: undefined });
 }
 
-async function capture(step: Step, seat: Seat, worktree: Worktree, result: Result): Promise<Result> {
-  const { change, leftBehind, unkept, problem } = await worktree.capture();
+async function withCapture(step: Step, seat: Seat, capture: Capture, result: Result): Promise<Result> {
+  const { change, leftBehind, unkept, problem } = capture;
   seat.change = change;
   seat.unkept = unkept;
   // Work that is taken over from an earlier session comes without the packages that it installed.
@@ -48,13 +50,15 @@ async function capture(step: Step, seat: Seat, worktree: Worktree, result: Resul
   return { ...result, edits, verdict: problem ? unsaved(result.verdict, problem) : result.verdict };
 }
 
-async function workAt(seat: Seat, step: Step, work: Work, { use, from = seat.next, key }: Start): Promise<Result> {
+async function workAt(seat: Seat, step: Step, work: Work, start: Start): Promise<Result> {
+  const { use, from = seat.next, key, isAgent } = start;
   const { run, path } = step;
   const { throwaway, worktree: outer } = step.context.workspace;
   if (!seat.worktree) {
     const name = throwaway ? undefined : keptName(path);
+    const { seq } = run.state;
     seat.worktree = await fork(step, { ...from, use, name, affinity: workPath(step.segments) });
-    const moved = outer || from ? undefined : await run.ownership?.problemSince(seat.worktree.base);
+    const moved = outer || from ? undefined : await run.ownership?.problemSince(seat.worktree.base, seq);
     if (moved) return resultOf(moved);
     run.emit({ type: 'fork', path, key, base: seat.worktree.base });
   } else if (seat.next) await seat.worktree.holdForWork(seat.next);
@@ -63,7 +67,8 @@ async function workAt(seat: Seat, step: Step, work: Work, { use, from = seat.nex
   const { worktree } = seat;
   const result = await work(inside(step, worktree)).catch((error) => resultOf(crashed(error)));
   try {
-    return await capture(step, seat, worktree, result);
+    const capture = (isAgent && succeeded(result) && worktree.lastCapture) || (await worktree.capture());
+    return await withCapture(step, seat, capture, result);
   } catch (error) {
     seat.worktree = undefined;
     await worktree.abandon().catch(() => {});

@@ -3,6 +3,7 @@ import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { clearWorktrees } from '../../src/git/index.ts';
+import { edits } from '../../src/git/trees.ts';
 import { project } from '../support/project.js';
 import { land, lines, open, sh, team } from './support.js';
 
@@ -86,10 +87,14 @@ describe("a step's change", () => {
   });
 
   test("a .env that an agent writes does not stand for an edit of the user's, which it never saw", async () => {
-    const { worktree, run, wrote, linesOf } = await begin({ '.env': 'secret\n', 'lib/.env': 'secret\n' });
+    const { worktree, run, wrote } = await begin({ '.env': 'secret\n', 'lib/.env': 'secret\n' });
     run('echo new | tee .env lib/.env');
     for (const file of ['.env', 'lib/.env']) wrote(file);
-    expect(await linesOf((await worktree.capture()).change)).toEqual(['+new', '+new']);
+    const made = await edits(worktree.repo.location, [(await worktree.capture()).change]);
+    expect(made.map(({ path, before }) => [path, before])).toEqual([
+      ['.env', undefined],
+      ['lib/.env', undefined],
+    ]);
   });
 
   test('a file in a folder that the step ceases to ignore lands if the step touched it', async () => {

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Access } from '../../src/git/access.ts';
-import { UserFiles } from '../../src/git/files.ts';
+import { UserFiles } from '../../src/git/user-files.ts';
 import { project } from '../support/project.js';
 import { land, open } from './support.js';
 

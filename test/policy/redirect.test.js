@@ -127,8 +127,15 @@ describe("without bubblewrap, a check that names the checkout's path", () => {
     expect(logOf(p)).toEqual([]);
   });
 
-  test('fails if the step itself wrote the path', async () => {
-    const p = withSteps([{ run: `echo "cd $(cd ${CHECKOUT}; pwd)" > check.sh`, verify: 'sh check.sh' }]);
+  test('tests the worktree if the step itself wrote the path', async () => {
+    const run = `echo "cd $(cd ${CHECKOUT}; pwd); grep step a.txt" > check.sh; echo step > a.txt`;
+    const p = withSteps([{ run, verify: 'sh check.sh' }]);
+    const { code } = await p.run([], { env: OFF });
+    expect([code, p.read('check.sh')]).toEqual([0, `cd ${p.dir}; grep step a.txt\n`]);
+  });
+
+  test('fails as a step of its own if an earlier one wrote the path', async () => {
+    const p = withSteps([{ run: 'echo "cd $PWD" > check.sh' }, { run: 'sh check.sh', isolate: true }]);
     const { code, stderr } = await p.run([], { env: OFF });
     expect(stderr).toContain(`check.sh names ${p.dir}`);
     expect(code).toBe(1);

@@ -20,10 +20,11 @@ function checkProtected({ leaf }: WorkspaceNode, step: Step, result: Result, cau
 async function writeInPlace(node: WorkspaceNode, step: Step, input: Input, checkout: Checkout): Promise<Result> {
   const { ownership } = step.run;
   const began = Date.now();
+  const { seq } = step.run.state;
   const base = await checkout.snapshot();
   const write = () => writeFrom(base, began, node, step, input);
   if (step.context.workspace.worktree || !ownership) return write();
-  const moved = await ownership.problemSince(base);
+  const moved = await ownership.problemSince(base, seq);
   return moved ? resultOf(moved) : ownership.whileWriting(write);
 }
 
@@ -78,7 +79,12 @@ async function place(node: WorkspaceNode, step: Step, input: Input): Promise<Res
   if (where === 'scratch') return inScratch(step, work, undefined, use);
   const key = step.run.resources.remote ? step.keys(input.tries)[0] : undefined;
   const start = where === 'worktree' ? key && (await earlierStart(step, key)) : where;
-  const result = await inWorktree(step, work, { use, from: start || undefined, key });
+  const result = await inWorktree(step, work, {
+    use,
+    from: start || undefined,
+    key,
+    isAgent: node.leaf?.kind === 'agent',
+  });
   return { ...result, verdict: checkProtected(node, step, result, 'protected') };
 }
 
