@@ -21,6 +21,8 @@ export interface RunResult {
     output: unknown;
     reason?: string;
     cached?: boolean;
+    /** The branch that a step with `branch` has made. */
+    branch?: string;
   }[];
   /** `costUsd` is null if any part of it is unknown. `knownUsd` is then the part that is known, if there is one. */
   usage: { inputTokens: number; outputTokens: number; costUsd: number | null; knownUsd?: number };
@@ -62,8 +64,15 @@ export interface Approval {
   /** The `approve` step. */
   path: string;
   message: string;
-  /** The output and the diff that are to be approved. */
+  /** What is to be approved: the files changed since the last gate, the output before this one, and the diff. */
   subject: string;
+}
+
+export interface Question {
+  /** The `ask` step. */
+  path: string;
+  message: string;
+  choices?: string[];
 }
 
 export type Decision = { decision: 'approve' | 'reject' } | { decision: 'revise'; note: string };
@@ -79,6 +88,8 @@ export interface RunOptions {
   onEvent?(event: RunEvent): void;
   /** Answers an `approve` step. With no answer the run pauses. */
   onApprove?(approval: Approval): Promise<Decision | undefined> | Decision | undefined;
+  /** Answers an `ask` step. With no answer the run pauses. */
+  onAsk?(question: Question): Promise<string | undefined> | string | undefined;
   /** Writes a run folder, which `pancode show`, `resume` and `undo` need. */
   persist?: boolean;
   mode?: 'plan' | 'build' | 'review' | 'admin';

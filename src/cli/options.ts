@@ -121,9 +121,10 @@ export const plan = {
 };
 
 export const resume = {
-  approve: toggle('--approve', 'approve what the run paused for').conflicts(['reject', 'revise']),
-  reject: toggle('--reject', 'reject it').conflicts('revise'),
-  revise: text('--revise <note>', 'ask for a revision'),
+  approve: toggle('--approve', 'approve what the run paused for').conflicts(['reject', 'revise', 'answer']),
+  reject: toggle('--reject', 'reject it').conflicts(['revise', 'answer']),
+  revise: text('--revise <note>', 'ask for a revision').conflicts('answer'),
+  answer: text('--answer <text>', 'answer the question that the run paused for'),
   budget: budget('the new total that the run may cost'),
   asIs: toggle('--as-is', "accept your own edits over the run's changes"),
   ...reporting,

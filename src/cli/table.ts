@@ -198,7 +198,7 @@ export const commands: CommandInfo[] = [
   command({
     usage: 'schema [kind]',
     about: 'Print the JSON Schema of a team, config, agent or script file',
-    choices: ['team', 'config', 'agent', 'script', 'findings'],
+    choices: ['team', 'config', 'agent', 'script', 'findings', 'tasks'],
     example: 'pancode schema > team.schema.json',
     load: async () => (await import('./commands/project.ts')).schema,
   }),

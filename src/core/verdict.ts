@@ -51,6 +51,8 @@ export type Cause =
   | 'rounds'
   /** An `each` or a `batch` had too few members that succeeded, or a glob matched nothing. */
   | 'too-few'
+  /** The keys of an `each` are repeated, unknown or in a cycle. */
+  | 'items'
   | 'budget'
   | 'policy'
   | 'fail-if'

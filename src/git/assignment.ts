@@ -15,12 +15,13 @@ import { copyIndex } from './files.ts';
 import { git, terminated, toRaw, toText } from './git.ts';
 import { isIgnoredFolder } from './ignored.ts';
 import type { Source } from './mirror.ts';
+import { commitsBetween } from './own-commits.ts';
 import type { Pool } from './pool.ts';
 import type { PoolEntry } from './pool-entry.ts';
 import { checkSettings } from './provide.ts';
-import type { Refs } from './refs.ts';
+import { type Refs, readHead } from './refs.ts';
 import { Repointer } from './repoint.ts';
-import type { Capture, Change, ForkOptions, Use } from './types.ts';
+import type { Capture, Change, Commit, ForkOptions, Use } from './types.ts';
 import type { Uncommitted } from './uncommitted.ts';
 
 /** What the repository of a new worktree starts from. */
@@ -63,6 +64,9 @@ export class Assignment {
   /** What `setup` made that git does not ignore. */
   private generated: string[] = [];
   private captured?: Captured;
+  /** The commits that have been made up to `seenHead`, and that nobody has taken yet. */
+  private readonly commits: Commit[] = [];
+  private seenHead = '';
 
   private constructor(
     private readonly pool: Pool,
@@ -90,7 +94,8 @@ export class Assignment {
   ): Promise<Assignment> {
     const userRoot = pool.repo.location.root;
     if (options.settings) checkSettings(join(userRoot, pool.prefix), userRoot, options.settings);
-    const gitState = await parent.gitState();
+    const inherited = await parent.gitState();
+    const gitState = { ...inherited, head: options.head ?? inherited.head };
     const entry = pool.take(parent.root, options.affinity);
     const used = entry.last !== undefined;
     entry.last = { affinity: options.affinity, parent: parent.root };
@@ -183,13 +188,14 @@ export class Assignment {
     await ownRepo.create({ head, refs, alternates, settings: await pool.config.settings(), excluded, repointer });
     if (withHistory) await ownRepo.takeBack();
     const own = { ...files.location, index: ownRepo.index, objects: join(ownRepo.gitDir, 'objects') };
-    if (use === 'writer') {
+    if (use === 'writer' || this.options.head) {
       const parentTree = (await pool.treeOf(head, own.objects)) ?? base;
       this.uncommitted =
         base === parentTree ? undefined : { commit: ownRepo.commitUncommitted(base, head), parent: head, parentTree };
       copyIndex(files.location.index, ownRepo.index);
       if (base !== tree) await git(own, ['read-tree', '--reset', '-i', base]);
     } else ownRepo.copyIndexOf(indexFolder);
+    this.seenHead = this.uncommitted && use === 'writer' ? this.uncommitted.commit : head;
     // Or else `git restore` would make them lead into the checkout again. One that the index lacks is refused.
     for (const path of files.repointed.keys()) {
       await git(own, ['update-index', '--skip-worktree', '-z', '--stdin'], { input: terminated([path]), allow: [128] });
@@ -236,9 +242,24 @@ export class Assignment {
     return { change, leftBehind, unkept, problem };
   }
 
+  private async noteCommits(): Promise<void> {
+    const { gitDir } = this.entry.ownRepo;
+    const start = this.seenHead;
+    const head = this.lease.captured ? undefined : readHead(gitDir);
+    if (!head || head === start) return;
+    this.seenHead = head;
+    this.commits.push(...(await commitsBetween(this.pool.repo.location, join(gitDir, 'objects'), start, head)));
+  }
+
+  async takeCommits(): Promise<Commit[]> {
+    await this.noteCommits();
+    return this.commits.splice(0);
+  }
+
   async holdForCheck(tree: string): Promise<void> {
     const { ownRepo, extras, files } = this.entry;
     if (!this.lease.captured) {
+      await this.noteCommits();
       if (!this.captured) await this.capture(await files.snapshot());
       const { stranded, ...captured } = this.captured as Captured;
       this.record({ captured });

@@ -14,7 +14,17 @@ import { Queue } from './queue.ts';
 import { readRefs, userRefs } from './refs.ts';
 import type { GitRepo } from './repo.ts';
 import { type Edit, edits } from './trees.ts';
-import type { Capture, Change, Checkout, ForkOptions, Landed, Landing, UserCheckout, Worktree } from './types.ts';
+import type {
+  Capture,
+  Change,
+  Checkout,
+  Commit,
+  ForkOptions,
+  Landed,
+  Landing,
+  UserCheckout,
+  Worktree,
+} from './types.ts';
 import { UserFiles } from './user-files.ts';
 
 const changesRules = (made: Edit[]): boolean => made.some(({ path }) => basename(path) === '.gitignore');
@@ -179,6 +189,10 @@ class GitWorktree extends GitCheckout implements Worktree {
 
   wrote(file: string): void {
     if (this.held) this.assignment.wrote(file);
+  }
+
+  takeCommits(): Promise<Commit[]> {
+    return this.assignment.takeCommits();
   }
 
   async capture(): Promise<Capture> {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { UserError } from '../core/errors.ts';
 import { isEnvFile } from '../core/files.ts';
-import { GitError, type GitLocation, git, gitId, porcelain, toRaw, toText } from './git.ts';
+import { GitBranches } from './branches.ts';
+import { GitError, type GitLocation, git, gitId, toRaw, toText } from './git.ts';
 import { catchUp, merge } from './merge.ts';
 import type { ObjectStore } from './object-store.ts';
 import { hasEdits, ifPresent, packEdits, publish, unpack } from './packs.ts';
@@ -26,7 +26,7 @@ const DIFF_CONFIG = [
 
 export class GitRepo implements Repo {
   private readonly roots = new Map<string, string>();
-  private branchParent?: string;
+  readonly branches = new GitBranches(this);
 
   constructor(
     readonly location: RepoLocation,
@@ -46,9 +46,13 @@ export class GitRepo implements Repo {
     return (await this.resolve('HEAD^{tree}')) ?? gitId(this.location, ['mktree'], { input: '' });
   }
 
-  commit(tree: string, parent?: string, message = '', env: Record<string, string> = PANCODE): Promise<string> {
+  commit(tree: string, parent?: string, message = ''): Promise<string> {
     const args = ['commit-tree', '--no-gpg-sign', ...(parent ? ['-p', parent] : []), tree];
-    return gitId(this.location, args, { input: toRaw(`${message}\n`), env, config: ['i18n.commitEncoding=UTF-8'] });
+    return gitId(this.location, args, {
+      input: toRaw(`${message}\n`),
+      env: PANCODE,
+      config: ['i18n.commitEncoding=UTF-8'],
+    });
   }
 
   /** Gives a commit of `tree` with no parent. */
@@ -79,6 +83,18 @@ export class GitRepo implements Repo {
 
   async filesOf(change: Change): Promise<string[]> {
     return change.base === change.tree ? [] : (await edits(this.location, [change])).map(({ path }) => toText(path));
+  }
+
+  async kindsOf(changes: Change[]): Promise<Map<string, 'added' | 'deleted'>> {
+    const moving = changes.filter(({ base, tree }) => base !== tree);
+    const kinds = new Map<string, 'added' | 'deleted'>();
+    const wasThere = new Map<string, boolean>();
+    for (const { path, before, after } of moving.length > 0 ? await edits(this.location, moving) : []) {
+      if (!wasThere.has(path)) wasThere.set(path, before !== undefined);
+      if (after && wasThere.get(path)) kinds.delete(toText(path));
+      else kinds.set(toText(path), after ? 'added' : 'deleted');
+    }
+    return kinds;
   }
 
   async merge(change: Change, into: string): Promise<Merge> {
@@ -153,25 +169,5 @@ export class GitRepo implements Repo {
   has(changes: Change[]): Promise<boolean> {
     this.store.pin();
     return hasEdits(this.location, changes);
-  }
-
-  async checkBranch(name: string): Promise<void> {
-    const valid = await gitId(this.location, ['check-ref-format', '--branch', name], { allow: [128] });
-    if (toText(valid) !== name || !name) throw new UserError(`"${name}" is not a name that git allows for a branch.`);
-    const list = ['branch', '--list', '--no-column', '--format=%(refname:lstrip=2)'];
-    const listed = await porcelain(this.location, (git) => git.raw(list));
-    const clashes = (other: string) => `${other}/`.startsWith(`${name}/`) || name.startsWith(`${other}/`);
-    const taken = listed.split('\n').find(clashes);
-    if (taken) throw new UserError(`The branch "${taken}" exists already. Give --branch another name.`);
-    this.branchParent = await this.resolve('HEAD');
-  }
-
-  async commitBranch(name: string, tree: string, message: string): Promise<string> {
-    const known = await git(this.location, ['var', 'GIT_COMMITTER_IDENT'], { allow: [128] });
-    const commit = await this.commit(tree, this.branchParent, message, known ? {} : PANCODE);
-    const head = await this.resolve('HEAD');
-    const makeBranch = () => porcelain(this.user, (git) => git.branch(['--no-track', name, commit]));
-    await publish(this.location, this.gitDir, commit, head ? [head] : [], makeBranch);
-    return commit;
   }
 }

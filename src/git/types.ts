@@ -23,6 +23,48 @@ export interface Merge {
   conflicts: string[];
 }
 
+/** A change as a branch is to show it. One with an `author` is a commit that a step made with git. */
+export interface Commit extends Change {
+  message?: string;
+  author?: string;
+}
+
+/** There is no commit before a repository's first. */
+export interface Tip {
+  commit: string | undefined;
+  tree: string;
+}
+
+/** Which run made a commit, for what work, and the tree at which that work began. */
+export interface Mark {
+  run: string;
+  work: string;
+  from: string;
+}
+
+export type FoundBranch =
+  | { state: 'invalid' }
+  | { state: 'free' }
+  /** One name is a folder of the other. */
+  | { state: 'clashes'; other: string }
+  /** The latest mark comes first. */
+  | { state: 'taken'; where: 'local' | 'checked-out' | 'remote'; commit: string; marks: (Mark & { commit: string })[] };
+
+export interface Branches {
+  find(name: string): Promise<FoundBranch>;
+  /** Takes a ref or a commit. */
+  tipOf(name: string): Promise<Tip | undefined>;
+  head(): Promise<Tip>;
+  /** Merges two commits. */
+  join(ours: Tip, theirs: Tip, message: string): Promise<Tip | { conflicts: string[] }>;
+  /** Merges a change into a tree. If they conflict, the change's files are taken whole. */
+  withChange(change: Change, onto: string): Promise<string>;
+  /** Writes these commits, and then one for what `last` has more. Those that change nothing are left out. */
+  extend(start: Tip, commits: Commit[], last: { tree: string; message: string }, mark: Mark): Promise<Tip>;
+  /** Makes a branch, or moves it on from `old`. */
+  set(name: string, commit: string, old: string | undefined): Promise<void>;
+}
+
 /** A repository's objects and refs. Every method throws if git fails. Paths are relative to the top of the checkout. */
 export interface Repo {
   /** Where the user's checkout is. */
@@ -38,6 +80,8 @@ export interface Repo {
   describe(change: Change): Promise<{ diff: string; files: string[] }>;
   /** Gives just the files, with no search for renames. */
   filesOf(change: Change): Promise<string[]>;
+  /** Gives the files that these changes, made in order, add or delete. */
+  kindsOf(changes: Change[]): Promise<Map<string, 'added' | 'deleted'>>;
   /** Merges a change into a tree, three ways. */
   merge(change: Change, into: string): Promise<Merge>;
   /** Gives `tree` less these files and folders. */
@@ -55,10 +99,7 @@ export interface Repo {
   isWhole(tree: string): Promise<boolean>;
   /** Gives the change itself if its trees are whole, and else the same edits among the files of `onto`. */
   madeWhole(change: Change, onto: string): Promise<Change>;
-  /** Throws a UserError unless `commitBranch` could make this branch. */
-  checkBranch(name: string): Promise<void>;
-  /** Commits `tree` on the commit that HEAD named when `checkBranch` ran, as a new branch. Gives the commit. */
-  commitBranch(name: string, tree: string, message: string): Promise<string>;
+  readonly branches: Branches;
 }
 
 export interface Landing {
@@ -118,6 +159,8 @@ export interface ForkOptions {
   affinity?: string;
   /** The files that the worktree starts with. The default is a snapshot taken now. */
   tree?: string;
+  /** The commit of `tree`, if its git is to start there, and not as its parent's stands. */
+  head?: string;
   /** Called with a line for the user while making it takes long. */
   progress?(message: string): void;
   /** The name that its work is kept under if the run dies. */
@@ -173,6 +216,8 @@ export interface Worktree extends Checkout {
   readonly leftOut: string[];
   /** Notes that an agent wrote this file with a file tool, so it lands even if git ignores it. The path is absolute. */
   wrote(file: string): void;
+  /** Gives the commits that have been made in it since this was last asked. */
+  takeCommits(): Promise<Commit[]>;
   /** Throws only if the work cannot be saved at all. */
   capture(): Promise<Capture>;
   /** What `capture` last gave, unless a method here has changed the files since. */

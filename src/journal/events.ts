@@ -30,7 +30,36 @@ export interface Edits {
   diff: string;
   files: string[];
   /** `seq` puts the changes of several steps in the order in which they were made. */
-  changes: (Trees & { seq: number })[];
+  changes: (Trees & { seq: number; commits?: Commit[]; unfinished?: boolean })[];
+}
+
+/** A change as a branch is to show it. */
+export interface Commit extends Trees {
+  message?: string;
+  author?: string;
+}
+
+/** What came of a step with `branch`. It has no `name` if no branch was made. */
+export interface Branch {
+  name?: string;
+  /** The branch that it starts from. */
+  base?: string;
+  /** The branches of the items that it comes after. */
+  stack: string[];
+}
+
+/** How an item of an `each`, or a member of a `batch`, ended. */
+export interface ItemOutcome {
+  key: string;
+  item: unknown;
+  ok: boolean;
+  status: Status | 'skipped';
+  reason: string;
+  cause: string;
+  branch: string;
+  base: string;
+  output: unknown;
+  files: string[];
 }
 
 /** How a step, an item, a round or an attempt ended. What is empty is left out. */
@@ -47,6 +76,8 @@ export interface Outcome {
   /** The steps inside it, by id, as later steps read them. */
   steps?: [id: string, outcome: Outcome][];
   edits?: Edits;
+  items?: ItemOutcome[];
+  branch?: Branch;
 }
 
 /** What `resume` needs to plan the run again. Paths are relative to the project's root, so the folder can move. */
@@ -70,8 +101,10 @@ export interface StepInfo {
   needs?: string[];
   /** Its place among the steps of its parent. Items, rounds and attempts are in the order in which they started. */
   order?: number;
-  /** Its output is in the `findings` form. */
+  /** Its output is in the `findings` form, and is to be published. */
   findings?: boolean;
+  /** It works on a branch of its own, and not on the run's files. */
+  branches?: boolean;
 }
 
 type RunEvent =
@@ -96,7 +129,9 @@ type RunEvent =
       steps: StepInfo[];
     }
   | { type: 'note'; level: 'info' | 'warning'; message: string; path?: string }
-  /** The run's work has become a commit of `tree` on a new branch. */
+  /** A branch is about to be set to this commit, which holds the changes of the entries that `holds` numbers. */
+  | { type: 'commits'; commit: string; holds: number[] }
+  /** The run's branch, and the tree at its tip. */
   | { type: 'branch'; name: string; tree: string }
   /** From here on the run belongs to this branch of the checkout, or with a detached HEAD to none. */
   | { type: 'head'; branch?: string }
@@ -112,6 +147,9 @@ type RunEvent =
       contributions: { agent: string; text: string }[];
       /** All that the run has changed, in the checkout or on its branch. Absent if it did not look. */
       files?: string[];
+      /** Those of `files` that are new, and those that have gone. */
+      added?: string[];
+      deleted?: string[];
     };
 
 /** An entry with a `key` holds for a later session only if that session works out the same key. */
@@ -145,7 +183,7 @@ type StepEvent =
     }
   /** A gate pauses the run, since nobody is there to answer. */
   | { type: 'question'; path: string; key: string }
-  | { type: 'decision'; path: string; key: string; decision: 'approve' | 'reject' | 'revise'; note?: string }
+  | { type: 'decision'; path: string; key: string; decision: 'approve' | 'reject' | 'revise' | 'answer'; note?: string }
   /** A gate has had the step `revised` run again, which ended at the entry numbered `of`. */
   | { type: 'revision'; path: string; revised: string; of: number };
 

@@ -84,6 +84,8 @@ export interface RunState {
   /** The entry of the latest end of any session. */
   lastEnd: number;
   branch?: EntryOf<'branch'>;
+  /** For each commit that a branch has been set to, the entries of the changes that it holds. */
+  commits: Map<string, number[]>;
   /** The branch of the checkout that the run belongs to. */
   head?: string;
   /** Each check that has passed and the tree that it passed on, with a space between them. */

@@ -29,6 +29,7 @@ const emptyState = (): RunState => ({
   holds: new Map(),
   remoteJobs: new Map(),
   checkout: new CheckoutHistory(),
+  commits: new Map(),
   passes: new Set(),
   left: new Map(),
   unkept: new Map(),
@@ -142,6 +143,9 @@ function reduceRun(state: RunState, entry: Entry): void {
     case 'branch':
       state.branch = entry;
       break;
+    case 'commits':
+      state.commits.set(entry.commit, entry.holds);
+      break;
     case 'head':
       state.head = entry.branch;
       break;
@@ -224,11 +228,13 @@ function reduceStep(state: RunState, step: StepRecord, entry: Entry): void {
 function treesIn(entry: Entry): Trees[] {
   if (entry.type === 'change') return [entry];
   if (entry.type === 'job.end') return entry.change ? [entry.change] : [];
-  return (entry.type === 'step.end' || entry.type === 'result' ? entry.outcome.edits?.changes : undefined) ?? [];
+  const changes = entry.type === 'step.end' || entry.type === 'result' ? entry.outcome.edits?.changes : undefined;
+  return changes?.flatMap((change) => [change, ...(change.commits ?? [])]) ?? [];
 }
 
-function recordOf(state: RunState, { path, parent, id, kind, agent, needs, order, findings }: StepInfo): StepRecord {
-  const info = { path, parent, id, kind, agent, needs, order, findings };
+function recordOf(state: RunState, given: StepInfo): StepRecord {
+  const { path, parent, id, kind, agent, needs, order, findings, branches } = given;
+  const info = { path, parent, id, kind, agent, needs, order, findings, branches };
   const known = state.steps.get(path);
   if (known) return Object.assign(known, info);
   const step: StepRecord = {

@@ -7,6 +7,12 @@ type Partials = Record<string, string>;
 export const SKIPPED: StepView = {
   output: '',
   ok: false,
+  status: 'skipped',
+  reason: '',
+  cause: '',
+  branch: '',
+  base: '',
+  items: [],
   skipped: true,
   exitCode: null,
   stderr: '',

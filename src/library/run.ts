@@ -4,7 +4,7 @@ import { stopper } from '../core/signals.ts';
 import { stopped } from '../core/verdict.ts';
 import { parseMode } from '../plan/modes.ts';
 import type { Decision } from '../run/executors/types.ts';
-import type { Question } from '../run/run.ts';
+import type { Question } from '../run/questions.ts';
 import { type Flags, type Request, startRun } from '../run/start.ts';
 import { resultOf } from '../views/result.ts';
 import { checked, folderOf, RUN_OPTIONS } from './options.ts';
@@ -23,19 +23,28 @@ function flagsOf({ mode, budget, concurrency, runtime, model, isolate, branch, c
   return { mode: mode && parseMode(mode), budget, concurrency, runtime, model, isolate, branch, cache, script };
 }
 
-/** The caller may never answer, so a stop does not wait for it. */
-async function ask(
-  { path, message, subject, signal }: Question,
-  { onApprove }: Options,
-): Promise<Decision | undefined> {
-  if (!onApprove || signal.aborted) return undefined;
-  const aborted = new Promise<undefined>((done) => signal.addEventListener('abort', () => done(undefined)));
-  const answer = await Promise.race([aborted, onApprove({ path, message, subject })]);
+async function decide({ path, message, subject }: Api.Approval, { onApprove }: Options): Promise<Decision | undefined> {
+  const answer = await onApprove?.({ path, message, subject });
   if (answer == null) return undefined;
   if (answer.decision === 'revise' ? answer.note : ['approve', 'reject'].includes(answer.decision)) return answer;
   throw new UserError(
     "`onApprove` must give { decision: 'approve' | 'reject' }, { decision: 'revise', note } or nothing",
   );
+}
+
+async function answer({ path, message, choices }: Api.Question, { onAsk }: Options): Promise<Decision | undefined> {
+  const note = await onAsk?.({ path, message, choices });
+  if (note == null) return undefined;
+  if (typeof note === 'string') return { decision: 'answer', note };
+  throw new UserError('`onAsk` must give text or nothing');
+}
+
+/** The caller may never answer, so a stop does not wait for it. */
+async function ask(question: Question, options: Options): Promise<Decision | undefined> {
+  const { signal } = question;
+  if (signal.aborted) return undefined;
+  const aborted = new Promise<undefined>((done) => signal.addEventListener('abort', () => done(undefined)));
+  return Promise.race([aborted, question.kind === 'ask' ? answer(question, options) : decide(question, options)]);
 }
 
 export async function run({ team, task, cwd, flags }: Request, given?: Options): Promise<Api.RunResult> {

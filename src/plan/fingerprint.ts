@@ -19,6 +19,8 @@ const INCIDENTAL = {
     'retries',
     'maxRounds',
     'concurrency',
+    'maxFailures',
+    'unpublished',
   ],
   agent: ['written', 'description', 'timeout', 'budget', 'maxTurns'],
   team: ['files', 'description', 'isolate', 'budget', 'limits'],
@@ -57,7 +59,7 @@ export function fingerprintOf(step: PlannedStep, plan: Plan): string {
   return fingerprint;
 }
 
-export const READS_NOTHING: Reads = { inputs: [], partials: [], index: false, status: false };
+export const READS_NOTHING: Reads = { inputs: [], partials: [], index: false, status: false, diff: false };
 
 /** What a step and the steps inside it read. A sub-team reads only what its step gives it. */
 export function readsOf(step: PlannedStep): Reads {
@@ -67,5 +69,6 @@ export function readsOf(step: PlannedStep): Reads {
     partials: [...new Set(all.flatMap(({ partials }) => partials))],
     index: all.some(({ index }) => index),
     status: all.some(({ status }) => status),
+    diff: all.some(({ diff }) => diff),
   };
 }

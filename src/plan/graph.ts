@@ -1,7 +1,13 @@
 import type { PlannedStep } from './types.ts';
 
+/** A step, an item or a task. */
+export interface Vertex {
+  id: string;
+  needs: string[];
+}
+
 /** Siblings in an order that puts each after all that it needs. Those on or behind a cycle are left out. */
-function ordered(steps: PlannedStep[]): PlannedStep[] {
+export function ordered<T extends Vertex>(steps: T[]): T[] {
   const waiting = new Map(steps.map((step) => [step, step.needs.length]));
   const dependents = dependentsOf(steps);
   const order = steps.filter((step) => !step.needs.length);
@@ -15,26 +21,47 @@ function ordered(steps: PlannedStep[]): PlannedStep[] {
 }
 
 /** The siblings that need each step, by its id. */
-export function dependentsOf(steps: PlannedStep[]): Map<string, PlannedStep[]> {
-  const dependents = new Map(steps.map(({ id }): [string, PlannedStep[]] => [id, []]));
+export function dependentsOf<T extends Vertex>(steps: T[]): Map<string, T[]> {
+  const dependents = new Map(steps.map(({ id }): [string, T[]] => [id, []]));
   for (const step of steps) for (const id of step.needs) dependents.get(id)?.push(step);
   return dependents;
 }
 
 /** Each cycle among siblings, as the steps on it, each needing the next. */
-export function cyclesIn(steps: PlannedStep[]): PlannedStep[][] {
+export function cyclesIn<T extends Vertex>(steps: T[]): T[][] {
   const free = new Set(ordered(steps));
   const stuck = new Map(steps.filter((step) => !free.has(step)).map((step) => [step.id, step]));
-  const seen = new Set<PlannedStep>();
+  const seen = new Set<T>();
   return [...stuck.values()].flatMap((start) => {
-    const trail: PlannedStep[] = [];
-    let step: PlannedStep | undefined = start;
+    const trail: T[] = [];
+    let step: T | undefined = start;
     for (; step && !seen.has(step); step = stuck.get(step.needs.findLast((id) => stuck.has(id)) ?? '')) {
       seen.add(step);
       trail.push(step);
     }
     return step && trail.includes(step) ? [trail.slice(trail.indexOf(step))] : [];
   });
+}
+
+export function spellCycle(cycle: Vertex[]): string {
+  const ids = [...cycle, ...cycle.slice(0, 1)].map(({ id }) => id);
+  return (ids.length > 20 ? [...ids.slice(0, 10), '…', ...ids.slice(-5)] : ids).join(' -> ');
+}
+
+/** What is wrong with a graph that a run has made. `noun` is what its ids are called. */
+export function graphProblems(vertices: Vertex[], noun: 'id' | 'key'): string[] {
+  const ids = new Set<string>();
+  const repeated = new Set<string>();
+  for (const { id } of vertices) (ids.has(id) ? repeated : ids).add(id);
+  const problems = [
+    ...[...repeated].map((id) => `the ${noun} \`${id}\` is used more than once`),
+    ...vertices.flatMap(({ id, needs }) =>
+      needs.filter((need) => !ids.has(need)).map((need) => `\`${id}\` waits for the unknown ${noun} \`${need}\``),
+    ),
+  ];
+  if (problems.length > 0) return problems.slice(0, 20);
+  const cycles = cyclesIn(vertices).slice(0, 20);
+  return cycles.map((cycle) => `these wait for each other in a cycle: ${spellCycle(cycle)}`);
 }
 
 /**

@@ -1,6 +1,7 @@
 import type { Planning, Site } from './context.ts';
 import { overlapping } from './graph.ts';
 import type { PlannedStep } from './types.ts';
+import { partsOf } from './walk.ts';
 
 /** What the steps around a list of steps mean for it. */
 interface Surroundings {
@@ -16,20 +17,21 @@ const ALONE: Surroundings = { parallel: false, shared: false, inPlace: false, on
 
 /** Sets `parallel`, `isolate` and `onConflict` on every step, through sub-teams too. */
 export function placeSteps(planning: Planning, steps: PlannedStep[], around = ALONE): void {
-  const beside = overlapping(steps);
+  const beside = new Set(partsOf(steps).flatMap((part) => [...overlapping(part)]));
   for (const step of steps) {
     const { draft, place } = planning.sites.get(step) as Site;
     const crowded = beside.has(step) || (step.each !== undefined && step.concurrency !== 1);
-    const shared = around.shared || crowded;
+    const shared = (around.shared || crowded) && step.branch === undefined;
     const writer = step.kind === 'agent' && !step.agent.readonly ? step.agent : undefined;
     step.parallel = around.parallel || crowded || (step.bestOf ?? 1) > 1;
 
+    const landsWhole = step.verify || step.commit !== undefined || writer?.scope;
     if (draft.isolate || step.bestOf) step.isolate = 'written';
     else if (draft.isolate === false && writer?.scope) {
       place
         .at('isolate')
         .keyError(`\`${writer.name}\` has a \`scope\`, which needs a worktree, so \`isolate\` cannot be false`);
-    } else if (draft.isolate !== false && (step.verify || writer?.scope || (writer && shared && !around.inPlace))) {
+    } else if (draft.isolate !== false && (landsWhole || (writer && shared && !around.inPlace))) {
       step.isolate = 'implied';
     } else if (draft.isolate !== false && writer && !around.inPlace) step.isolate = 'writer';
     if (!draft.onConflict && step.isolate) step.onConflict = around.onConflict;

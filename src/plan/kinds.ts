@@ -98,9 +98,14 @@ const KINDS: { [Key in PlannedStep['kind']]: Kind<PlannedStep & { kind: Key }> }
     lower: ({ plan, task, inputs }, inner) => ({ kind: 'team', plan, task, inputs, body: inner.team(plan) }),
   },
   approve: {
-    read: (_, { draft }) => ({ message: draft.approve as string }),
+    read: (_, { draft }) => ({ message: draft.approve as string, revise: draft.revise }),
     templates: (step, { place }) => [[step.message, place.at('approve')]],
-    lower: ({ id, message }) => ({ kind: 'gate', id, message }),
+    lower: ({ id, message, revise }) => ({ kind: 'gate', id, message, revise }),
+  },
+  ask: {
+    read: (_, { draft }) => ({ question: draft.ask as string, choices: draft.choices }),
+    templates: (step, { place }) => [[step.question, place.at('ask')]],
+    lower: ({ question, choices }) => ({ kind: 'ask', question, choices }),
   },
 };
 

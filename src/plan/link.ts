@@ -2,12 +2,14 @@
 import { suggest } from '../language/suggest.ts';
 import { listHint } from '../team/check.ts';
 import { type Site, stopIfHopeless, type TeamContext } from './context.ts';
-import { cyclesIn } from './graph.ts';
+import { cyclesIn, spellCycle } from './graph.ts';
 import type { PlannedStep } from './types.ts';
 import { walk } from './walk.ts';
 
 /** A step and those that enclose it, outermost first. */
 export const sitesDownTo = (site: Site | undefined): Site[] => (site ? [...sitesDownTo(site.parent), site] : []);
+
+export const isFinal = (site: Site | undefined): boolean => sitesDownTo(site)[0]?.step.final === true;
 
 /** The siblings that hold `from` and `to`, and the steps between the second and `to`. One is absent if it holds both. */
 function siblingsOf(from: Site | undefined, to: Site): { near?: PlannedStep; far?: PlannedStep; between: Site[] } {
@@ -21,6 +23,7 @@ function siblingsOf(from: Site | undefined, to: Site): { near?: PlannedStep; far
 export function whyOutOfReach(from: Site | undefined, to: Site, ended: boolean): string | undefined {
   const { near, far, between } = siblingsOf(from, to);
   const { id } = to.step;
+  if (isFinal(to) && !isFinal(from)) return `\`${id}\` is in \`finally\`, so it has not run yet`;
   if (!far) {
     const problem = `\`${id}\` ${to === from ? 'is this step' : 'holds this step'}, so it has not ended yet`;
     if (ended && to === from) return `${problem}; write \`self\``;
@@ -41,7 +44,8 @@ function addEdges(edges: [from: Site, to: Site][], lists: ('needs' | 'follows')[
   const changed = new Set<PlannedStep>();
   for (const [from, to] of edges) {
     const { near, far } = siblingsOf(from, to);
-    if (!near || !far) continue;
+    // All other steps have ended before `finally` begins.
+    if (!near || !far || near.final !== far.final) continue;
     for (const list of lists) near[list].push(far.id);
     changed.add(near);
   }
@@ -72,9 +76,8 @@ export function checkCycles({ plan, planning }: TeamContext): void {
   for (const cycle of lists.flatMap(cyclesIn)) {
     const sites = cycle.map((step) => planning.sites.get(step) as Site);
     const ids = [...cycle, ...cycle.slice(0, 1)].map(({ id }) => id);
-    const spelled = ids.length > 20 ? [...ids.slice(0, 10), '…', ...ids.slice(-5)] : ids;
     const byOrder = sites.find(({ draft, step }, i) => !draft.needs && step.follows[0] === ids[i + 1])?.step.id;
     const hint = byOrder ? `; \`${byOrder}\` follows the step above it, so reorder the steps or give it \`needs\`` : '';
-    sites[0]?.place.keyError(`steps wait for each other in a cycle: ${spelled.join(' -> ')}${hint}`);
+    sites[0]?.place.keyError(`steps wait for each other in a cycle: ${spellCycle(cycle)}${hint}`);
   }
 }

@@ -16,7 +16,7 @@ import type {
   WorkspaceNode,
 } from './nodes.ts';
 import type { Agent, AgentStep, JsonSchema, Mode, Plan, PlannedStep } from './types.ts';
-import { walk } from './walk.ts';
+import { partsOf, walk } from './walk.ts';
 
 const OUTPUT_REPAIRS = 2;
 
@@ -30,6 +30,8 @@ export interface Lowering {
   /** The run began in a folder that git ignores, so an agent that need not be isolated works in place. */
   ignored: boolean;
   where: 'checkout' | 'worktree' | 'scratch';
+  /** It is inside a step with `branch`. */
+  onBranch?: boolean;
 }
 
 const stepNode = (step: PlannedStep, { plan }: Lowering, body: Node): StepNode => ({
@@ -43,7 +45,8 @@ const stepNode = (step: PlannedStep, { plan }: Lowering, body: Node): StepNode =
  * From the outside in:
  *
  * 1. `each`, since every other key holds for one item.
- * 2. `failIf` and `allowFailure`, which judge the step as it finally stands, after it has landed.
+ * 2. `failIf` and `allowFailure`, which judge the step as it finally stands, after it has landed. With `branch`, that
+ *    comes between them, so that rejected work makes no branch. Then `commit`, which names what has landed.
  * 3. `budget`, so that it covers all rounds, attempts and tries.
  * 4. `until`. An isolated loop has its landing and its worktree outside it, and so lands once.
  * 5. `env`, which may read the round, and holds for the check too.
@@ -57,21 +60,31 @@ function lowerStep(step: PlannedStep, around: Lowering): StepNode {
   if (step.each) {
     // With `each`, `minSuccess` counts items. The rest of the step is the same whatever the list holds.
     const item = lowerStep({ ...step, each: undefined, minSuccess: undefined }, around);
-    const { each: items, concurrency, minSuccess, allowFailure } = step;
-    const waitsToLand = step.verify !== undefined && (step.kind === 'agent' || step.kind === 'run');
-    return stepNode(step, around, { kind: 'each', items, concurrency, minSuccess, allowFailure, waitsToLand, item });
+    const { each: items, key, after, maxFailures, concurrency, minSuccess, allowFailure } = step;
+    const rules = { key, after, maxFailures, concurrency, minSuccess, allowFailure };
+    const isJob = step.kind === 'agent' || step.kind === 'run';
+    const waitsToLand = isJob && step.verify !== undefined && step.branch === undefined;
+    return stepNode(step, around, { kind: 'each', items, ...rules, waitsToLand, item });
   }
 
-  const lowering = { ...around, cache: step.cache ?? around.cache };
+  const branch = around.git && around.mode !== 'review' ? step.branch : undefined;
+  // The cache knows the tree that the run began on, and a branch begins on another.
+  const lowering =
+    branch === undefined ? { ...around, cache: step.cache ?? around.cache } : { ...inWorktree(around), onBranch: true };
   let body =
     step.until === undefined ? lowerOnce(step, lowering, isIsolated(step, lowering)) : lowerLoop(step, lowering);
   if (step.budget) body = { kind: 'limit', limit: { budget: step.budget, owner: `step ${step.id}` }, body };
-  if (step.failIf !== undefined || step.allowFailure) {
-    const reason = step.failMessage ?? `\`${step.failIf}\` is true`;
-    const failIf = step.failIf === undefined ? undefined : { expression: step.failIf, reason };
-    body = { kind: 'verdict', id: step.id, failIf, allowFailure: step.allowFailure, body };
-  }
-  return stepNode(step, around, body);
+  if (step.commit !== undefined) body = { kind: 'commit', id: step.id, message: step.commit, body };
+  if (branch === undefined) return stepNode(step, around, withVerdict(step, body));
+  body = { kind: 'branch', name: { template: branch }, body: withVerdict({ ...step, allowFailure: false }, body) };
+  return stepNode(step, around, withVerdict({ ...step, failIf: undefined }, body));
+}
+
+function withVerdict({ id, failIf: expression, failMessage, allowFailure }: PlannedStep, body: Node): Node {
+  if (expression === undefined && !allowFailure) return body;
+  const reason = failMessage ?? `\`${expression}\` is true`;
+  const failIf = expression === undefined ? undefined : { expression, reason };
+  return { kind: 'verdict', id, failIf, allowFailure, body };
 }
 
 /** A library caller's own agent is given no folder, and so cannot be moved to another. */
@@ -180,7 +193,9 @@ function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): No
     };
   }
   const cached =
-    lowering.git && lowering.cache && leaf ? { fingerprint: fingerprintOf(step, lowering.plan), leaf } : undefined;
+    lowering.git && lowering.cache && !lowering.onBranch && leaf
+      ? { fingerprint: fingerprintOf(step, lowering.plan), leaf }
+      : undefined;
   const retrying = checksToLand ? retriesOf(step) : undefined;
   const mending = step.bestOf ? mendedBy(oneTry, step) : {};
   if (isolated || cached) body = { ...landing(step, {}, body), retrying, cached, ...mending };
@@ -190,7 +205,8 @@ function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): No
 function withOutput(step: PlannedStep, body: Node): Node {
   if (step.kind === 'agent' && step.choose) return { kind: 'output', form: step.choose, body };
   if (!step.output) return body;
-  return { kind: 'output', form: { schema: step.output, repairs: step.kind === 'agent' ? OUTPUT_REPAIRS : 0 }, body };
+  const repairs = step.kind === 'agent' ? OUTPUT_REPAIRS : 0;
+  return { kind: 'output', form: { schema: step.output, repairs, tasks: step.tasks === true }, body };
 }
 
 const retriesOf = (step: PlannedStep): Retries => ({ retries: step.retries, ownScope: step.kind === 'agent' });
@@ -223,31 +239,43 @@ function lowerWork(step: PlannedStep, lowering: Lowering): Node {
       const { writable: _ours, ...ours } = plan.workspace;
       const { writable: _theirs, ...theirs } = lowering.plan.workspace;
       const foreign = lowering.where !== 'checkout' && !isDeepStrictEqual(ours, theirs);
-      const body = lowerTeam({ ...lowering, plan, mode: narrower(lowering.mode, plan.mode) }, foreign);
-      if (Object.keys(plan.budget).length === 0) return body;
-      return { kind: 'limit', limit: { budget: plan.budget, owner: `team ${plan.name}` }, body };
+      const inner = { ...lowering, plan, mode: narrower(lowering.mode, plan.mode) };
+      const body = lowerTeam(inner, foreign);
+      if (Object.keys(plan.budget).length === 0) return withFinally(inner, body);
+      const { time, ...money } = plan.budget;
+      const owner = `team ${plan.name}`;
+      return { kind: 'limit', limit: { budget: money, owner }, body: withFinally(inner, withTime(time, owner, body)) };
     },
   });
 }
 
 const lowerSteps = (lowering: Lowering): Node =>
-  lowerGraph(lowering.plan.steps, { type: 'text', template: lowering.plan.result }, lowering);
+  lowerGraph(partsOf(lowering.plan.steps)[0], { type: 'text', template: lowering.plan.result }, lowering);
+
+const withTime = (time: number | undefined, owner: string, body: Node): Node =>
+  time === undefined ? body : { kind: 'limit', limit: { budget: { time }, owner }, body };
+
+/** `finally` is outside its team's worktree and its time, since it must run when those have gone. */
+function withFinally(lowering: Lowering, body: Node): Node {
+  const [, final] = partsOf(lowering.plan.steps);
+  if (final.length === 0) return body;
+  const steps = inReview(final, lowering, false, (inner) => lowerGraph(final, { type: 'last' }, inner));
+  return { kind: 'finally', steps, body };
+}
+
+/** In a review, scripts share a worktree that is thrown away. */
+function inReview(steps: PlannedStep[], lowering: Lowering, needsWorktree: boolean, lower: (inner: Lowering) => Node) {
+  const { git, mode, where } = lowering;
+  const scripts = [...walk(steps)].some((step) => step.kind === 'run' || step.verify !== undefined);
+  if (!git || mode !== 'review' || !scripts || (where === 'scratch' && !needsWorktree)) return lower(lowering);
+  const body = lower({ ...lowering, where: 'scratch' });
+  return { kind: 'workspace', where: 'scratch', use: 'script', leaf: undefined, body } satisfies Node;
+}
 
 /** A team's steps, where its mode and its `isolate` put them. */
 function lowerTeam(lowering: Lowering, needsWorktree: boolean, closes = false): Node {
-  const { plan, mode, git, where } = lowering;
-  if (!git) return lowerSteps(lowering);
-  if (mode === 'review') {
-    const scripts = [...walk(plan.steps)].some((step) => step.kind === 'run' || step.verify !== undefined);
-    if (!scripts || (where === 'scratch' && !needsWorktree)) return lowerSteps(lowering);
-    return {
-      kind: 'workspace',
-      where: 'scratch',
-      use: 'script',
-      leaf: undefined,
-      body: lowerSteps({ ...lowering, where: 'scratch' }),
-    };
-  }
+  const { plan, mode, git } = lowering;
+  if (!git || mode === 'review') return inReview(partsOf(plan.steps)[0], lowering, needsWorktree, lowerSteps);
   if (!plan.isolate && !needsWorktree) return lowerSteps(lowering);
   const body: Node = {
     kind: 'workspace',
@@ -265,10 +293,9 @@ export function lowerRun(lowering: Lowering, branch: string | undefined): Node {
   const { plan, mode, git } = lowering;
   const body: Node =
     branch !== undefined && git && mode !== 'review'
-      ? { kind: 'branch', name: branch, body: { kind: 'close', body: lowerSteps(inWorktree(lowering)) } }
+      ? { kind: 'branch', name: { text: branch }, body: lowerSteps(inWorktree(lowering)) }
       : { kind: 'close', body: lowerTeam(lowering, false, true) };
-  const { time } = plan.budget;
-  return time === undefined ? body : { kind: 'limit', limit: { budget: { time }, owner: 'the run' }, body };
+  return withFinally(lowering, withTime(plan.budget.time, 'the run', body));
 }
 
 /** The fields of a step that the runner makes while it runs. */

@@ -47,6 +47,14 @@ export interface GateNode {
   kind: 'gate';
   id: string;
   message: Template;
+  /** The id of the step that a revision goes to. */
+  revise: string | undefined;
+}
+
+export interface AskNode {
+  kind: 'ask';
+  question: Template;
+  choices: string[] | undefined;
 }
 
 /** Steps that each start when their own `needs` have ended. */
@@ -71,6 +79,9 @@ export interface TeamNode {
 export interface EachNode {
   kind: 'each';
   items: Items;
+  key: Template | undefined;
+  after: Expression | undefined;
+  maxFailures: number | undefined;
   concurrency: number | undefined;
   minSuccess: number | undefined;
   allowFailure: boolean;
@@ -185,10 +196,25 @@ export interface WorkspaceNode {
   body: Node;
 }
 
-/** `--branch`: works in a worktree of HEAD, and commits the result. */
+/** Works in a worktree of HEAD, and commits the result. The name is a step's template, or the text of `--branch`. */
 export interface BranchNode {
   kind: 'branch';
-  name: string;
+  name: { template: Template } | { text: string };
+  body: Node;
+}
+
+/** Gives a message to the change that its body lands, for the branch that it may come to be on. */
+export interface CommitNode {
+  kind: 'commit';
+  id: string;
+  message: Template;
+  body: Node;
+}
+
+/** Runs `steps` after its body, however that ends. */
+export interface FinallyNode {
+  kind: 'finally';
+  steps: Node;
   body: Node;
 }
 
@@ -208,7 +234,7 @@ export interface RetryNode extends Retries {
 
 export interface OutputNode {
   kind: 'output';
-  form: { schema: JsonSchema; repairs: number } | { options: string[]; fallback: string };
+  form: { schema: JsonSchema; repairs: number; tasks: boolean } | { options: string[]; fallback: string };
   body: Node;
 }
 
@@ -216,6 +242,7 @@ export type Node =
   | AgentNode
   | ScriptNode
   | GateNode
+  | AskNode
   | GraphNode
   | TeamNode
   | EachNode
@@ -229,5 +256,7 @@ export type Node =
   | RecheckNode
   | WorkspaceNode
   | BranchNode
+  | CommitNode
+  | FinallyNode
   | RetryNode
   | OutputNode;

@@ -9,6 +9,8 @@ import { isObject, type Schema, schemaOf, within } from '../team/schemas.ts';
 import { folderOf, include, type TeamContext } from './context.ts';
 import type { JsonSchema, PlannedStep } from './types.ts';
 
+const BUILT_IN = ['findings', 'tasks'];
+
 /** Finds what would make a well-formed schema fail to compile, or never be met. */
 function inspect(part: unknown, meta: Schema | undefined, place: Place, root: JsonSchema): void {
   if (typeof part !== 'object' || !part || !meta?.type) return;
@@ -44,24 +46,26 @@ function inspected({ data, place }: Located<JsonSchema>): Located<JsonSchema> {
   return { data, place };
 }
 
-/** A step's `output`: `findings`, a schema, or the path of one. */
+/** A step's `output`: a built-in form, a schema, or the path of one. */
 export function planOutput(
   context: TeamContext,
   output: string | object | undefined,
   place: Place,
-): Pick<PlannedStep, 'output' | 'findings'> {
+): Pick<PlannedStep, 'output' | 'findings' | 'tasks'> {
   if (output === undefined) return {};
   if (typeof output === 'object') return { output: inspected({ data: check(output, 'output', place), place }).data };
-  if (output.toLowerCase() === 'findings') {
-    const { type, required, properties } = schemaOf('findings') as JsonSchema;
-    return { output: { type, required, properties }, findings: true };
+  const form = output.toLowerCase();
+  if (BUILT_IN.includes(form)) {
+    const { type, required, properties } = schemaOf(form) as JsonSchema;
+    return { output: { type, required, properties }, [form]: true };
   }
   const file = resolve(folderOf(context, place), output);
   if (isFile(file)) return { output: include(context, file, () => inspected(load(file, 'output'))).data };
+  const meant = nearest(output, BUILT_IN);
   place.error(
-    nearest(output, ['findings'])
-      ? `\`output\` cannot be \`${output}\`; did you mean \`findings\`?`
-      : `there is no schema file \`${output}\`; \`output\` is a JSON Schema, the path of one from this file, or \`findings\``,
+    meant
+      ? `\`output\` cannot be \`${output}\`; did you mean \`${meant}\`?`
+      : `there is no schema file \`${output}\`; \`output\` is a JSON Schema, the path of one from this file, \`findings\` or \`tasks\``,
   );
   return { output: {} };
 }

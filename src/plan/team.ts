@@ -5,6 +5,7 @@ import { shown } from '../team/diagnostics.ts';
 import { findTeam, namedTeams, stem } from '../team/library.ts';
 import { type Located, load } from '../team/read.ts';
 import { Roster } from './agents.ts';
+import { checkPlacement } from './checks/placement.ts';
 import { checkReferences } from './checks/references.ts';
 import { type Draft, folderOf, include, type Planning, type Site, type TeamContext } from './context.ts';
 import { planInputs } from './inputs.ts';
@@ -86,7 +87,7 @@ export function compileTeam(planning: Planning, team: Located<Team>, outside: Ou
     settings,
     roster,
     sites: new Map(),
-    newId: idMaker(data.steps),
+    newId: idMaker([...(data.steps ?? []), ...(data.finally ?? [])]),
     subTeam,
   };
 
@@ -115,11 +116,16 @@ export function compileTeam(planning: Planning, team: Located<Team>, outside: Ou
 
   const { steps, result } = expandPattern(context, data);
   plan.steps = planSteps(context, steps, place.at(data.steps ? 'steps' : 'workflow'), outside);
+  for (const step of planSteps(context, data.finally ?? [], place.at('finally'), outside)) {
+    step.final = true;
+    plan.steps.push(step);
+  }
   if (data.result ?? result) plan.result = data.result ?? result;
   const sites = Array.from(walk(plan.steps), (step) => planning.sites.get(step) as Site);
   linkNeeds(context, sites);
   linkReferences(checkReferences(context, sites));
   checkCycles(context);
+  checkPlacement(context, sites);
   plan.files = [...new Set(plan.files)];
   for (const { agent } of agentsOf(plan)) {
     if (!agent.tools?.includes('dispatch')) continue;

@@ -70,6 +70,8 @@ export interface Reads {
   index: boolean;
   /** The `ok` or the `exitCode` of some step. */
   status: boolean;
+  /** `run.diff`. */
+  diff: boolean;
 }
 
 /** The keys that any step may have, as its file sets them. lower.ts turns them into nodes. */
@@ -83,6 +85,9 @@ export interface Common {
   follows: string[];
   if?: Expression;
   each?: Items;
+  key?: Template;
+  after?: Expression;
+  maxFailures?: number;
   concurrency?: number;
   /** For `each` and `batch`. */
   minSuccess?: number;
@@ -92,12 +97,20 @@ export interface Common {
   output?: JsonSchema;
   /** `output` is the built-in findings schema. */
   findings?: boolean;
+  /** Its findings are kept out of reports. */
+  unpublished?: boolean;
+  /** `output` is the built-in tasks schema. */
+  tasks?: boolean;
+  branch?: Template;
+  commit?: Template;
+  /** It is one of the team's `finally` steps. */
+  final?: boolean;
   verify?: string;
   retries: number;
   timeout?: number;
   budget?: Budget;
   /**
-   * `written`: by `isolate: true` or `bestOf`, which need git. `implied`: by `verify`, `scope` or a parallel writer.
+   * `written`: by `isolate: true` or `bestOf`, which need git. `implied`: by `verify`, `commit`, `scope` or a parallel writer.
    * `writer`: only because it is an agent that writes.
    */
   isolate?: 'written' | 'implied' | 'writer';
@@ -160,9 +173,17 @@ export interface TeamStep extends Common {
 export interface GateStep extends Common {
   kind: 'approve';
   message: Template;
+  /** The id of the step that a revision goes to. */
+  revise?: string;
 }
 
-export type PlannedStep = AgentStep | ScriptStep | GroupStep | TeamStep | GateStep;
+export interface AskStep extends Common {
+  kind: 'ask';
+  question: Template;
+  choices?: string[];
+}
+
+export type PlannedStep = AgentStep | ScriptStep | GroupStep | TeamStep | GateStep | AskStep;
 
 export interface Input {
   type: 'string' | 'number' | 'integer' | 'boolean' | 'array' | 'object';
@@ -186,6 +207,7 @@ export interface Plan {
   inputs: Record<string, Input>;
   task?: Template;
   partials: Record<string, Template>;
+  /** Those of `finally` come last. */
   steps: PlannedStep[];
   /** Absent: the output of the last step that ran. */
   result?: Template;
@@ -193,6 +215,9 @@ export interface Plan {
   agents: Record<string, Agent>;
   /** Some template or expression reads the `diff` or `files` of a step. */
   readsChanges: boolean;
+  resultReadsDiff?: boolean;
+  /** Some template or expression reads `run.artifacts`. */
+  readsArtifacts?: boolean;
   /** Some step, template or expression reads the task, in a sub-team that inherits it too. */
   usesTask: boolean;
 }

@@ -8,6 +8,12 @@ export function* walk(steps: PlannedStep[]): Iterable<PlannedStep> {
   }
 }
 
+/** A team's steps, and those of its `finally`. */
+export const partsOf = (steps: PlannedStep[]): [PlannedStep[], PlannedStep[]] => [
+  steps.filter(({ final }) => !final),
+  steps.filter(({ final }) => final),
+];
+
 /** A step's own agent, its judge and its conflict resolver. */
 export const agentsOn = (step: PlannedStep): Agent[] =>
   [step.kind === 'agent' && step.agent, step.judge, step.onConflict].filter((agent) => typeof agent === 'object');

@@ -129,6 +129,7 @@ function needOfGit(teams: Plan[], steps: PlannedStep[], { branch, temporal }: Fl
   if (branch !== undefined) return '`--branch`';
   if (teams.some((team) => team.isolate)) return '`isolate`';
   for (const step of steps) {
+    if (step.branch !== undefined) return `step ${step.id}: \`branch\``;
     if (step.isolate === 'written') return `step ${step.id}: \`${step.bestOf ? 'bestOf' : 'isolate'}\``;
     if (step.kind === 'agent' && step.agent.scope && !step.agent.readonly && mode !== 'admin')
       return `step ${step.id}: \`scope\``;
@@ -200,6 +201,8 @@ export async function admit(
     throw new UserError('--remote and --queue go with --temporal HOST:PORT');
   const plan = withFlags(planned, flags);
   const teams = teamsOf(plan);
+  if (remote && teams.some((team) => team.readsArtifacts))
+    throw new UserError('`run.artifacts` is a folder on this machine, so it cannot be used with --temporal');
   const steps = teams.flatMap((team) => [...walk(team.steps)]);
   const top = checkoutRoot(cwd);
   const root = top ?? cwd;

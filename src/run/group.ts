@@ -9,12 +9,35 @@ import {
   type Verdict,
   within,
 } from '../core/verdict.ts';
+import type { PlannedStep } from '../plan/types.ts';
+import { endingOf, type Result, type Value } from './result.ts';
 
 const MOST_NAMED = 10;
 
 export interface Member {
   name: string;
   verdict: Verdict;
+}
+
+/** What an agent said of work that then failed is not to be taken for a result. */
+function outputOf({ verdict, value }: Result, { kind }: PlannedStep): unknown {
+  const hasFailed = !['succeeded', 'skipped', 'rejected'].includes(verdict.status);
+  const isAgents = kind === 'agent' || (kind !== 'run' && value.contributions.length > 0 && value.items.length === 0);
+  return hasFailed && isAgents ? '' : (value.output ?? null);
+}
+
+/** The `output` and the `items` of an `each` or a `batch`. */
+export function listOf(
+  members: { key: string; item: unknown; result: Result; step: PlannedStep }[],
+): Pick<Value, 'output' | 'items'> {
+  const output = members.map(({ result, step }) => outputOf(result, step));
+  const items = members.map(({ key, item, result }, at) => ({
+    key,
+    item,
+    ...endingOf(result),
+    output: output[at] ?? '',
+  }));
+  return { output, items };
 }
 
 /** The problem of the member that decides for a group, under that member's name. */

@@ -93,7 +93,7 @@ export async function offer(node: LandNode, step: Step, work: Work, input: Input
     record(applied, cancels) {
       const event = { type: 'change', path, landing: true, cancels, ...applied } as const;
       const seq = workspace.worktree ? run.emit({ ...event, inWorktree: true }) : run.commit(event);
-      changes = cancels ? [] : [{ ...applied, seq }];
+      changes = cancels ? [] : [{ ...applied, seq, commits: change.commits }];
     },
     afterwards: () => install(step, edits.files, input),
   };

@@ -90,7 +90,23 @@ function hasNews(result: Result): boolean {
   return !ok || diff !== '' || asText(output) !== '';
 }
 
-export function agentJob(node: AgentNode, step: Step, { followed, feedback, lastRound }: Input): AgentJob {
+function feedbackFor({ segments }: Step, { feedback }: Input): Input['feedback'] {
+  const isMeant = segments.some((segment) => segment.type === 'step' && segment.id === feedback?.to);
+  return feedback?.to === undefined || isMeant ? feedback : undefined;
+}
+
+/** The answers of the items that the step's own waited for. */
+function showAfter({ after }: Input): string | undefined {
+  const items = after.flatMap(({ name, result: { value } }) => {
+    const answer = value.contributions.map(({ text }) => text).join('\n\n') || asText(value.output);
+    return answer ? { name, answer } : [];
+  });
+  return items.length > 0 ? prompt('after', { items }) : undefined;
+}
+
+export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
+  const { followed, lastRound } = input;
+  const feedback = feedbackFor(step, input);
   const { plan, names, bounds, env } = step.context;
   const { shows, schema } = node;
   const agent = {
@@ -117,6 +133,7 @@ export function agentJob(node: AgentNode, step: Step, { followed, feedback, last
     prompt: paragraphs(
       taskText(step, node.task),
       ...steps.map(({ node, result }) => showStep(node.step.id, result)),
+      shows.lastRound && showAfter(input),
       scope && prompt('scope', { scope }),
       own?.text && prompt('earlier-answer', { answer: own.text }),
       round,

@@ -16,6 +16,7 @@ import { launchOn } from './executors/launch.ts';
 import { localExecutor } from './executors/local.ts';
 import { Programs } from './executors/programs.ts';
 import type { Decision, Machine, OpenRemote, Remote } from './executors/types.ts';
+import type { Question } from './questions.ts';
 
 /** A runner and a worker each have one of these for a run. */
 export interface OpenMachine {
@@ -30,7 +31,7 @@ export interface Resources extends OpenMachine {
   remote: boolean;
   executor: Remote['executor'];
   /** Only a scripted run has these: its script's answers at gates. */
-  decisions?(state: RunState): (path: string) => Decision | undefined;
+  decisions?(state: RunState): (question: Question) => Decision | undefined;
   /** The agent with its runtime chosen. */
   withRuntime(agent: Agent, plan: Plan): AgentJob['agent'];
   /** What was chosen for the user. */
@@ -107,6 +108,14 @@ async function chooseRuntimes(
   return withRuntime;
 }
 
+/** A resume adds to the branch that its run has made. */
+async function checkBranch({ repo }: UserCheckout, name: string, run: string): Promise<void> {
+  const found = await repo.branches.find(name);
+  if (found.state === 'taken' && (found.where === 'remote' || found.marks.some((mark) => mark.run === run))) return;
+  const problem = (await import('./branch-start.ts')).nameProblem(name, found);
+  if (problem) throw new UserError(`${problem}; give --branch another name`);
+}
+
 export async function openResources(
   admission: Admission,
   given: NodeJS.ProcessEnv,
@@ -129,7 +138,7 @@ export async function openResources(
   const { machine, checkout, close } = await openMachine({ env, sandboxed, root, cwd }, git);
   let remote: Remote | undefined;
   try {
-    if (flags.branch !== undefined) await checkout?.repo.checkBranch(flags.branch);
+    if (flags.branch !== undefined && checkout) await checkBranch(checkout, flags.branch, request.run);
     if (isRemote && checkout) remote = await openRemote?.(admission, request.run, checkout);
   } catch (error) {
     await close();

@@ -1,8 +1,8 @@
 /** What a node gives when it ends, and how templates and the journal see that. */
 import { SUCCEEDED, type Verdict } from '../core/verdict.ts';
-import type { Change } from '../git/types.ts';
-import type { Contribution, Outcome } from '../journal/events.ts';
-import type { StepView, Vars } from '../language/types.ts';
+import type { Change, Commit } from '../git/types.ts';
+import type { Branch, Contribution, ItemOutcome, Outcome } from '../journal/events.ts';
+import type { RunView, StepView, Vars } from '../language/types.ts';
 
 export interface Result {
   verdict: Verdict;
@@ -18,20 +18,34 @@ export interface Value {
   contributions: Contribution[];
   /** The steps inside it, by id, as later steps read them. It may name itself too, to be read otherwise than it ended. */
   steps: ReadonlyMap<string, Result>;
+  /** The items of an `each`, or the members of a `batch`. */
+  items: ItemOutcome[];
+  branch: Branch | undefined;
 }
 
-/** A change, with the journal entry that puts it in order among others. */
-export type OrderedChange = Change & { seq: number };
+/** A change, with the commits that it is to become on a branch, if any has a message. */
+export type NamedChange = Change & { commits?: Commit[] };
+
+/** `seq` is the journal entry that puts it in order among others. One is `unfinished` if a job that failed made it. */
+export type OrderedChange = NamedChange & { seq: number; unfinished?: boolean };
 
 export type Edits = { diff: string; files: string[] } & (
   | { state: 'landed'; changes: OrderedChange[] }
   /** Done in a worktree, and yet to land. */
-  | { state: 'pending'; change: Change }
-  /** Under a ref. They never reached the workspace. */
+  | { state: 'pending'; change: NamedChange }
+  /** Under a ref, or on a branch. They never reached the workspace. */
   | { state: 'kept' }
 );
 
-const NO_VALUE: Value = { output: undefined, exitCode: null, stderr: '', contributions: [], steps: new Map() };
+const NO_VALUE: Value = {
+  output: undefined,
+  exitCode: null,
+  stderr: '',
+  contributions: [],
+  steps: new Map(),
+  items: [],
+  branch: undefined,
+};
 export const NO_EDITS: Edits = { state: 'landed', diff: '', files: [], changes: [] };
 
 export const resultOf = (verdict: Verdict, value: Partial<Value> = {}, edits: Edits = NO_EDITS): Result => ({
@@ -48,6 +62,7 @@ export const alone = (result: Result): Result =>
 
 /** The names in reach of a step's templates and expressions. */
 export interface Names extends Pick<Vars, 'task' | 'inputs' | 'item' | 'index' | 'round'> {
+  run: RunView;
   steps(id: string): Result | undefined;
   last(id: string): Result | undefined;
   previous?: Result;
@@ -55,21 +70,33 @@ export interface Names extends Pick<Vars, 'task' | 'inputs' | 'item' | 'index' |
 }
 
 /** The names with which a team starts. It sees nothing of the steps around it. */
-export const teamNames = (task: string, inputs: Names['inputs']): Names => ({
+export const teamNames = (task: string, inputs: Names['inputs'], run: RunView): Names => ({
   task,
   inputs,
+  run,
   steps: () => undefined,
   last: () => undefined,
 });
 
-export const viewOf = ({ verdict, value, edits }: Result): StepView => ({
-  output: value.output === undefined ? '' : value.output,
+/** What templates read of a step and of an item alike. */
+export const endingOf = ({ verdict, value, edits }: Result): Omit<ItemOutcome, 'key' | 'item'> => ({
   ok: verdict.status === 'succeeded',
-  skipped: verdict.status === 'skipped',
-  exitCode: value.exitCode,
-  stderr: value.stderr,
-  diff: edits.diff,
+  status: verdict.status === 'allowed' ? 'failed' : verdict.status,
+  reason: 'reason' in verdict ? verdict.reason : '',
+  cause: 'cause' in verdict ? verdict.cause : '',
+  branch: value.branch?.name ?? '',
+  base: value.branch?.base ?? '',
+  output: value.output === undefined ? '' : value.output,
   files: edits.files,
+});
+
+export const viewOf = (result: Result): StepView => ({
+  ...endingOf(result),
+  skipped: result.verdict.status === 'skipped',
+  exitCode: result.value.exitCode,
+  stderr: result.value.stderr,
+  diff: result.edits.diff,
+  items: result.value.items,
 });
 
 export function varsOf(names: Names): Vars {
@@ -101,6 +128,8 @@ export function toOutcome({ verdict, value, edits }: Result): Outcome {
     stderr: value.stderr || undefined,
     contributions: value.contributions.length ? value.contributions : undefined,
     steps: value.steps.size ? Array.from(value.steps, ([id, inner]) => [id, toOutcome(inner)]) : undefined,
+    items: value.items.length ? value.items : undefined,
+    branch: value.branch,
     edits: files.length || changes.length ? { state, diff, files, changes } : undefined,
   };
 }
@@ -114,12 +143,16 @@ function editsIn({ edits }: Outcome): Edits {
   if (!edits) return NO_EDITS;
   const { state, diff, files, changes } = edits;
   if (state !== 'pending') return state === 'landed' ? { state, diff, files, changes } : { state, diff, files };
-  const { base, tree } = changes[0] as Change;
-  return { state, diff, files, change: { base, tree } };
+  const { base, tree, commits } = changes[0] as NamedChange;
+  return { state, diff, files, change: { base, tree, commits } };
 }
 
 export function fromOutcome(outcome: Outcome): Result {
-  const { output, exitCode = null, stderr = '', contributions = [] } = outcome;
+  const { output, exitCode = null, stderr = '', contributions = [], items = [], branch } = outcome;
   const steps = new Map(outcome.steps?.map(([id, inner]) => [id, fromOutcome(inner)]));
-  return resultOf(verdictIn(outcome), { output, exitCode, stderr, contributions, steps }, editsIn(outcome));
+  return resultOf(
+    verdictIn(outcome),
+    { output, exitCode, stderr, contributions, steps, items, branch },
+    editsIn(outcome),
+  );
 }

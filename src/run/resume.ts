@@ -49,7 +49,8 @@ export async function finishedResult(
   if (edits.state === 'pending') return (await workspace.checkout?.repo.has([edits.change])) ? result : undefined;
   // The user's checkout has been restored as a whole, and a new worktree starts with what has landed there.
   if (edits.state === 'kept' || !workspace.worktree || hasLanded(state, record, end.seq)) return result;
-  return (await replay(inOrder(edits.changes), workspace)) ? result : undefined;
+  const lacking = edits.changes.filter(({ seq }) => !workspace.holds?.has(seq));
+  return (await replay(inOrder(lacking), workspace)) ? result : undefined;
 }
 
 /** Whether an entry ends its step by the step's own doing, and not by a stop, a budget or a fatal error. */

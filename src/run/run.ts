@@ -11,26 +11,13 @@ import type { WorkspaceSettings } from '../plan/types.ts';
 import { ErrorStreaks } from '../policy/loops.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { Clock } from './clock.ts';
-import type { Decision, Executor } from './executors/types.ts';
+import type { Executor } from './executors/types.ts';
 import type { Ownership } from './ownership.ts';
 import { Ports } from './ports.ts';
+import type { Ask } from './questions.ts';
 import type { Resources } from './resources.ts';
 import { Slots } from './slots.ts';
 import type { StepCache } from './step-cache.ts';
-
-export interface Question {
-  path: string;
-  message: string;
-  /** The output and the diff that are to be approved. */
-  subject: string;
-  revisable: boolean;
-  /** The run paused at this very question, so an answer given to `resume` is for it. */
-  awaited: boolean;
-  signal: AbortSignal;
-}
-
-/** Gives nothing when nobody is there to answer. */
-export type Ask = (question: Question) => Promise<Decision | undefined>;
 
 /** All that it takes to run a check again. */
 export interface PassedCheck {
@@ -50,6 +37,8 @@ export class Run {
   readonly passedChecks = new Map<string, PassedCheck>();
   /** Closing checks take turns, so that each knows what has passed in the last. */
   readonly closingTurn = new Slots(1);
+  /** The path of the step that each branch of this session is for. */
+  readonly branchNames = new Map<string, string>();
   cache?: StepCache;
   /** Absent in a run that has no use for git. */
   ownership?: Ownership;

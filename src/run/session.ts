@@ -3,7 +3,7 @@ import { messageOf } from '../core/errors.ts';
 import { ROOT } from '../core/path.ts';
 import type { Stopper } from '../core/signals.ts';
 import { crashed, isProblem, refused, SUCCEEDED, stopped } from '../core/verdict.ts';
-import type { Event } from '../journal/events.ts';
+import type { EntryOf, Event } from '../journal/events.ts';
 import { startHeartbeat } from '../journal/heartbeat.ts';
 import { type Journal, onStop } from '../journal/journal.ts';
 import { Account, ceilingOf } from '../models/ledger.ts';
@@ -13,14 +13,17 @@ import { agentsOf } from '../plan/walk.ts';
 import type { Admission } from '../policy/admit.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { identityOf } from '../process/identity.ts';
+import { keepArtifacts, openArtifacts } from './artifacts.ts';
+import { landedIn } from './commits.ts';
 import type { Decision } from './executors/types.ts';
 import { spentBy } from './limits.ts';
 import { Ownership } from './ownership.ts';
 import { packChanges } from './packs.ts';
+import type { Ask } from './questions.ts';
 import type { Resources } from './resources.ts';
 import { type Names, type Result, resultOf } from './result.ts';
-import { takeOver } from './resume.ts';
-import { type Ask, Run } from './run.ts';
+import { inOrder, takeOver } from './resume.ts';
+import { Run } from './run.ts';
 import { Slots } from './slots.ts';
 import { type Handler, type Input, infoOf, Step } from './step.ts';
 import { StepCache } from './step-cache.ts';
@@ -46,6 +49,7 @@ interface Session extends SessionOptions {
 const FIRST: Input = {
   trail: { after: 0, changes: '' },
   followed: [],
+  after: [],
   tries: [],
   feedback: undefined,
   lastRound: undefined,
@@ -108,6 +112,20 @@ async function runSteps(session: Session, run: Run): Promise<Result> {
   );
 }
 
+async function withArtifacts({ names, journal }: Session, run: Run, work: () => Promise<Result>): Promise<Result> {
+  const folder = names.run.artifacts;
+  openArtifacts(folder, journal.dir);
+  try {
+    return await work();
+  } finally {
+    try {
+      keepArtifacts(folder, journal.dir);
+    } catch (error) {
+      run.note('warning', `the artifacts could not be kept with the run, and are in ${folder}: ${messageOf(error)}`);
+    }
+  }
+}
+
 function startOf({ admission, resources, journal }: Session): Event {
   const { plan, bounds, flags, sandboxed } = admission;
   const [agent] = resources.remote ? [] : agentsOf(plan);
@@ -124,7 +142,22 @@ function startOf({ admission, resources, journal }: Session): Event {
   };
 }
 
-function endOf(run: Run, { verdict, value, edits }: Result): Event & { type: 'end' } {
+type Changed = Pick<EntryOf<'end'>, 'files' | 'added' | 'deleted'>;
+
+/** What the run has changed, in the checkout or on its branch. */
+async function changedBy({ state, resources }: Run, { value, edits }: Result): Promise<Changed> {
+  const { checkout } = resources;
+  if (!checkout) return {};
+  const onBranch = state.branch && value.branch?.name === state.branch.name;
+  if (edits.files.length === 0 || (edits.state === 'kept' && !onBranch)) return { files: [] };
+  const { firstTree: base } = state.checkout;
+  const changes = onBranch && base ? [{ base, tree: state.branch?.tree as string }] : inOrder(landedIn(edits));
+  const kinds = await checkout.repo.kindsOf(changes).catch(() => undefined);
+  const those = (kind: string): string[] => edits.files.filter((file) => kinds?.get(file) === kind);
+  return { files: edits.files, added: those('added'), deleted: those('deleted') };
+}
+
+function endOf(run: Run, { verdict, value }: Result, changed: Changed): Event & { type: 'end' } {
   const answers = value.contributions.filter(({ leader }) => !leader);
   return {
     type: 'end',
@@ -132,32 +165,42 @@ function endOf(run: Run, { verdict, value, edits }: Result): Event & { type: 'en
     ...(isProblem(verdict) ? { ...verdict, outranks: undefined } : (run.halted ?? SUCCEEDED)),
     text: (value.output as string | undefined) ?? '',
     contributions: answers.map(({ agent, text }) => ({ agent, text })),
-    files: run.resources.checkout && (edits.state === 'kept' ? [] : edits.files),
+    ...changed,
   };
 }
 
 export async function runSession(session: Session): Promise<void> {
   const { admission, resources, journal, ending, answer } = session;
   const decide = resources.decisions?.(journal.state);
-  const ask: Ask = async (question) =>
-    answer && question.awaited ? answer : (decide?.(question.path) ?? session.ask?.(question));
+  let unused = answer;
+  const ask: Ask = async (question) => {
+    const given = unused;
+    const fits = question.awaited && (given?.decision === 'answer') === (question.kind === 'ask');
+    if (!given || !fits) return decide?.(question) ?? session.ask?.(question);
+    // Text answers one question, and a decision every gate that waits.
+    if (question.kind === 'ask') unused = undefined;
+    return given;
+  };
   const run = new Run(journal, ending, resources, session.secrets, ask);
   const endHeartbeat = startHeartbeat(resources.checkout && journal.dir, journal.append(startOf(session)).seq);
   for (const note of resources.notes) run.note('info', note);
   for (const warning of new Set(admission.warnings)) run.note('warning', warning);
 
   const unwatch = onStop(journal, () => ending.stop(stopped('the run was stopped by `pancode stoprun`')));
-  const result = await runSteps(session, run).catch((error) => resultOf(crashed(error)));
+  const result = await withArtifacts(session, run, () => runSteps(session, run)).catch((error) =>
+    resultOf(crashed(error)),
+  );
   unwatch();
   endHeartbeat();
 
+  const changed = await changedBy(run, result);
   if (resources.checkout) {
     await packChanges(journal, resources.checkout.repo).catch((error) =>
       run.note('warning', `this run can be resumed or undone only in this clone: ${messageOf(error)}`),
     );
   }
   await resources.close().catch((error) => run.note('warning', messageOf(error)));
-  const end = endOf(run, result);
+  const end = endOf(run, result, changed);
   try {
     journal.append(end);
   } catch (error) {

@@ -33,17 +33,22 @@ function partsOf(step: StepRecord): StepRecord[] {
   );
 }
 
-const isKept = ({ outcome }: StepRecord): boolean => outcome?.edits?.state === 'kept';
+const isElsewhere = ({ outcome, branches }: StepRecord): boolean =>
+  branches === true || outcome?.edits?.state === 'kept';
+
+export function standingIn(step: StepRecord, followers: () => StepRecord[] = () => []): Standing[] {
+  const { verified } = step;
+  const own = verified ? [{ step, verified, followers: followers() }] : [];
+  return [...own, ...standingAmong(partsOf(step), followers)];
+}
 
 export function standingAmong(steps: StepRecord[], around: () => StepRecord[] = () => []): Standing[] {
   return steps.flatMap((step) => {
-    const { verified, segment } = step;
-    if (isKept(step)) return [];
+    if (isElsewhere(step)) return [];
     let known: StepRecord[] | undefined;
     const followers = () =>
-      (known ??= segment.type === 'step' ? [...followersAmong(steps, step), ...around()] : around());
-    const own = verified ? [{ step, verified, followers: followers() }] : [];
-    return [...own, ...standingAmong(partsOf(step), followers)];
+      (known ??= step.segment.type === 'step' ? [...followersAmong(steps, step), ...around()] : around());
+    return standingIn(step, followers);
   });
 }
 

@@ -12,7 +12,8 @@ import { teamsOf } from '../plan/walk.ts';
 import { type Admission, admit, type Flags, type Request, type Server } from '../policy/admit.ts';
 import { Secrets } from '../policy/secrets.ts';
 import { endTree } from '../process/tree.ts';
-import type { OpenRemote } from './executors/types.ts';
+import { artifactsOf } from './artifacts.ts';
+import type { Decision, OpenRemote } from './executors/types.ts';
 import { openResources } from './resources.ts';
 import { type Names, teamNames } from './result.ts';
 import { runSession, type SessionOptions } from './session.ts';
@@ -39,6 +40,7 @@ interface Prepared {
 
 /** Settles all that can be settled before anything is spent. */
 async function prepare(
+  id: string,
   request: Request,
   secrets: Secrets,
   { env = process.env, server }: RunOptions,
@@ -59,14 +61,15 @@ async function prepare(
   const task = bindTask(plan, masked(request.task), inputs);
   const admission = await admit(plan, request, env, server);
   admission.warnings.unshift(...warnings);
-  return { admission, names: teamNames(task, inputs) };
+  return { admission, names: teamNames(task, inputs, { id, artifacts: artifactsOf(id), diff: '' }) };
 }
 
 /** `open` gives the journal, and is called only once nothing stands in the run's way. */
 async function runPrepared(id: string, prepared: Prepared, secrets: Secrets, options: RunOptions, open: () => Journal) {
   const ending = stopper(options.signal);
   const request = { run: id, secrets, signal: ending.signal };
-  const resources = await openResources(prepared.admission, options.env ?? process.env, request, options.remote);
+  const env = { ...(options.env ?? process.env), PANCODE_ARTIFACTS: prepared.names.run.artifacts };
+  const resources = await openResources(prepared.admission, env, request, options.remote);
   let journal: Journal | undefined;
   try {
     journal = open();
@@ -87,16 +90,24 @@ export async function startRun(request: Request, options: RunOptions = {}): Prom
   const { env = process.env, persist } = options;
   const secrets = new Secrets(env);
   const cwd = realpathSync(request.cwd);
-  const prepared = await prepare({ ...request, cwd }, secrets, options);
+  const id = newRunId();
+  const prepared = await prepare(id, { ...request, cwd }, secrets, options);
   const { plan, flags } = prepared.admission;
   const root = projectRoot(cwd);
   const { team, task, inputs = {} } = request;
   const [file] = plan.files;
   const named = typeof team === 'string' && file === resolve(cwd, team) ? `./${relative(cwd, file)}` : team;
   const source = { team: named, cwd: relative(root, cwd), task, inputs, flags };
-  const id = newRunId();
   const create = (): Journal => Journal.create({ id, root, team: plan.name, source, mask: secrets.mask, persist });
   return runPrepared(id, prepared, secrets, options, create);
+}
+
+function checkAnswer({ id, status, steps }: RunState, { decision }: Decision): void {
+  const kinds = [...steps.values()].filter((step) => step.status === 'paused').map(({ kind }) => kind);
+  if (kinds.includes(decision === 'answer' ? 'ask' : 'approve')) return;
+  if (kinds.includes('ask')) throw new UserError(`run ${id} waits for an answer in words; give it with --answer`);
+  if (kinds.includes('approve')) throw new UserError(`run ${id} waits for --approve, --reject or --revise`);
+  throw new UserError(`run ${id} is ${status}, and waits for no answer`);
 }
 
 /** Goes on with the run in `dir`, under the team file as it is now. `flags` replace those that it had. */
@@ -104,15 +115,15 @@ export async function resumeRun(dir: string, flags: Flags, options: RunOptions =
   const secrets = new Secrets(options.env ?? process.env);
   const journal = Journal.reopen(dir, secrets.mask);
   try {
-    const { id, source, session, status, branch, steps } = journal.state;
+    const { id, source, session, status, branch } = journal.state;
     if (!source) throw new UserError(`run ${id} does not say what it ran, and cannot be resumed`);
-    if (branch) throw new UserError(`run ${id} has succeeded, and its work is on the branch ${branch.name}`);
-    const paused = [...steps.values()].some((step) => step.status === 'paused');
-    if (options.answer && !paused) throw new UserError(`run ${id} is ${status}, and waits for no answer`);
+    if (branch && status === 'succeeded')
+      throw new UserError(`run ${id} has succeeded, and its work is on the branch ${branch.name}`);
+    if (options.answer) checkAnswer(journal.state, options.answer);
     await endTree(id);
     const cwd = resolve(dir, '../../..', source.cwd);
     const request = { ...source, cwd, flags: { ...(session?.flags ?? source.flags), ...flags } };
-    return await runPrepared(id, await prepare(request, secrets, options), secrets, options, () => journal);
+    return await runPrepared(id, await prepare(id, request, secrets, options), secrets, options, () => journal);
   } finally {
     journal.close();
   }

@@ -4,6 +4,7 @@ import { isInside, projectRoot, writeAtomically } from '../core/files.ts';
 import type { Checkout, Repo } from '../git/types.ts';
 import { hash } from '../plan/fingerprint.ts';
 import type { Admission } from '../policy/admit.ts';
+import { landedIn } from './commits.ts';
 import { type Edits, fromOutcome, type Result, toOutcome } from './result.ts';
 
 /** Part of every key, so an entry of another format is never found. */
@@ -11,8 +12,9 @@ const CACHE_VERSION = 2;
 
 /** An entry's edits are yet to land, wherever they were made. */
 function asPending(edits: Edits): Edits {
-  const [change] = edits.state === 'landed' ? edits.changes : [];
-  return change ? { state: 'pending', diff: edits.diff, files: edits.files, change } : edits;
+  const [change] = edits.state === 'pending' ? [edits.change] : landedIn(edits);
+  if (!change) return edits;
+  return { state: 'pending', diff: edits.diff, files: edits.files, change: { base: change.base, tree: change.tree } };
 }
 
 /** Finished jobs, for other runs that start from the same tree. An entry is a result and a pack of its change. */

@@ -7,10 +7,10 @@
  *   `Input`, an argument that each node hands on, changes or drops.
  */
 import { ExpressionError } from '../core/errors.ts';
-import { childPath, ROOT, type Segment } from '../core/path.ts';
+import { childPath, isRepeat, ROOT, type Segment } from '../core/path.ts';
 import { interruptionOf, type Stopper, stopper } from '../core/signals.ts';
 import { crashed, type Problem, type Verdict } from '../core/verdict.ts';
-import type { Change, Worktree } from '../git/types.ts';
+import type { Change, Commit, Worktree } from '../git/types.ts';
 import type { Contribution, StepInfo } from '../journal/events.ts';
 import type { StepRecord } from '../journal/records.ts';
 import { evaluate } from '../language/expression.ts';
@@ -38,6 +38,8 @@ export interface Seat {
   next?: Change;
   /** The tree whose packages it has. */
   packages?: string;
+  /** What its tries so far have committed. */
+  commits?: Commit[];
 }
 
 export interface Context {
@@ -66,6 +68,8 @@ export interface Feedback {
   answers: Contribution[];
   /** It is about this very step, and not about a group around it. */
   direct: boolean;
+  /** The id of the one step inside this that is to be told, if not all are. */
+  to?: string;
   /** What the step came after the last time. */
   after: Trail['after'];
 }
@@ -74,6 +78,8 @@ export interface Input {
   trail: Trail;
   /** The steps that it directly follows. */
   followed: Followed[];
+  /** The items that its own item waited for. */
+  after: { name: string; result: Result }[];
   /** Why it, and the steps around it, are being tried again. */
   tries: Try[];
   feedback: Feedback | undefined;
@@ -88,6 +94,8 @@ export interface Followed {
   order: number;
   input: Input;
   result: Result;
+  /** The entry at which the run took its result. */
+  seq: number;
 }
 
 /** `seq` is the journal entry at which it ended. A step that runs again gets a new one, so its dependents run again. */
@@ -110,6 +118,7 @@ interface Identity {
   segments: Segment[];
   key: Key;
   stopper: Stopper;
+  reads?: PlannedStep['reads'];
 }
 
 export function infoOf(
@@ -128,7 +137,9 @@ export function infoOf(
     agent: step.kind === 'agent' ? step.agent.name : undefined,
     needs: own && step.needs.length ? step.needs.map(sibling) : undefined,
     order,
-    findings: step.findings,
+    findings: step.unpublished ? undefined : step.findings,
+    // Its rounds and attempts are on that branch.
+    branches: (step.branch !== undefined && !isRepeat(segment)) || undefined,
   };
 }
 
@@ -210,7 +221,7 @@ export class Step {
       tries: input.tries,
     });
     const own = stopper(context.signal);
-    const identity = { path, id, segments: [...this.segments, segment], key, stopper: own };
+    const identity = { path, id, segments: [...this.segments, segment], key, stopper: own, reads: node.step.reads };
     const step = new Step(tree, identity, { ...context, signal: own.signal });
     let result: Result;
     try {
@@ -221,7 +232,7 @@ export class Step {
       }
       run.emit({ type: 'step.start', ...info });
       tree.live.set(path, step);
-      result = await step.enter(node.body, input);
+      result = await (node.step.reads.work.diff ? await step.withDiff() : step).enter(node.body, input);
     } catch (error) {
       result = resultOf(crashed(error));
     } finally {
@@ -232,7 +243,7 @@ export class Step {
   }
 
   /** Journals that a step inside this one ends without having started. */
-  skipChild(segment: Segment, node: StepNode, verdict: Verdict, order: number): Result {
+  skipChild(segment: Segment, node: StepNode, verdict: Verdict, order?: number): Result {
     const result = resultOf(verdict);
     this.run.emit({
       type: 'step.end',
@@ -279,12 +290,21 @@ export class Step {
   }
 
   /** The step as an expression about its own result sees it: with `self`, and with the steps inside it. */
-  after(id: string, self: Result): Step {
+  async ended(id: string, self: Result): Promise<Step> {
     const { steps } = this.context.names;
-    return this.withNames({
+    const step = this.identity.reads?.ending.diff ? await this.withDiff() : this;
+    return step.withNames({
       self,
       steps: (other) => self.value.steps.get(other) ?? (other === id ? self : steps(other)),
     });
+  }
+
+  /** The step with `run.diff` as it is now. It takes git, so only those who read it ask. In `finally` it is settled. */
+  async withDiff(): Promise<Step> {
+    const { run } = this.context.names;
+    if (run.status) return this;
+    const { diffSoFar } = await import('./run-diff.ts');
+    return this.withNames({ run: { ...run, diff: await diffSoFar(this) } });
   }
 
   note(level: 'info' | 'warning', message: string): void {

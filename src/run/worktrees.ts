@@ -3,6 +3,7 @@ import { messageOf } from '../core/errors.ts';
 import { keptName, workPath } from '../core/path.ts';
 import { crashed, failed, isProblem, type Verdict } from '../core/verdict.ts';
 import type { Capture, Change, Use, Worktree } from '../git/types.ts';
+import { commitsOf, ifNamed, landedIn } from './commits.ts';
 import { checkoutOf, describe, fork, inAbandoned } from './edits.ts';
 import { workspaceIn } from './executors/types.ts';
 import { type Edits, NO_EDITS, type Result, resultOf, succeeded } from './result.ts';
@@ -14,8 +15,7 @@ type Work = (step: Step) => Promise<Result>;
 export async function inScratch(step: Step, work: Work, tree?: string, use?: Use): Promise<Result> {
   const worktree = await fork(step, { tree, use });
   try {
-    const workspace = workspaceIn(worktree, step.context.workspace.settings, true);
-    return { ...(await work(step.with({ workspace, seat: undefined }))), edits: NO_EDITS };
+    return { ...(await work(inside(step, worktree, true))), edits: NO_EDITS };
   } finally {
     await worktree.release();
   }
@@ -24,7 +24,7 @@ export async function inScratch(step: Step, work: Work, tree?: string, use?: Use
 export interface Start {
   use?: Use;
   /** The worktree holds this change's tree, and the work is measured from its base. */
-  from?: Change;
+  from?: Change & { head?: string };
   key?: string;
   /** The work is one agent's, whose job captures the worktree as it ends. */
   isAgent?: boolean;
@@ -33,14 +33,15 @@ export interface Start {
 const unsaved = (verdict: Verdict, reason: string): Verdict =>
   isProblem(verdict) ? { ...verdict, reason } : failed('unsaved', reason);
 
-function inside(step: Step, worktree: Worktree): Step {
-  const { settings, throwaway } = step.context.workspace;
-  return step.with({ workspace: workspaceIn(worktree, settings, throwaway), seat: undefined });
+function inside(step: Step, worktree: Worktree, throwaway = step.context.workspace.throwaway): Step {
+  const { settings, origin = worktree.base } = step.context.workspace;
+  return step.with({ workspace: { ...workspaceIn(worktree, settings, throwaway), origin }, seat: undefined });
 }
 
 async function withCapture(step: Step, seat: Seat, capture: Capture, result: Result): Promise<Result> {
-  const { change, leftBehind, unkept, problem } = capture;
-  seat.change = change;
+  const { leftBehind, unkept, problem } = capture;
+  const change = { ...capture.change, commits: ifNamed(seat.commits ?? []) };
+  seat.change = capture.change;
   seat.unkept = unkept;
   // Work that is taken over from an earlier session comes without the packages that it installed.
   seat.packages = step.run.state.sessions > 1 ? change.base : change.tree;
@@ -68,6 +69,7 @@ async function workAt(seat: Seat, step: Step, work: Work, start: Start): Promise
   const result = await work(inside(step, worktree)).catch((error) => resultOf(crashed(error)));
   try {
     const capture = (isAgent && succeeded(result) && worktree.lastCapture) || (await worktree.capture());
+    seat.commits = [...(seat.commits ?? []), ...commitsOf(landedIn(result.edits)), ...(await worktree.takeCommits())];
     return await withCapture(step, seat, capture, result);
   } catch (error) {
     seat.worktree = undefined;

@@ -50,7 +50,7 @@ export function problemsOf({ expect = {} }: Script, state: RunState, cwd: string
     .sort((a, b) => a.seq - b.seq)[0];
   if (fault) return [fault.reason as string];
   const { status = 'succeeded', steps = {}, contains = [], changed } = expect;
-  const unanswered = all.find((step) => step.status === 'paused' && step.kind === 'approve');
+  const unanswered = all.find((step) => step.status === 'paused' && ['approve', 'ask'].includes(step.kind));
   if (unanswered && status !== 'paused' && steps[unanswered.path] !== 'paused')
     return [`the script has no decision for step ${unanswered.path}; add one under \`approvals\``];
 

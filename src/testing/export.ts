@@ -42,7 +42,7 @@ async function answersOf(jobs: Map<string, Recorded[]>, snapshots?: Snapshots): 
 function approvalsOf({ decisions }: RunState): object {
   const lists = new Map<string, unknown[]>();
   for (const { path, decision, note } of decisions)
-    lists.set(path, [...(lists.get(path) ?? []), decision === 'revise' ? { revise: note } : decision]);
+    lists.set(path, [...(lists.get(path) ?? []), note === undefined ? decision : { [decision]: note }]);
   return Object.fromEntries([...lists].map(([path, list]) => [path, oneOrAll(list)]));
 }
 

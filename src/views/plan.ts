@@ -27,6 +27,8 @@ export function actionOf(step: PlannedStep): string {
       return `run ${oneLine(step.script, 44)}`;
     case 'approve':
       return 'ask a person to approve';
+    case 'ask':
+      return `ask a person ${step.choices ? `to choose from ${oneLine(listed(step.choices), 44)}` : 'a question'}`;
     case 'team':
       return oneLine(`team ${step.plan.name}${step.plan.mode ? ` (${step.plan.mode} mode)` : ''}`);
     default:
@@ -40,19 +42,25 @@ export function notesOf(step: PlannedStep): string[] {
   const items =
     each && ('list' in each ? count(each.list.length, 'item') : 'glob' in each ? each.glob : each.expression);
   const notes = [
+    step.final && 'however the run ends',
     step.if && `if ${step.if}`,
     items && `for each of ${items}${step.concurrency ? `, ${step.concurrency} at a time` : ''}`,
+    step.after && `after the items ${step.after}`,
+    step.maxFailures && `gives up after ${count(step.maxFailures, 'failure')}`,
+    step.branch && `on the branch ${step.branch}`,
     step.minSuccess !== undefined && `${step.minSuccess} must succeed`,
     step.until && `until ${step.until} (${count(step.maxRounds, 'round')} at most)`,
     step.bestOf && `best of ${step.bestOf}${step.judge ? `, judged by ${step.judge.name}` : ''}`,
     (step.isolate || (step.kind === 'team' && step.plan.isolate)) && 'isolated',
     step.kind === 'agent' && step.agent.scope && `may change ${listed(step.agent.scope)}`,
     step.kind === 'agent' && step.choose && `chooses one of ${listed(step.choose.options)}`,
-    step.output && `answers with ${step.findings ? 'findings' : 'JSON'}`,
+    step.output && `answers with ${step.findings ? 'findings' : step.tasks ? 'tasks' : 'JSON'}`,
     step.verify && `verified by ${step.verify}`,
     step.retries && `${step.retries} ${step.retries === 1 ? 'retry' : 'retries'}`,
     onConflict !== 'fail' &&
       (onConflict === 'retry' ? 'redone on a conflict' : `${onConflict.name} resolves conflicts`),
+    step.commit && `commits as ${step.commit}`,
+    step.kind === 'approve' && step.revise && `a revision goes to ${step.revise}`,
     step.timeout && `timeout ${duration(step.timeout)}`,
     step.budget && `budget ${budgetText(step.budget)}`,
     step.cache && 'cached',

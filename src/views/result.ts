@@ -17,8 +17,16 @@ export function resultOf(state: RunState): RunResult {
     reason: end?.reason,
     text: end?.text ?? '',
     contributions: end?.contributions ?? [],
-    steps: flatten(state.top).map(({ id, path, status, outcome, cached }) =>
-      present({ id, path, status, output: outcome?.output ?? null, reason: outcome?.reason, cached }),
+    steps: flatten(state.top).map(({ id, path, status, outcome, cached, branches }) =>
+      present({
+        id,
+        path,
+        status,
+        output: outcome?.output ?? null,
+        reason: outcome?.reason,
+        cached,
+        branch: (branches && outcome?.branch?.name) || undefined,
+      }),
     ),
     usage: present({ inputTokens, outputTokens, costUsd, knownUsd: (costUsd === null && knownUsd) || undefined }),
     files: end?.files ?? [],

@@ -79,7 +79,7 @@ test('catching up restores what has gone, keeps later edits and names what overl
 
 test.each(['main', 'main/x', 'a..b', '-x', 'HEAD', '@{-1}', ''])('"%s" is refused as a new branch', async (name) => {
   const { repo } = await open(project());
-  await expect(repo.checkBranch(name)).rejects.toMatchObject({ name: 'UserError' });
+  expect((await repo.branches.find(name)).state).toBe({ main: 'taken', 'main/x': 'clashes' }[name] ?? 'invalid');
 });
 
 test('branches and kept work need no hook, no signing and no plain environment', async () => {
@@ -106,11 +106,17 @@ test('branches and kept work need no hook, no signing and no plain environment',
   const { repo } = checkout;
   const change = await work(p, checkout, 'touch b');
 
-  await repo.checkBranch('new');
-  const commit = await repo.commitBranch('new', change.tree, 'Add b');
+  const mark = { run: 'run', work: 'work', from: change.base };
+  const { commit } = await repo.branches.extend(await repo.branches.head(), [], { ...change, message: 'Add b' }, mark);
+  await repo.branches.set('new', commit, undefined);
   expect(p.git('rev-parse', 'new')).toBe(commit);
-  await expect(repo.checkBranch('new')).rejects.toThrow('"new" exists already');
-  await expect(repo.commitBranch('new', change.tree, 'Again')).rejects.toThrow(/^git branch failed in .*exists/);
+  expect(await repo.branches.find('new')).toEqual({
+    state: 'taken',
+    where: 'local',
+    commit,
+    marks: [{ ...mark, commit }],
+  });
+  await expect(repo.branches.set('new', commit, undefined)).rejects.toThrow(/^git branch failed in .*exists/);
 
   const ref = await repo.keep('run', 'step é', change);
   expect(await listKept(checkout)).toMatchObject([{ ref, run: 'run', name: 'step é' }]);

@@ -18,8 +18,8 @@ export async function run(team: string, task: string | undefined, options: Optio
 }
 
 export async function resume(id: string, options: Values<typeof resumeOptions>): Promise<number> {
-  const decision = (['approve', 'reject', 'revise'] as const).find((name) => options[name] !== undefined);
+  const decision = (['approve', 'reject', 'revise', 'answer'] as const).find((name) => options[name] !== undefined);
   const dir = findRun(projectRoot(process.cwd()), id);
-  const given = { answer: decision && { decision, note: options.revise }, asIs: options.asIs };
+  const given = { answer: decision && { decision, note: options.revise ?? options.answer }, asIs: options.asIs };
   return present((runOptions) => resumeRun(dir, flagsOf(options), { ...runOptions, ...given }), options);
 }

@@ -3,7 +3,7 @@ import type { Place } from '../../team/place.ts';
 
 /** One of our names within braces. Go's `{{index .Labels "a"}}` and `{{.ID}}` are not. */
 const TEMPLATE =
-  /\{\{[{~\s]*(?:#?\w+\s+)?((?:steps|inputs|previous|last|self|item)\.[\w.[\]-]+|(?:task|steps|inputs|previous|item|index|round)(?=\s*~?\}\}))/;
+  /\{\{[{~\s]*(?:#?\w+\s+)?((?:steps|inputs|previous|last|self|item)\.[\w.[\]-]+|run\.(?:id|diff|artifacts|status|reason|cause|cost)\b|(?:task|steps|inputs|previous|item|index|round)(?=\s*~?\}\}))/;
 
 /** A script is never a template, so that no value can become shell code. */
 export function checkScript(text: string | string[] | undefined, place: Place, what = 'a script'): void {
@@ -13,7 +13,7 @@ export function checkScript(text: string | string[] | undefined, place: Place, w
   }
   const [near, path] = TEMPLATE.exec(text ?? '') ?? [];
   if (!path) return;
-  const word = /^(?:(?:steps|inputs)\.\[?)?([\w-]+)/.exec(path)?.[1] ?? 'value';
+  const word = /^(?:(?:steps|inputs|run)\.\[?)?([\w-]+)/.exec(path)?.[1] ?? 'value';
   const name = word.replace(/-|^(?=\d)/g, '_');
   // Setting PATH or HOME for the script would break it.
   const variable = name.toUpperCase().replace(/^(PATH|HOME)$/, 'THE_$1');

@@ -1,15 +1,16 @@
 /** The names that a template or an expression may read, with the shape of each. */
+import { EXIT_CODES } from '../../core/verdict.ts';
 import { ANY, BOOLEAN, listOf, NUMBER, recordOf, type Shape, shapeOf, TEXT } from '../../language/shape.ts';
 import type { Site, TeamContext } from '../context.ts';
-import { sitesDownTo, unknownStep, whyOutOfReach } from '../link.ts';
+import { isFinal, sitesDownTo, unknownStep, whyOutOfReach } from '../link.ts';
 import type { PlannedStep } from '../types.ts';
 
-/** When a template or an expression is read: before a step's items exist, as it runs, or after a round or an item. */
-export type Moment = 'before' | 'during' | 'until' | 'failIf';
+/** When a template or an expression is read: before a step's items exist, before an item starts, as it runs, or after a round or an item. */
+export type Moment = 'before' | 'item' | 'during' | 'until' | 'failIf';
 
 /** One name that a text reads. `changes` is some step's `diff` or `files`, and `status` its `ok` or `exitCode`. */
 export type Read =
-  | { type: 'task' | 'index' | 'previous' | 'changes' | 'status' }
+  | { type: 'task' | 'index' | 'previous' | 'changes' | 'status' | 'diff' | 'artifacts' }
   | { type: 'input' | 'partial'; name: string }
   | { type: 'step'; site: Site };
 
@@ -25,6 +26,7 @@ function itemOutput(context: TeamContext, step: PlannedStep): Shape {
   if (context.planning.sites.get(step)?.place.damaged) return ANY;
   if (step.kind === 'agent' && step.choose)
     return recordOf({ agent: () => ({ ...TEXT, options: step.choose?.options }) });
+  if (step.kind === 'ask') return { ...TEXT, options: step.choices };
   if (!('steps' in step)) return step.kind === 'approve' ? ANY : TEXT;
   const last = step.steps.at(-1);
   if (step.kind === 'chain') return last && !last.if ? outputOf(context, last) : ANY;
@@ -39,16 +41,46 @@ function itemOutput(context: TeamContext, step: PlannedStep): Shape {
 const outputOf = (context: TeamContext, step: PlannedStep): Shape =>
   step.each ? listOf(itemOutput(context, step)) : itemOutput(context, step);
 
-const viewOf = (output: () => Shape, reads: Read[]): Shape =>
+const STATUS: Shape = { ...TEXT, options: Object.keys(EXIT_CODES) };
+
+/** What a step and an item have alike. */
+const endingOf = (output: () => Shape, reads: Read[]) => ({
+  output,
+  ok: noting(reads, { type: 'status' }, BOOLEAN),
+  status: noting(reads, { type: 'status' }, { ...TEXT, options: [...Object.keys(EXIT_CODES), 'skipped'] }),
+  reason: () => TEXT,
+  cause: noting(reads, { type: 'status' }, TEXT),
+  branch: () => TEXT,
+  base: () => TEXT,
+  files: noting(reads, { type: 'changes' }, listOf(TEXT)),
+});
+
+const itemsOf = (output: () => Shape, item: Shape, reads: Read[]): Shape =>
+  listOf(recordOf({ key: () => TEXT, item: () => item, ...endingOf(output, reads) }));
+
+const viewOf = (output: () => Shape, items: () => Shape | string, reads: Read[]): Shape =>
   recordOf({
-    output,
-    ok: noting(reads, { type: 'status' }, BOOLEAN),
+    ...endingOf(output, reads),
     skipped: () => BOOLEAN,
     exitCode: noting(reads, { type: 'status' }, NUMBER),
     stderr: () => TEXT,
     diff: noting(reads, { type: 'changes' }, TEXT),
-    files: noting(reads, { type: 'changes' }, listOf(TEXT)),
+    items,
   });
+
+function runOf(site: Site | undefined, reads: Read[]): Shape {
+  const ending = (name: string, shape: Shape) => () =>
+    isFinal(site) ? shape : `\`run.${name}\` is only set in \`finally\``;
+  return recordOf({
+    id: () => TEXT,
+    diff: noting(reads, { type: 'diff' }, TEXT),
+    artifacts: noting(reads, { type: 'artifacts' }, TEXT),
+    status: ending('status', STATUS),
+    reason: ending('reason', TEXT),
+    cause: ending('cause', TEXT),
+    cost: ending('cost', NUMBER),
+  });
+}
 
 export function inputsOf({ plan, place }: TeamContext, reads: Read[]): Shape {
   if (place.at('inputs').damaged) return ANY;
@@ -79,8 +111,18 @@ export function namesAt({ context, items, site, moment, reads }: Reader): Shape 
   const fanOut = line.find((one) => one.step.each && (one !== site || moment !== 'before'));
   const loop = line.find((one) => one.step.until && (one !== site || moment === 'during' || moment === 'until'));
   const ended = moment === 'until' || moment === 'failIf';
-  const whole = ({ step }: Site): Shape => viewOf(() => outputOf(context, step), reads);
-  const oneItem = ({ step }: Site): Shape => viewOf(() => itemOutput(context, step), reads);
+
+  function oneItem({ step }: Site): Shape {
+    const members = () =>
+      step.kind === 'batch' ? itemsOf(() => ANY, ANY, reads) : 'only a step with `each` or `batch` has `items`';
+    return viewOf(() => itemOutput(context, step), members, reads);
+  }
+
+  function whole(target: Site): Shape {
+    const { step } = target;
+    const each = () => itemsOf(() => itemOutput(context, step), items.get(target) ?? ANY, reads);
+    return step.each ? viewOf(() => outputOf(context, step), each, reads) : oneItem(target);
+  }
 
   function byId(view: (target: Site) => Shape | string): Shape {
     const field = (id: string): Shape | string => {
@@ -103,7 +145,13 @@ export function namesAt({ context, items, site, moment, reads }: Reader): Shape 
     const [id, other] = line.find(({ step }) => step.follows.length)?.step.follows ?? [];
     if (site && !id && !loop) return '`previous` is not set here, since this step follows none';
     const sole = other || loop || !id ? undefined : context.sites.get(id);
-    return sole && !sole.step.if ? whole(sole) : viewOf(() => ANY, reads);
+    return sole && !sole.step.if
+      ? whole(sole)
+      : viewOf(
+          () => ANY,
+          () => ANY,
+          reads,
+        );
   }
 
   function last(target: Site): Shape | string {
@@ -116,12 +164,13 @@ export function namesAt({ context, items, site, moment, reads }: Reader): Shape 
   return recordOf({
     task: noting(reads, { type: 'task' }, TEXT),
     inputs: () => inputsOf(context, reads),
+    run: () => runOf(site, reads),
     steps: () => byId(steps),
     previous,
     item: () => (fanOut ? (items.get(fanOut) ?? ANY) : onlyIn('item', 'each')),
     index: fanOut ? noting(reads, { type: 'index' }, NUMBER) : () => onlyIn('index', 'each'),
     round: () => (loop ? NUMBER : onlyIn('round', 'until')),
     last: () => (loop ? byId(last) : onlyIn('last', 'until')),
-    self: () => (site && ended ? oneItem(site) : '`self` is only set in `until` and `failIf`'),
+    self: () => (site && ended ? oneItem(site) : '`self` is only set in `until`, `failIf` and `commit`'),
   });
 }

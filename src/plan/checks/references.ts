@@ -27,6 +27,7 @@ const summarize = (reads: Read[]): Reads => ({
   partials: [...new Set(reads.flatMap((read) => (read.type === 'partial' ? read.name : [])))],
   index: has(reads, 'index'),
   status: has(reads, 'status'),
+  diff: has(reads, 'diff'),
 });
 
 /** Checks the texts of one team. Each method gives what its text reads. */
@@ -78,6 +79,17 @@ class Checker {
       : this.#template(each.glob, site.place.at('each').at('glob'), this.#names(site, 'before'));
   }
 
+  /** What is settled for an item before it starts. */
+  #item(site: Site): Read[] {
+    const { step, place } = site;
+    const names = this.#names(site, 'item');
+    return [
+      ...this.#template(step.key, place.at('key'), names),
+      ...(step.after ? this.#expression(site, 'after', step.after, 'item', 'array').reads : []),
+      ...this.#template(step.branch, place.at('branch'), names),
+    ];
+  }
+
   /** The `env` of a step, and the `env` and `scope` of its agents. */
   #settings(site: Site): Read[] {
     const maps: [object | undefined, Place | undefined][] = [[site.step.env, site.place.at('env')]];
@@ -93,7 +105,7 @@ class Checker {
 
   step(site: Site): Read[] {
     const { step, draft } = site;
-    const before = [...this.#condition(site, 'if'), ...this.#each(site)];
+    const before = [...this.#condition(site, 'if'), ...this.#each(site), ...this.#item(site)];
     const templates = kindFor(step.kind).templates(step, site);
     const own = templates.flatMap(([text, place]) => this.#template(text, place, this.#names(site, 'during')));
     if (step.kind === 'agent') step.context = draft.context ?? !has(own, 'step', 'previous');
@@ -102,7 +114,8 @@ class Checker {
 
     const work = [...before, ...own, ...this.#settings(site)];
     const until = this.#condition(site, 'until');
-    const ending = [...until, ...this.#condition(site, 'failIf')];
+    const commit = this.#template(step.commit, site.place.at('commit'), this.#names(site, 'failIf'));
+    const ending = [...until, ...this.#condition(site, 'failIf'), ...commit];
     step.reads = { work: summarize(work), ending: { ...summarize(ending), status: has(until, 'status') } };
     return [...work, ...ending];
   }
@@ -122,7 +135,8 @@ export function checkReferences(context: TeamContext, sites: Site[]): [from: Sit
   const references: [Site, Site][] = [];
   const note = (reads: Read[]): void => {
     plan.usesTask ||= has(reads, 'task');
-    plan.readsChanges ||= has(reads, 'changes');
+    plan.readsChanges ||= has(reads, 'changes', 'diff');
+    if (has(reads, 'artifacts')) plan.readsArtifacts = true;
   };
   for (const site of sites) {
     stopIfHopeless(planning, site.place);
@@ -130,6 +144,8 @@ export function checkReferences(context: TeamContext, sites: Site[]): [from: Sit
     note(reads);
     for (const read of reads) if (read.type === 'step') references.push([site, read.site]);
   }
-  note(checker.team());
+  const ofTeam = checker.team();
+  note(ofTeam);
+  if (has(ofTeam, 'diff')) plan.resultReadsDiff = true;
   return references;
 }

@@ -17,12 +17,21 @@ export function checkStep(site: Unplanned): void {
   if (draft.task !== undefined && draft.template) wrong('template', 'a step has `task` or `template`, not both');
   if (draft.isolate === false && draft.bestOf)
     wrong('isolate', '`bestOf` isolates each attempt, so `isolate` cannot be false');
+  if (draft.isolate === false && draft.commit !== undefined)
+    wrong('isolate', '`commit` takes a change from a worktree, so `isolate` cannot be false');
   if (place.damaged) return;
 
   if (!kind) place.keyError(`a step needs one of: ${KIND_KEYS.join(', ')}`);
   else if (draft.task !== undefined && kind !== 'agent' && kind !== 'team') {
     wrong('task', `\`task\` has no effect on a \`${kind}\` step; it goes with \`agent\` or \`team\``);
   }
+  if (draft.publish !== undefined && String(draft.output).toLowerCase() !== 'findings')
+    wrong('publish', '`publish` has no effect without `output: findings`');
+  if (draft.branch !== undefined && draft.each !== undefined && !draft.branch.includes('{{'))
+    wrong(
+      'branch',
+      'each item needs a branch of its own, as in `branch: "fix/{{index}}"`; for one branch, use --branch',
+    );
   const members = draft.each ?? draft.batch;
   if (draft.minSuccess !== undefined && !members)
     wrong('minSuccess', '`minSuccess` has no effect without `each` or `batch`');

@@ -8,6 +8,7 @@ import { lineOf, type RunState } from '../../journal/records.ts';
 import { asText } from '../../language/answers.ts';
 import type { AgentJob, Answer } from '../../runtimes/types.ts';
 import { readChecked } from '../../team/read.ts';
+import type { Question } from '../questions.ts';
 import { putFiles, putPatch } from './files.ts';
 import type { Decision, Executor, JobContext } from './types.ts';
 
@@ -44,13 +45,17 @@ function taker<T>(state: RunState, lists: Record<string, T[]> = {}, repeats: (la
 }
 
 /** Goes on after the decisions that earlier sessions of the run have used up. */
-export function scriptedDecisions({ approvals }: Script, state: RunState): (path: string) => Decision | undefined {
-  const take = taker(state, approvals, (last) => typeof last === 'string');
+export function scriptedDecisions(
+  { approvals }: Script,
+  state: RunState,
+): (question: Question) => Decision | undefined {
+  const take = taker(state, approvals, (last) => typeof last === 'string' || last.answer !== undefined);
   for (const { path } of state.decisions) take(path);
-  return (path) => {
+  return ({ path, kind }) => {
     const found = take(path);
-    if (typeof found === 'string') return { decision: found as 'approve' | 'reject' };
-    return found && { decision: 'revise', note: found.revise };
+    if (typeof found === 'string') return kind === 'ask' ? undefined : { decision: found as 'approve' | 'reject' };
+    const note = kind === 'ask' ? found?.answer : found?.revise;
+    return note === undefined ? undefined : { decision: kind === 'ask' ? 'answer' : 'revise', note };
   };
 }
 

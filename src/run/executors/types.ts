@@ -36,6 +36,10 @@ export interface Workspace {
   worktree?: Worktree;
   /** Its tree when the step began to work in it. */
   base?: string;
+  /** In a worktree: the tree at which the outermost one around it began. */
+  origin?: string;
+  /** On a branch: the entries of the changes that it began with. */
+  holds?: Set<number>;
   /** Nothing done here lands. */
   throwaway: boolean;
   /** Those of the team whose step works here. They hold for the worktrees that are made from it. */

@@ -1,29 +1,100 @@
-import { crashed } from '../../core/verdict.ts';
-import type { BranchNode } from '../../plan/nodes.ts';
-import { checkoutOf, keep } from '../edits.ts';
-import { type Result, succeeded } from '../result.ts';
+/**
+ * Works in a worktree that starts at a commit, and makes the result a branch.
+ *
+ * - A step's branch is made only if the step succeeds. A run's also holds what passed when the rest did not.
+ * - A branch only grows. Whatever runs again starts from its tip, and adds to it.
+ * - The commits follow from the changes in the journal alone, so a resume makes the same ones.
+ */
+import { crashed, isProblem, type Verdict } from '../../core/verdict.ts';
+import { branchOf } from '../../git/head.ts';
+import type { Tip } from '../../git/types.ts';
+import type { BranchNode, Node } from '../../plan/nodes.ts';
+import { type Start, stackOf, startOf } from '../branch-start.ts';
+import { commitsOf, landedIn } from '../commits.ts';
+import { checkoutOf, describe, keep } from '../edits.ts';
+import { type OrderedChange, type Result, resultOf, succeeded } from '../result.ts';
+import { inOrder } from '../resume.ts';
 import type { Input, Step } from '../step.ts';
 import { inWorktree } from '../worktrees.ts';
+import { close } from './close.ts';
 
-export default async function branch({ name, body }: BranchNode, step: Step, input: Input): Promise<Result> {
-  const { run } = step;
-  const { plan, names } = step.context;
-  const { repo } = checkoutOf(step);
-  const head = await repo.headTree();
-  const result = await inWorktree(step, (inner) => inner.enter(body, input), { from: { base: head, tree: head } });
-  if (!succeeded(result)) return keep(step, result);
-  if (result.edits.state !== 'pending') {
-    step.note('warning', `nothing changed, so the branch ${name} was not made`);
-    return result;
+/** What was done in the worktree. */
+interface Done {
+  result: Result;
+  changes: OrderedChange[];
+  /** What has passed in it may go on the branch. */
+  commits: boolean;
+}
+
+/** After a rejection, or before an approval, nothing counts as having passed. */
+const leavesWhatPassed = (verdict: Verdict): boolean =>
+  isProblem(verdict) && ['failed', 'over-budget', 'stopped'].includes(verdict.status) && !verdict.outranks;
+
+async function work(body: Node, { tip, mark, holds }: Start, step: Step, input: Input): Promise<Done> {
+  let [changes, isPartial]: [OrderedChange[], boolean] = [[], false];
+  async function inside(outer: Step): Promise<Result> {
+    const inner = outer.with({ workspace: { ...outer.context.workspace, origin: mark.from, holds: new Set(holds) } });
+    const result = await inner.enter(body, input);
+    changes = landedIn(result.edits).filter(({ seq }) => !holds.includes(seq));
+    isPartial = !step.path && leavesWhatPassed(result.verdict);
+    return close(result, inner, input);
   }
+  const from = { base: tip.tree, tree: tip.tree, head: tip.commit };
+  const result = await inWorktree(step.with({ seat: undefined }), inside, { from });
+  const isSaved = !isProblem(result.verdict) || result.verdict.cause !== 'unsaved';
+  return { result, changes, commits: succeeded(result) || (isPartial && isSaved) };
+}
 
-  const { tree } = result.edits.change;
-  const subject = names.task.trim().split('\n', 1)[0]?.slice(0, 72) || `Run ${plan.name}`;
+function defaultMessage({ run, path, context }: Step): string {
+  const { plan, names } = context;
+  const subject = path ? `${plan.name}: ${path}` : names.task.trim().split('\n', 1)[0]?.slice(0, 72);
+  return `${subject || `Run ${plan.name}`}\n\nMade by the pancode team ${plan.name}, run ${run.id}.`;
+}
+
+/** Adds the work to the branch, and gives its tip. */
+async function commit(name: string, start: Start, { result, changes }: Done, step: Step): Promise<Tip> {
+  const { branches } = checkoutOf(step).repo;
+  const passed = succeeded(result) ? changes : changes.filter(({ unfinished }) => !unfinished);
+  let tree = result.edits.state === 'pending' ? result.edits.change.tree : start.tip.tree;
+  if (!succeeded(result)) {
+    tree = start.tip.tree;
+    for (const change of inOrder(passed)) tree = await branches.withChange(change, tree);
+  }
+  if (tree === start.tip.tree) return start.tip;
+  const tip = await branches.extend(start.tip, commitsOf(passed), { tree, message: defaultMessage(step) }, start.mark);
+  const holds = [...start.holds, ...passed.map(({ seq }) => seq)];
+  step.run.commit({ type: 'commits', commit: tip.commit as string, holds });
+  await branches.set(name, tip.commit as string, start.exists ? start.tip.commit : undefined);
+  return tip;
+}
+
+export default async function branch(node: BranchNode, step: Step, input: Input): Promise<Result> {
+  const { run, path } = step;
+  const name = 'text' in node.name ? node.name.text : step.render(node.name.template).trim();
+  const start = await startOf(name, step, input);
+  if (start !== 'done' && 'status' in start) return resultOf(start);
+  const stack = stackOf(input);
+  const base = stack[0] ?? (await branchOf(checkoutOf(step).repo.location));
+  const made = { name, base, stack };
+  if (start === 'done')
+    return resultOf({ status: 'skipped', reason: `an earlier run has made the branch ${name}` }, { branch: made });
+
+  const done = await work(node.body, start, step, input);
+  let { result } = done;
+  let { tip } = start;
   try {
-    await repo.commitBranch(name, tree, `${subject}\n\nMade by the pancode team ${plan.name}, run ${run.id}.`);
+    if (done.commits) tip = await commit(name, start, done, step);
   } catch (error) {
-    return keep(step, { ...result, verdict: crashed(error) });
+    result = { ...result, verdict: crashed(error) };
   }
-  run.emit({ type: 'branch', name, tree });
-  return result;
+  const isWhole = result.edits.state === 'pending' && result.edits.change.tree === tip.tree;
+  if (!isWhole) result = await keep(step, result);
+  if (tip === start.tip && !(start.exists && (!path || succeeded(result)))) {
+    if (succeeded(result)) step.note('warning', `nothing changed, so the branch ${name} was not made`);
+    return { ...result, value: { ...result.value, branch: { base, stack } } };
+  }
+
+  if (!path) run.emit({ type: 'branch', name, tree: tip.tree });
+  const whole = await describe(step, { base: start.mark.from, tree: tip.tree });
+  return { ...result, value: { ...result.value, branch: made }, edits: { state: 'kept', ...whole } };
 }

@@ -1,40 +1,18 @@
 import { UserError } from '../../core/errors.ts';
-import { allow, failed, isOrdinaryFailure, type Verdict } from '../../core/verdict.ts';
+import { childPath } from '../../core/path.ts';
+import { allow, failed, isOrdinaryFailure, isProblem, SUCCEEDED, type Verdict } from '../../core/verdict.ts';
 import { lastEntry } from '../../journal/records.ts';
-import { evaluate } from '../../language/expression.ts';
 import { hash } from '../../plan/fingerprint.ts';
+import { graphProblems } from '../../plan/graph.ts';
 import type { EachNode } from '../../plan/nodes.ts';
-import type { Items } from '../../plan/types.ts';
 import { MAX_STEPS } from '../../team/yaml.ts';
 import { sum } from '../edits.ts';
-import { listFiles } from '../glob.ts';
-import { groupVerdict } from '../group.ts';
-import { extend } from '../keys.ts';
-import { type Result, resultOf, succeeded, varsOf } from '../result.ts';
+import { groupVerdict, listOf } from '../group.ts';
+import { type Item, listItems, nameItems, ReadyItems } from '../items.ts';
+import { extend, join, type Trail } from '../keys.ts';
+import { type Result, resultOf, succeeded } from '../result.ts';
 import { seatsFor } from '../seats.ts';
 import type { Input, Step } from '../step.ts';
-
-async function listItems(items: Items, step: Step): Promise<unknown[]> {
-  if ('list' in items) return items.list;
-  if ('glob' in items) return listFiles(step.render(items.glob), step.context.workspace.cwd);
-  const value = evaluate(items.expression, varsOf(step.context.names));
-  if (Array.isArray(value)) return value;
-  throw new UserError(`\`each: ${items.expression}\` is not a list`);
-}
-
-/** Names items by value and occurrence, so that a path stays the same when the list around it changes. */
-function labelsOf(items: unknown[]): string[] {
-  const counts = new Map<string, number>();
-  return items.map((item) => {
-    const text = typeof item === 'string' ? item : JSON.stringify(item);
-    const long = text.length > 120 || text.includes('\n');
-    const label = long ? `${text.slice(0, 40).replace(/\s+/g, ' ')}…${hash(text).slice(0, 8)}` : text;
-    const count = (counts.get(label) ?? 0) + 1;
-    counts.set(label, count);
-    // A path shows the second `a` as `[a][2]`.
-    return count === 1 ? label : `${label}][${count}`;
-  });
-}
 
 /** While items wait to land, more are let in, to keep the slots at work. */
 function windowOf({ concurrency, waitsToLand }: EachNode, step: Step): number {
@@ -42,14 +20,121 @@ function windowOf({ concurrency, waitsToLand }: EachNode, step: Step): number {
   return concurrency ?? (waitsToLand ? seatsFor(slots) : slots);
 }
 
-function verdictOf({ minSuccess, allowFailure }: EachNode, labels: string[], results: Result[]): Verdict {
-  // Items whose failure was allowed leave the step not `ok`, unless `minSuccess` says how many are enough.
-  const members = results.map(({ verdict }, index) => ({
-    name: labels[index] as string,
-    verdict: verdict.status === 'allowed' ? failed(verdict.cause, verdict.reason) : verdict,
-  }));
-  const verdict = groupVerdict(members, minSuccess);
-  return allowFailure && !minSuccess && isOrdinaryFailure(verdict) ? allow(verdict) : verdict;
+/** An item whose branch an earlier run has made is skipped, and as good as one that succeeded. */
+const isDone = (result: Result): boolean =>
+  succeeded(result) || (result.verdict.status === 'skipped' && !!result.value.branch);
+
+interface Ended {
+  item: Item;
+  result: Result;
+  trail: Trail;
+  /** Why the items that wait for it cannot run. */
+  blocks: string | undefined;
+}
+
+class FanOut {
+  readonly #ended = new Map<string, Ended>();
+  #failures = 0;
+  /** Some item did not start, because too many had failed. */
+  #gaveUp = false;
+  #trail: Trail;
+
+  constructor(
+    private readonly node: EachNode,
+    private readonly items: Item[],
+    private readonly step: Step,
+    private readonly input: Input,
+  ) {
+    this.#trail = input.trail;
+  }
+
+  async run(): Promise<Result> {
+    const { node, items, step } = this;
+    await this.#runAll();
+    const ended = items.map(({ id }) => this.#ended.get(id) as Ended);
+    const results = ended.map(({ result }) => result);
+    const verdict = (!results.every(succeeded) && step.interruption) || this.#verdict(ended);
+    const members = ended.map(({ item, result }) => ({ key: item.id, item: item.value, result, step: node.item.step }));
+    return sum(step, resultOf(verdict, listOf(members)), results);
+  }
+
+  #runAll(): Promise<void> {
+    const ready = new ReadyItems(this.items);
+    const window = windowOf(this.node, this.step);
+    let running = 0;
+    return new Promise((resolve, reject) => {
+      const start = async (item: Item): Promise<void> => {
+        running++;
+        this.#ended.set(item.id, await this.#runItem(item));
+        running--;
+        ready.ended(item);
+        fill();
+      };
+      const fill = (): void => {
+        while (running < window) {
+          const item = ready.take();
+          if (!item) break;
+          start(item).catch(reject);
+        }
+        if (running === 0) resolve();
+      };
+      fill();
+    });
+  }
+
+  async #runItem(item: Item): Promise<Ended> {
+    const { node, step } = this;
+    const segment = { type: 'item', label: item.label } as const;
+    const needs = item.needs.map((key) => this.#ended.get(key) as Ended);
+    const trail = needs.length > 0 ? join([this.#trail, ...needs.map((need) => need.trail)]) : this.#trail;
+    if (step.interruption) return { item, result: resultOf(step.interruption), trail, blocks: undefined };
+    const blocks = needs.find((need) => need.blocks)?.blocks ?? this.#tooManyFailures();
+    if (blocks)
+      return { item, result: step.skipChild(segment, node.item, { status: 'skipped', reason: blocks }), trail, blocks };
+
+    const after = needs.map((need) => ({
+      name: childPath(node.item.step.id, { type: 'item', label: need.item.label }),
+      result: need.result,
+    }));
+    const input = { ...this.input, trail, after: node.after ? after : this.input.after };
+    const result = await step.withNames({ item: item.value, index: item.index }).child(segment, node.item, input);
+    const left = extend(trail, result, step.run.cache);
+    // Items that take turns build on each other's files, which the cache must know.
+    if (node.concurrency === 1) this.#trail = { ...this.#trail, changes: left.changes };
+    const { status } = result.verdict;
+    const hasFailed = status === 'failed' || status === 'allowed';
+    if (hasFailed) this.#failures++;
+    const ending = `${item.label} ${hasFailed ? 'failed' : `is ${status}`}`;
+    return { item, result, trail: left, blocks: isDone(result) ? undefined : ending };
+  }
+
+  #tooManyFailures(): string | undefined {
+    const { maxFailures = Infinity } = this.node;
+    this.#gaveUp ||= this.#failures >= maxFailures;
+    return this.#gaveUp ? `\`maxFailures\` is ${maxFailures}, and so many have failed` : undefined;
+  }
+
+  #verdict(ended: Ended[]): Verdict {
+    const { allowFailure } = this.node;
+    // Items whose failure was allowed leave the step not `ok`, unless `minSuccess` says how many are enough.
+    const minSuccess = this.#gaveUp ? undefined : this.node.minSuccess;
+    const members = ended.map(({ item, result }) => {
+      const verdict = isDone(result) ? SUCCEEDED : result.verdict;
+      return {
+        name: item.label,
+        verdict: verdict.status === 'allowed' ? failed(verdict.cause, verdict.reason) : verdict,
+      };
+    });
+    let verdict = groupVerdict(members, minSuccess);
+    if (this.#gaveUp && isProblem(verdict))
+      verdict = { ...verdict, reason: `${verdict.reason}; the rest were not started` };
+    return allowFailure && !minSuccess && isOrdinaryFailure(verdict) ? allow(verdict) : verdict;
+  }
+}
+
+function keyProblems(items: Item[]): string[] {
+  const unnamed = items.find(({ id }) => id === '');
+  return unnamed ? [`\`key\` is empty for item ${unnamed.index}`] : graphProblems(items, 'key');
 }
 
 /** Runs a step once for each item, in a sliding window. A list stays the same until a step before it runs again. */
@@ -57,37 +142,18 @@ export default async function each(node: EachNode, step: Step, input: Input): Pr
   const { run, path } = step;
   const { feedback } = input;
   const key = hash(node.items, feedback?.direct ? feedback.after : input.trail.after);
-  const items = lastEntry(step.record, 'items', [key])?.items ?? (await listItems(node.items, step));
-  run.items += items.length;
+  const values = lastEntry(step.record, 'items', [key])?.items ?? (await listItems(node.items, step));
+  run.items += values.length;
   if (run.items > MAX_STEPS)
     throw new UserError(
       `\`each\` brings the run to ${run.items} items; the limit is ${MAX_STEPS.toLocaleString('en')}`,
     );
-  if (items.length === 0 && 'glob' in node.items) {
+  if (values.length === 0 && 'glob' in node.items) {
     return resultOf(failed('too-few', `no file matches ${step.render(node.items.glob)}`));
   }
-  run.emit({ type: 'items', path, key, items });
-
-  const labels = labelsOf(items);
-  const results: Result[] = [];
-  const queue = items.entries();
-
-  async function takeItems(): Promise<void> {
-    let { trail } = input;
-    for (const [index, item] of queue) {
-      const segment = { type: 'item', label: labels[index] as string } as const;
-      const { interruption } = step;
-      const result = interruption
-        ? resultOf(interruption)
-        : await step.withNames({ item, index }).child(segment, node.item, { ...input, trail });
-      results[index] = result;
-      // Items that take turns build on each other's files, which the cache must know.
-      if (node.concurrency === 1) trail = { ...trail, changes: extend(trail, result, run.cache).changes };
-    }
-  }
-
-  await Promise.all(Array.from({ length: Math.min(items.length, windowOf(node, step)) }, takeItems));
-  const verdict = (!results.every(succeeded) && step.interruption) || verdictOf(node, labels, results);
-  const output = results.map(({ value }) => value.output ?? null);
-  return sum(step, resultOf(verdict, { output }), results);
+  const items = nameItems(node, values, step);
+  const problems = node.key === undefined ? [] : keyProblems(items);
+  if (problems.length > 0) return resultOf(failed('items', problems.join('; ')));
+  run.emit({ type: 'items', path, key, items: values });
+  return new FanOut(node, items, step, input).run();
 }

@@ -1,21 +1,29 @@
 import { childPath } from '../../core/path.ts';
 import { isProblem, SUCCEEDED, type Verdict, within } from '../../core/verdict.ts';
 import { lastEntry } from '../../journal/records.ts';
-import { asText } from '../../language/answers.ts';
 import { prompt } from '../../language/prompts.ts';
 import type { GateNode } from '../../plan/nodes.ts';
 import { walk } from '../../plan/walk.ts';
 import { sum } from '../edits.ts';
 import type { Decision } from '../executors/types.ts';
 import { extend, type Trail } from '../keys.ts';
+import { pause, putQuestion } from '../questions.ts';
 import { alone, type Result, resultOf } from '../result.ts';
 import type { Followed, Input, Step } from '../step.ts';
+import { subjectOf } from '../subject.ts';
 
 const readsNotes = ({ node }: Followed): boolean =>
   [...walk([node.step])].some(({ kind }) => kind === 'agent' || kind === 'team');
 
+/** The steps before these, back to any that `isEnd` accepts, in the order in which they can run. */
+function upstreamOf(followed: Followed[], isEnd: (step: Followed) => boolean): Followed[] {
+  const found = new Set(followed);
+  for (const step of found) for (const earlier of isEnd(step) ? [] : step.input.followed) found.add(earlier);
+  return [...found].sort((a, b) => a.seq - b.seq);
+}
+
 /** The steps that a note makes run again. A script or a gate cannot act on one, so it goes back to the nearest agent. */
-function revisedBy(last: Followed): Followed[] {
+function nearestAgent(last: Followed): Followed[] {
   const line = [last];
   for (let first: Followed | undefined = last; first; first = first.input.followed.at(-1)) {
     if (first !== last) line.unshift(first);
@@ -23,6 +31,18 @@ function revisedBy(last: Followed): Followed[] {
   }
   return [last];
 }
+
+/** The step that is or holds `id`, and all between it and the gate. It is empty if that step was skipped. */
+function lineFrom(id: string, followed: Followed[]): Followed[] {
+  const holds = ({ node }: Followed): boolean => [...walk([node.step])].some((step) => step.id === id);
+  const line = new Set<Followed>();
+  for (const step of upstreamOf(followed, holds)) {
+    if (holds(step) || step.input.followed.some((earlier) => line.has(earlier))) line.add(step);
+  }
+  return [...line];
+}
+
+const isGate = ({ node }: Followed): boolean => node.step.kind === 'approve';
 
 class Gate {
   /** Each step that has run again, as it now stands. */
@@ -59,9 +79,8 @@ class Gate {
       const answer = past ?? (await this.#ask(message, keys));
       if (this.#step.interruption) return this.#end(this.#step.interruption);
       if (!answer || (answer.decision === 'revise' && !before)) {
-        run.emit({ type: 'question', path, key });
         const reason = answer ? `${message} (no step before it can be revised)` : message;
-        return this.#end({ status: 'paused', cause: 'approval', reason });
+        return this.#end(pause(this.#step, key, reason));
       }
 
       const { decision, note } = answer;
@@ -74,36 +93,32 @@ class Gate {
     }
   }
 
-  /** An answer that was given to `resume` holds only for the very question at which the run paused. */
-  #ask(message: string, keys: string[]): Promise<Decision | undefined> {
-    const { run, path, record, context } = this.#step;
-    const question = lastEntry(record, 'question');
-    const open = question && question.seq > (lastEntry(record, 'decision')?.seq ?? 0) ? question : undefined;
-    const awaited = open !== undefined && keys.includes(open.key);
-    if (open && !awaited) {
-      this.#step.note(
-        'warning',
-        'this step or one before it has changed since the pause, so the question is asked anew',
-      );
-    }
+  async #ask(message: string, keys: string[]): Promise<Decision | undefined> {
+    const { followed } = this.input;
+    const since = upstreamOf(followed, isGate).filter((step) => !isGate(step));
+    const results = since.map(({ node, result }) => this.#step.context.names.steps(node.step.id) ?? result);
     const shown = this.#subject;
-    const subject = [asText(shown?.value.output), shown?.edits.diff].filter(Boolean).join('\n\n');
-    const asking = { path, message, subject, revisable: shown !== undefined, awaited, signal: context.signal };
-    return run.clock.during('asking', () => run.ask(asking));
+    const isTasks = followed.at(-1)?.node.step.tasks === true;
+    const subject = await subjectOf(this.#step, results, shown?.value.output, isTasks);
+    return putQuestion(this.#step, keys, { kind: 'approve', message, subject, revisable: shown !== undefined });
   }
 
   /** Runs the steps again. Only the first is told the note, and the others build on its new work. */
   async #revise(before: Followed, note: string | undefined, start: Trail): Promise<Verdict> {
     const { run, path } = this.#step;
     const { steps } = this.#step.context.names;
+    const { revise } = this.node;
+    const named = revise === undefined ? [] : lineFrom(revise, this.input.followed);
+    const line = named.length > 0 ? named : nearestAgent(before);
     let trail = start;
-    for (const [at, { node, parent, order, input, result: first }] of revisedBy(before).entries()) {
+    for (const [at, { node, parent, order, input, result: first }] of line.entries()) {
       const { id } = node.step;
       const was = steps(id) ?? first;
       const told = {
         text: prompt('revise', { note }),
         answers: was.value.contributions,
         direct: true,
+        to: named.length > 0 ? revise : undefined,
         after: input.trail.after,
       };
       const followed = input.followed.map((other) => ({ ...other, result: steps(other.node.step.id) ?? other.result }));

@@ -5,7 +5,7 @@ import { dependentsOf } from '../../plan/graph.ts';
 import type { GraphNode, StepNode } from '../../plan/nodes.ts';
 import type { PlannedStep, Template } from '../../plan/types.ts';
 import { sum } from '../edits.ts';
-import { gravestMember, groupVerdict } from '../group.ts';
+import { gravestMember, groupVerdict, listOf } from '../group.ts';
 import { extend, join, type Trail } from '../keys.ts';
 import { alone, type Result, resultOf } from '../result.ts';
 import type { Followed, Input, Step } from '../step.ts';
@@ -74,6 +74,7 @@ class Graph {
     const blocks = needs.find((need) => need.blocks)?.blocks ?? this.#step.interruption?.reason;
     if (blocks) {
       const result = this.#step.skipChild(segment, node, { status: 'skipped', reason: blocks }, order);
+      this.steps.set(id, result);
       return { result, trail, followed: [], blocks };
     }
 
@@ -82,7 +83,8 @@ class Graph {
     const { feedback } = this.input;
     const input = { ...this.input, trail, followed, feedback: feedback && { ...feedback, direct: false } };
     const parent = this.#step.withNames({ previous: followed.at(-1)?.result });
-    const unmet = conditionOf(parent, node.step);
+    const readsDiff = node.step.if !== undefined && node.reads.diff;
+    const unmet = conditionOf(readsDiff ? await parent.withDiff() : parent, node.step);
     const result = unmet
       ? parent.skipChild(segment, node, unmet, order)
       : await parent.child(segment, node, input, order);
@@ -91,7 +93,10 @@ class Graph {
     return {
       result,
       trail: extend(trail, result, parent.run.cache),
-      followed: verdict.status === 'skipped' ? followed : [{ node, parent, order, input, result: seen }],
+      followed:
+        verdict.status === 'skipped'
+          ? followed
+          : [{ node, parent, order, input, result: seen, seq: parent.run.state.seq }],
       blocks: isProblem(verdict)
         ? `${id} ${verdict.status === 'failed' ? 'failed' : `is ${verdict.status}`}`
         : undefined,
@@ -111,7 +116,7 @@ class Graph {
 function asTeamResult(template: Template | undefined, step: Step, node: GraphNode, whole: Result): Result {
   const { steps, output } = whole.value;
   const withText = (text: string, verdict = whole.verdict) =>
-    resultOf(verdict, { ...whole.value, output: text, steps: new Map() }, whole.edits);
+    resultOf(verdict, { ...whole.value, output: text, items: [] }, whole.edits);
   if (template === undefined) return withText(asText(output));
   const previous = node.steps
     .map(({ step }) => steps.get(step.id))
@@ -133,13 +138,16 @@ export default async function graph(node: GraphNode, step: Step, input: Input): 
   const cutShort = members.some(({ blocks }) => blocks) ? step.interruption : undefined;
 
   if (gives.type === 'list') {
-    const output = results.map(({ value }) => value.output ?? null);
+    const list = listOf(
+      node.steps.map(({ step }, at) => ({ key: step.id, item: null, result: results[at] as Result, step })),
+    );
     // `minSuccess` does not excuse the steps that a stop or a timeout has ended.
     const verdict = cutShort ?? (step.interruption && gravestMember(named)) ?? groupVerdict(named, gives.minSuccess);
-    return sum(step, resultOf(verdict, { output, steps }), results);
+    return sum(step, resultOf(verdict, { ...list, steps }), results);
   }
   const last = results.findLast(({ verdict }) => verdict.status !== 'skipped');
   const verdict = cutShort ?? gravestMember(named) ?? SUCCEEDED;
   const whole = await sum(step, resultOf(verdict, { ...last?.value, steps }), results);
-  return gives.type === 'last' ? whole : asTeamResult(gives.template, step, node, whole);
+  if (gives.type === 'last') return whole;
+  return asTeamResult(gives.template, step.context.plan.resultReadsDiff ? await step.withDiff() : step, node, whole);
 }

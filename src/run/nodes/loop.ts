@@ -22,7 +22,7 @@ export default async function loop(node: LoopNode, outer: Step, first: Input): P
     const { verdict } = result;
     if (isProblem(verdict)) return end(verdict);
     if (outer.interruption) return end(outer.interruption);
-    if (step.after(id, result).isTrue('until', until)) {
+    if ((await step.ended(id, result)).isTrue('until', until)) {
       return end(verdict.status === 'allowed' ? failed(verdict.cause, verdict.reason) : verdict);
     }
     if (round >= most) {

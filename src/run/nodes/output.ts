@@ -1,6 +1,7 @@
 import { failed } from '../../core/verdict.ts';
 import { asText, readAnswer, readChoice } from '../../language/answers.ts';
 import { prompt } from '../../language/prompts.ts';
+import { graphProblems, type Vertex } from '../../plan/graph.ts';
 import type { OutputNode } from '../../plan/nodes.ts';
 import { type Result, succeeded } from '../result.ts';
 import { again, type Input, type Step } from '../step.ts';
@@ -19,7 +20,10 @@ export default async function output({ form, body }: OutputNode, step: Step, inp
         step.note('warning', `the leader did not name one of ${options.join(', ')}, so the task goes to ${fallback}`);
       return withOutput(result, { agent: agent ?? fallback });
     }
-    const read = await readAnswer(text, form.schema);
+    const parsed = await readAnswer(text, form.schema);
+    const errors =
+      form.tasks && 'value' in parsed ? graphProblems((parsed.value as { tasks: Vertex[] }).tasks, 'id') : [];
+    const read = errors.length > 0 ? { errors } : parsed;
     if ('value' in read) return withOutput(result, read.value);
     if (number > form.repairs) {
       return { ...result, verdict: failed('output', `its answer does not fit \`output\`: ${read.errors.join('; ')}`) };

@@ -1,14 +1,15 @@
 import { bindInputs } from '../../plan/bind.ts';
 import { narrower } from '../../plan/modes.ts';
 import type { TeamNode } from '../../plan/nodes.ts';
-import { type Result, teamNames } from '../result.ts';
+import { alone, type Result, teamNames } from '../result.ts';
 import { Slots } from '../slots.ts';
 import type { Input, Step } from '../step.ts';
 
 /** Runs another team. Its mode and its limits can narrow those around it, and never widen them. */
-export default function team(node: TeamNode, step: Step, input: Input): Promise<Result> {
+export default async function team(node: TeamNode, step: Step, input: Input): Promise<Result> {
   const { plan } = node;
   const { names, bounds, slots, workspace } = step.context;
+  const { id, artifacts, diff } = names.run;
   const { concurrency, maxDepth } = plan.limits;
   const given = Object.entries(node.inputs).map(([name, value]) => [
     name,
@@ -16,7 +17,7 @@ export default function team(node: TeamNode, step: Step, input: Input): Promise<
   ]);
   const inner = step.with({
     plan,
-    names: teamNames(names.task, bindInputs(plan, Object.fromEntries(given))),
+    names: teamNames(names.task, bindInputs(plan, Object.fromEntries(given)), { id, artifacts, diff }),
     bounds: { ...bounds, mode: narrower(bounds.mode, plan.mode), maxDepth: Math.min(bounds.maxDepth, maxDepth) },
     slots: concurrency < slots.size ? new Slots(concurrency, slots) : slots,
     workspace: { ...workspace, settings: plan.workspace },
@@ -25,5 +26,6 @@ export default function team(node: TeamNode, step: Step, input: Input): Promise<
   let { task } = names;
   if (node.task !== undefined) task = step.render(node.task);
   else if (plan.task !== undefined) task = inner.render(plan.task);
-  return inner.withNames({ task }).enter(node.body, { ...input, followed: [], lastRound: undefined });
+  const result = await inner.withNames({ task }).enter(node.body, { ...input, followed: [], lastRound: undefined });
+  return alone(result);
 }

@@ -3,14 +3,14 @@ import type { VerdictNode } from '../../plan/nodes.ts';
 import { type Result, succeeded } from '../result.ts';
 import type { Input, Step } from '../step.ts';
 
-function judge({ id, failIf, allowFailure }: VerdictNode, step: Step, result: Result): Verdict {
+async function judge({ id, failIf, allowFailure }: VerdictNode, step: Step, result: Result): Promise<Verdict> {
   const { verdict } = result;
   if (allowFailure && isOrdinaryFailure(verdict) && !step.interruption) {
     if (allowFailure === true) return allow(verdict);
-    const goesOn = !verdict.outranks && !step.after(id, result).isTrue('until', allowFailure.unless);
+    const goesOn = !verdict.outranks && !(await step.ended(id, result)).isTrue('until', allowFailure.unless);
     return goesOn ? allow(verdict) : verdict;
   }
-  const rejected = failIf && succeeded(result) && step.after(id, result).isTrue('failIf', failIf.expression);
+  const rejected = failIf && succeeded(result) && (await step.ended(id, result)).isTrue('failIf', failIf.expression);
   return rejected ? { status: 'rejected', cause: 'fail-if', reason: failIf.reason } : verdict;
 }
 
@@ -18,7 +18,7 @@ function judge({ id, failIf, allowFailure }: VerdictNode, step: Step, result: Re
 export default async function verdict(node: VerdictNode, step: Step, input: Input): Promise<Result> {
   const result = await step.enter(node.body, input);
   try {
-    return { ...result, verdict: judge(node, step, result) };
+    return { ...result, verdict: await judge(node, step, result) };
   } catch (error) {
     return { ...result, verdict: crashed(error) };
   }

@@ -3,6 +3,7 @@ import type { Change, Checkout } from '../../git/types.ts';
 import { lastEntry } from '../../journal/records.ts';
 import type { WorkspaceNode } from '../../plan/nodes.ts';
 import { policyFor, protectedViolation } from '../../policy/policy.ts';
+import { ifNamed } from '../commits.ts';
 import { addEdits, checkoutOf, describe } from '../edits.ts';
 import { type Edits, type Result, resultOf, succeeded } from '../result.ts';
 import { changesBy } from '../resume.ts';
@@ -39,10 +40,19 @@ async function writeFrom(base: string, began: number, node: WorkspaceNode, step:
   // The user's checkout held the edits of a reused answer before this pass began.
   const reused = inWorktree ? [] : changesBy(step.record?.reusedJobs);
   const parts: Edits[] = [];
+  const unfinished = !succeeded(result) || undefined;
   for (const change of [...reused, { base, tree: await checkout.snapshotSince(base, began) }]) {
     const seq = run.emit({ type: 'change', path, inWorktree, ...change });
     if (change.tree !== change.base)
-      parts.push({ state: 'landed', ...(await describe(step, change)), changes: [{ ...change, seq }] });
+      parts.push({ state: 'landed', ...(await describe(step, change)), changes: [{ ...change, seq, unfinished }] });
+  }
+  const commits = ifNamed((await workspace.worktree?.takeCommits()) ?? []);
+  if (commits) {
+    // It may have committed what earlier steps did, and changed nothing itself.
+    const changes = [
+      { base, tree: base, seq: run.emit({ type: 'change', path, inWorktree, base, tree: base }), commits, unfinished },
+    ];
+    parts.push({ state: 'landed', diff: '', files: [], changes });
   }
   const changed = { ...result, edits: await addEdits(step, parts) };
   // The sandbox, or a worker's own checkout, keeps agents from the protected paths here. A change there is the user's.

@@ -1,0 +1,150 @@
+/**
+ * Makes branches in the user's repository. Each commit carries a mark in its header, where no message shows it and a
+ * push keeps it. By that a resume knows its own branch, and another run knows that the work has been done.
+ */
+import { GitError, type GitLocation, git, gitId, porcelain, records, toRaw, toText } from './git.ts';
+import { publish } from './packs.ts';
+import { edits, type Version } from './trees.ts';
+import type { Branches, Change, Commit, FoundBranch, Mark, Merge, RepoLocation, Tip } from './types.ts';
+
+/** How far below a branch's tip a mark is looked for, since people add commits of their own. */
+const MOST_SEARCHED = 200;
+
+/** What branches need of a repository. */
+interface Objects {
+  location: RepoLocation;
+  gitDir: string;
+  resolve(name: string): Promise<string | undefined>;
+  headTree(): Promise<string>;
+  merge(change: Change, into: string): Promise<Merge>;
+  edited(tree: string, files: [string, Version][]): Promise<string>;
+}
+
+type People = Record<'author' | 'committer', string>;
+
+export class GitBranches implements Branches {
+  constructor(private readonly repo: Objects) {}
+
+  /** The user's repository as their own git sees it, without the store. */
+  private get user(): GitLocation {
+    const { root, gitDir } = this.repo.location;
+    return { root, gitDir };
+  }
+
+  private async isValid(name: string): Promise<boolean> {
+    if (name.includes('\0') || name.length > 1000) return false;
+    // Git keeps a ref in a file, beside which it makes a lock.
+    const fits = name.split('/').every((part) => Buffer.byteLength(`${part}.lock`) <= 255);
+    const checked = await gitId(this.user, ['check-ref-format', '--branch', name], { allow: [128] });
+    return fits && name !== '' && name !== '@' && toText(checked) === name;
+  }
+
+  async find(name: string): Promise<FoundBranch> {
+    if (!(await this.isValid(name))) return { state: 'invalid' };
+    const format = '--format=%(refname) %(objectname) %(if)%(worktreepath)%(then)out%(end)';
+    const listed = toText(await git(this.user, ['for-each-ref', format, 'refs/heads', 'refs/remotes']));
+    const refs = listed.split('\n').map((line) => line.split(' '));
+    const own = `refs/heads/${name}`;
+    const [clash] = refs.find(([ref]) => own.startsWith(`${ref}/`) || ref?.startsWith(`${own}/`)) ?? [];
+    if (clash) return { state: 'clashes', other: clash.replace('refs/heads/', '') };
+    const [ref, commit, out] =
+      refs.find(([ref]) => ref === own) ??
+      refs.find(([ref]) => ref?.replace(/^refs\/remotes\/[^/]+\//, '') === name) ??
+      [];
+    if (!commit) return { state: 'free' };
+    const where = ref === own ? (out ? 'checked-out' : 'local') : 'remote';
+    return { state: 'taken', where, commit, marks: await this.marksBelow(commit) };
+  }
+
+  private async marksBelow(tip: string): Promise<(Mark & { commit: string })[]> {
+    const args = ['rev-list', '--header', '--first-parent', `--max-count=${MOST_SEARCHED}`, tip, '--'];
+    return records(await git(this.user, args)).flatMap((text) => {
+      const [, commit = '', run = '', work = '', from] =
+        /^(\w+)\n(?:.+\n)*?pancode (\S+) (\S+) (\w+)\n/.exec(text) ?? [];
+      return from ? { commit, run, work, from } : [];
+    });
+  }
+
+  async tipOf(name: string): Promise<Tip | undefined> {
+    const commit = await this.repo.resolve(`${name}^{commit}`);
+    return commit ? { commit, tree: (await this.repo.resolve(`${commit}^{tree}`)) as string } : undefined;
+  }
+
+  async head(): Promise<Tip> {
+    return (await this.tipOf('HEAD')) ?? { commit: undefined, tree: await this.repo.headTree() };
+  }
+
+  async join(ours: Tip, theirs: Tip, message: string): Promise<Tip | { conflicts: string[] }> {
+    const sides = [ours.commit, theirs.commit] as string[];
+    const shared = await gitId(this.repo.location, ['merge-base', ...sides], { allow: [1] });
+    if (shared === theirs.commit) return ours;
+    if (shared === ours.commit) return theirs;
+    const base = shared ? (await this.tipOf(shared))?.tree : await gitId(this.repo.location, ['mktree'], { input: '' });
+    const { tree, conflicts } = await this.repo.merge({ base: base as string, tree: theirs.tree }, ours.tree);
+    if (conflicts.length > 0) return { conflicts };
+    return { tree, commit: await this.write(tree, sides, await this.people(), message) };
+  }
+
+  private async people(): Promise<People> {
+    const identity = async (variable: string): Promise<string> =>
+      (await gitId(this.repo.location, ['var', variable], { allow: [128] })) ||
+      `pancode <pancode@localhost> ${Math.floor(Date.now() / 1000)} +0000`;
+    const [author, committer] = await Promise.all(['GIT_AUTHOR_IDENT', 'GIT_COMMITTER_IDENT'].map(identity));
+    return { author, committer } as People;
+  }
+
+  private write(tree: string, parents: string[], people: People, message: string, mark?: Mark): Promise<string> {
+    const header = [
+      `tree ${tree}`,
+      ...parents.map((parent) => `parent ${parent}`),
+      `author ${people.author}`,
+      `committer ${people.committer}`,
+      ...(mark ? [`pancode ${mark.run} ${mark.work} ${mark.from}`] : []),
+    ];
+    const input = `${header.join('\n')}\n\n${toRaw(message.replaceAll('\0', '').trim())}\n`;
+    return gitId(this.repo.location, ['hash-object', '-t', 'commit', '-w', '--stdin'], { input });
+  }
+
+  async withChange(change: Change, onto: string): Promise<string> {
+    const { tree, conflicts } = await this.repo.merge(change, onto);
+    if (conflicts.length === 0) return tree;
+    const made = await edits(this.repo.location, [change]);
+    return this.repo.edited(
+      onto,
+      made.map(({ path, after }) => [path, after]),
+    );
+  }
+
+  async extend(start: Tip, commits: Commit[], last: { tree: string; message: string }, mark: Mark): Promise<Tip> {
+    const people = await this.people();
+    let tip = start;
+    const add = async (tree: string, message: string, author?: string): Promise<void> => {
+      if (tree === tip.tree) return;
+      const by = author ? { ...people, author: toRaw(author) } : people;
+      tip = { tree, commit: await this.write(tree, tip.commit ? [tip.commit] : [], by, message, mark) };
+    };
+    /** The tip, with the changes that no commit has taken yet. */
+    let loose = tip.tree;
+    for (const commit of commits) {
+      if (commit.message === undefined) {
+        loose = await this.withChange(commit, loose);
+        continue;
+      }
+      // A commit that a step made with git holds the earlier changes that it meant to.
+      if (commit.author === undefined) await add(loose, last.message);
+      await add(await this.withChange(commit, tip.tree), commit.message, commit.author);
+      loose = tip.tree;
+    }
+    await add(last.tree, last.message);
+    return tip;
+  }
+
+  async set(name: string, commit: string, old: string | undefined): Promise<void> {
+    const { location, gitDir } = this.repo;
+    const [head, now] = await Promise.all([this.repo.resolve('HEAD'), this.repo.resolve(`refs/heads/${name}`)]);
+    if (old && now !== old) throw new GitError(`the branch ${name} has moved while the run was adding to it`);
+    const args = ['--no-track', ...(old ? ['--force'] : []), name, commit];
+    const known = [head, old].filter((id) => id !== undefined);
+    await publish(location, gitDir, commit, known, () => porcelain(this.user, (git) => git.branch(args)));
+  }
+}

@@ -1,0 +1,14 @@
+/** What changes carry with them, so that on a branch they become the commits that their steps asked for. */
+import type { Commit } from '../git/types.ts';
+import type { Edits, OrderedChange } from './result.ts';
+import { inOrder } from './resume.ts';
+
+export const landedIn = (edits: Edits): OrderedChange[] => (edits.state === 'landed' ? edits.changes : []);
+
+/** A change that carries no commits stands for itself, with no message. */
+export const commitsOf = (changes: OrderedChange[]): Commit[] =>
+  inOrder(changes).flatMap(({ base, tree, commits }) => commits ?? [{ base, tree }]);
+
+/** A list in which nothing has a message is not worth recording. */
+export const ifNamed = (commits: Commit[]): Commit[] | undefined =>
+  commits.some(({ message }) => message !== undefined) ? commits : undefined;

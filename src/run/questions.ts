@@ -1,0 +1,42 @@
+/** Putting a question to a person, and pausing when nobody is there. */
+import type { Problem } from '../core/verdict.ts';
+import { lastEntry } from '../journal/records.ts';
+import type { Decision } from './executors/types.ts';
+import type { Step } from './step.ts';
+
+/** `subject` is what is to be approved. */
+type Asked =
+  | { kind: 'approve'; message: string; subject: string; revisable: boolean }
+  | { kind: 'ask'; message: string; choices: string[] | undefined };
+
+export type Question = Asked & {
+  path: string;
+  /** The run paused at this very question, so an answer given to `resume` is for it. */
+  awaited: boolean;
+  signal: AbortSignal;
+};
+
+/** Gives nothing when nobody is there to answer. */
+export type Ask = (question: Question) => Promise<Decision | undefined>;
+
+/** An answer that was given to `resume` holds only for the very question at which the run paused. */
+export function putQuestion(step: Step, keys: string[], asked: Asked): Promise<Decision | undefined> {
+  const { run, path, record, context } = step;
+  const question = lastEntry(record, 'question');
+  const open = question && question.seq > (lastEntry(record, 'decision')?.seq ?? 0) ? question : undefined;
+  const awaited = open !== undefined && keys.includes(open.key);
+  if (open && !awaited)
+    step.note('warning', 'this step or one before it has changed since the pause, so the question is asked anew');
+  return run.clock.during('asking', () => run.ask({ ...asked, path, awaited, signal: context.signal }));
+}
+
+export function pause({ run, path }: Step, key: string, reason: string): Problem {
+  run.emit({ type: 'question', path, key });
+  return { status: 'paused', cause: 'approval', reason };
+}
+
+/** People type a choice in any letter case. */
+export function choiceIn(text: string, choices: string[]): string | undefined {
+  const alike = choices.filter((choice) => choice.toLowerCase() === text.trim().toLowerCase());
+  return alike.length === 1 ? alike[0] : alike.find((choice) => choice === text.trim());
+}

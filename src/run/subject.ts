@@ -1,0 +1,44 @@
+/** What a person is shown at a gate. */
+import { asText } from '../language/answers.ts';
+import { ordered, type Vertex } from '../plan/graph.ts';
+import { landedIn } from './commits.ts';
+import { addEdits } from './edits.ts';
+import type { Result } from './result.ts';
+import { inOrder } from './resume.ts';
+import type { Step } from './step.ts';
+
+interface Task extends Vertex {
+  title: string;
+  task: string;
+  files?: string[] | null;
+}
+
+/** Each task comes after those that it needs, and is set in by how many must come before it in a row. */
+function taskGraph(tasks: Task[]): string {
+  const depths = new Map<string, number>();
+  const parts = ordered(tasks).map(({ id, title, task, needs, files }) => {
+    const depth = Math.max(-1, ...needs.map((need) => depths.get(need) ?? 0)) + 1;
+    depths.set(id, depth);
+    const margin = '   '.repeat(Math.min(depth, 10));
+    const head = `${needs.length > 0 ? '└─ ' : ''}${id}: ${title}${needs.length > 0 ? ` (after ${needs.join(', ')})` : ''}`;
+    const details = [...task.trim().split('\n'), ...(files?.length ? [`Files: ${files.join(', ')}`] : [])];
+    return [margin.slice(3) + head, ...details.map((line) => `${margin}  │ ${line}`)].join('\n');
+  });
+  return [`${tasks.length} ${tasks.length === 1 ? 'task' : 'tasks'}`, ...parts].join('\n');
+}
+
+async function fileList(step: Step, { edits }: Pick<Result, 'edits'>): Promise<string> {
+  const kinds = await step.context.workspace.checkout?.repo.kindsOf(inOrder(landedIn(edits)));
+  return edits.files.map((file) => `${(kinds?.get(file) ?? 'changed').padEnd(8)}${file}`).join('\n');
+}
+
+/** `since` are the results of the steps since the last gate, and `output` is that of the step just before this one. */
+export async function subjectOf(step: Step, since: Result[], output: unknown, isTasks: boolean): Promise<string> {
+  const all = since.map(({ edits }) => edits);
+  const edits = await addEdits(step, all);
+  // A step's branch is in no workspace.
+  const onBranches = since.flatMap(({ value, edits }) => (value.branch?.name ? edits.diff : []));
+  const tasks = isTasks && (output as { tasks?: Task[] } | undefined)?.tasks;
+  const parts = [await fileList(step, { edits }), tasks ? taskGraph(tasks) : asText(output), edits.diff, ...onBranches];
+  return parts.filter(Boolean).join('\n\n');
+}

@@ -1,0 +1,215 @@
+/** `branch`, `commit` and `--branch`. */
+import { describe, expect, test } from 'vitest';
+import { logOf, waitFor, withTeam } from '../support/teams.js';
+import { HOLD, held, log, release, resume } from './support.js';
+
+const agent = (command, more) => ({ agent: { command }, task: 'Work.', ...more });
+
+/** Each commit that a branch has more than `base`, oldest first, as its subject and its files. */
+const commitsOn = (p, branch, base = 'main') =>
+  p
+    .git('log', '--reverse', '--topo-order', '--format=%x00%s', '--name-only', `${base}..${branch}`)
+    .split('\0')
+    .slice(1)
+    .map((text) => text.trim().split(/\n+/).join(' | '));
+const branchesOf = (p) => p.git('branch', '--format=%(refname:short)').split('\n');
+const onBranch = (p, ...more) => p.run(['--branch', 'work', ...more]);
+
+describe('--branch', () => {
+  const port = (files, more) => ({
+    each: files,
+    env: { FILE: '{{item}}' },
+    ...agent(`${log('$FILE')}; echo new > "$FILE"`),
+    verify: 'test ! -e bad || test -e "$TMPDIR/mended"',
+    commit: 'Port {{item}}',
+    ...more,
+  });
+
+  test('has a commit for each item that passed, and a resume adds the mended ones', async () => {
+    const p = withTeam({ steps: [{ run: 'touch config' }, port(['a', 'bad', 'c'])] });
+    const first = await onBranch(p);
+    expect([first.code, first.json.branch, first.json.files]).toEqual([1, 'work', ['a', 'c', 'config']]);
+    const [setUp, ...ports] = commitsOn(p, 'work');
+    expect([setUp, ports.sort()]).toEqual(['Run team | config', ['Port a | a', 'Port c | c']]);
+    const tip = p.git('rev-parse', 'work');
+
+    p.write({ '../tmp/mended': '' });
+    const second = await resume(p);
+    expect([second.code, second.json.files]).toEqual([0, ['a', 'bad', 'c', 'config']]);
+    expect(commitsOn(p, 'work', tip)).toEqual(['Port bad | bad']);
+    expect(logOf(p).sort()).toEqual(['a', 'bad', 'bad', 'c']);
+    expect(p.git('status', '--short') + p.git('fsck', '--strict', '--no-dangling')).toBe('');
+  });
+
+  test('a resume repeats no step whose lines a later one changed, and builds on commits of the user', async () => {
+    const steps = [1, 2].map((n) => agent(`${log(n)}; echo ${n} > a`, { commit: `Write ${n}` }));
+    const p = withTeam({ steps: [...steps, agent('cat mine > b', { commit: 'Copy' })] });
+    await onBranch(p);
+    p.sh('git checkout -q work; echo mine > mine; git add mine; git commit -qm Mine');
+    expect((await resume(p)).json.reason).toBe('the branch work is checked out; switch to another, and resume');
+    p.git('checkout', '-q', 'main');
+    expect((await resume(p)).code).toBe(0);
+    expect(commitsOn(p, 'work')).toEqual(['Write 1 | a', 'Write 2 | a', 'Mine | mine', 'Copy | b']);
+    expect(logOf(p)).toEqual(['1', '2']);
+  });
+
+  test('leaves out, and keeps, what a script wrote before it failed', async () => {
+    const p = withTeam({ steps: [{ run: 'touch whole' }, { run: 'touch half; exit 1' }] });
+    const { json } = await onBranch(p);
+    expect([commitsOn(p, 'work'), json.kept[0].files]).toEqual([['Run team | whole'], ['half', 'whole']]);
+  });
+
+  test.for([
+    ['is rejected', { run: 'true', failIf: 'true' }],
+    ['waits for approval', { approve: 'Good?' }],
+    [
+      'fails its closing check',
+      { run: 'touch "$TMPDIR/a"' },
+      { run: `${waitFor('a')}; touch b`, needs: [], isolate: true },
+    ],
+  ])('is not made if the run %s', async ([, ...later]) => {
+    const p = withTeam({ steps: [{ run: 'touch a', verify: 'test ! -e b' }, ...later] });
+    const { code } = await onBranch(p);
+    expect([code === 0, branchesOf(p)]).toEqual([false, ['main']]);
+  });
+
+  test('keeps the commits that agents and scripts make, with their authors', async () => {
+    const own = 'touch a; git add a; git commit -qm "Add a" --author "Agent <agent@example.com>"; touch b';
+    const p = withTeam({
+      steps: [
+        agent(own, { commit: 'The rest', verify: 'true' }),
+        agent('touch c'),
+        { run: 'git add c; git commit -qm "Add c"' },
+        { chain: [agent('touch d', { commit: 'Add d' }), agent('touch e', { commit: 'Add e' })], isolate: true },
+      ],
+    });
+    p.sh('touch staged; git add staged');
+    expect((await onBranch(p)).code).toBe(0);
+    expect(commitsOn(p, 'work')).toEqual(['Add a | a', 'The rest | b', 'Add c | c', 'Add d | d', 'Add e | e']);
+    expect(p.git('log', '--reverse', '--format=%an', 'main..work').split('\n').slice(0, 2)).toEqual(['Agent', 'Test']);
+  });
+
+  test('gives the same commits after a kill', async () => {
+    const steps = [
+      agent('touch a; git add a; git commit -qm "Add a"'),
+      agent('touch b', { commit: 'Add b', verify: HOLD }),
+      agent('touch c; echo "Add c"', { commit: '{{self.output}}' }),
+    ];
+    const p = withTeam({ steps });
+    const { child, done } = p.start(['run', 'team.yaml', '--branch', 'work']);
+    await held(p);
+    child.kill('SIGKILL');
+    await done;
+    release(p);
+    expect((await resume(p)).code).toBe(0);
+    expect(commitsOn(p, 'work')).toEqual(['Add a | a', 'Add b | b', 'Add c | c']);
+  });
+
+  test('any text in a key or a message stays text', async () => {
+    const text = '--amend $(touch x) `y` ü\n\n# not a comment\npancode 1 2 3';
+    const p = withTeam({ steps: [{ each: [text], key: '{{item}}', run: 'touch a', commit: '{{item}}' }] });
+    await onBranch(p);
+    expect(p.git('log', '-1', '--format=%B', 'work')).toBe(text);
+  });
+});
+
+test('with no branch, a step with commit lands uncommitted', async () => {
+  const p = withTeam({ steps: [agent('touch a', { commit: 'Add a' })] });
+  await p.run();
+  expect([p.git('status', '--short'), p.git('rev-list', '--count', '--all')]).toEqual(['?? a', '1']);
+});
+
+describe('a step with branch', () => {
+  const issue = (id, ...needs) => ({ id, needs });
+  const backlog = (issues, command = '', more = {}) => ({
+    id: 'fix',
+    each: issues,
+    key: '{{item.id}}',
+    after: 'item.needs',
+    branch: 'fix/{{item.id}}',
+    commit: 'Fix {{item.id}}',
+    env: { ID: '{{item.id}}' },
+    ...agent(`${log('$ID')}; ls > "$ID"; ${command}`),
+    ...more,
+  });
+  const RESULT = '{{#each steps.fix.items}}{{status}} {{branch}} on {{base}}\n{{/each}}';
+
+  test("makes each item a branch from HEAD or from those it needs, without the user's work", async () => {
+    const issues = [issue('a'), issue('b'), issue('c', 'a'), issue('d', 'b', 'c')];
+    const p = withTeam({ steps: [backlog(issues, '', { verify: 'test -s "$ID"' })], result: RESULT }, { old: 'old\n' });
+    p.sh('echo mine > old; touch staged untracked; git add staged');
+    const before = p.git('status', '--short');
+    const { json, stderr } = await p.run();
+    expect(json.text.trim().split('\n'), stderr).toEqual([
+      'succeeded fix/a on main',
+      'succeeded fix/b on main',
+      'succeeded fix/c on fix/a',
+      'succeeded fix/d on fix/b',
+    ]);
+    expect(commitsOn(p, 'fix/c')).toEqual(['Fix a | a', 'Fix c | c']);
+    expect(p.git('show', 'fix/d:d').split('\n')).toEqual(['a', 'b', 'c', 'd', 'old', 'team.yaml']);
+    expect(p.git('rev-parse', 'fix/d^^@')).toBe(p.git('rev-parse', 'fix/b', 'fix/c'));
+    expect([p.git('show', 'fix/d:old'), p.git('status', '--short'), json.files]).toEqual(['old', before, []]);
+  });
+
+  test.for(['here', 'in a new clone'])('a second run %s spends only on what has no branch', async (where) => {
+    const failing = '[ "$ID" != b ] || test -e "$TMPDIR/mended"';
+    const p = withTeam({ steps: [backlog([issue('a'), issue('b', 'a')], failing)], result: RESULT });
+    await p.run();
+    expect(branchesOf(p)).toEqual(['fix/a', 'main']);
+    p.write({ '../tmp/mended': '' });
+    p.sh('git clone -q . ../clone');
+    const { code, json } = await p.run([], { cwd: where === 'here' ? '.' : '../clone' });
+    expect([code, json.text]).toEqual([0, 'skipped fix/a on main\nsucceeded fix/b on fix/a\n']);
+    expect(logOf(p)).toEqual(['a', 'b', 'b']);
+  });
+
+  test.for([
+    ['taken', 'the branch "fix/taken" exists already'],
+    ['taken/more', 'the branch "fix/taken" exists already, so git cannot make "fix/taken/more"'],
+    ['a b', '"fix/a b" is not a name that git allows for a branch'],
+    ['a..b', '"fix/a..b" is not a name that git allows for a branch'],
+  ])('the name %s is refused before the item spends', async ([id, reason]) => {
+    const p = withTeam({ steps: [backlog([issue(id), issue('free')])] });
+    p.git('branch', 'fix/taken');
+    const { code, json } = await p.run();
+    expect([code, json.reason, logOf(p)]).toEqual([3, `fix: ${id}: ${reason}`, ['free']]);
+    expect(branchesOf(p)).toEqual(['fix/free', 'fix/taken', 'main']);
+  });
+
+  test('two items cannot have one name', async () => {
+    const p = withTeam({ steps: [backlog([issue('a'), issue('b')], '', { branch: '{{item.needs.length}}' })] });
+    const { json } = await p.run();
+    expect([json.reason, logOf(p)]).toEqual(['fix: b: fix[a] has the branch "0", so this cannot have "0"', ['a']]);
+  });
+
+  test('an item fails before it spends if the branches that it needs conflict', async () => {
+    const p = withTeam({ steps: [backlog([issue('a'), issue('b'), issue('c', 'a', 'b')], 'echo $ID > same')] });
+    const { json } = await p.run();
+    expect(json.reason).toBe('fix: c: it is to start from fix/a and fix/b, which conflict in same');
+    expect(logOf(p).sort()).toEqual(['a', 'b']);
+  });
+
+  test('an item that changes nothing has no branch, and passes on those below it', async () => {
+    const issues = [issue('a'), issue('b', 'a'), issue('c', 'b')];
+    const p = withTeam({ steps: [backlog(issues, '[ "$ID" != b ] || rm b')], result: RESULT });
+    const { json } = await p.run();
+    expect(json.text).toBe('succeeded fix/a on main\nsucceeded  on fix/a\nsucceeded fix/c on fix/a\n');
+  });
+
+  test('rejected work is kept, and makes no branch', async () => {
+    const p = withTeam({ steps: [agent('touch a', { branch: 'work', failIf: 'true' })] });
+    const { code, json } = await p.run();
+    expect([code, branchesOf(p), json.kept[0].files]).toEqual([6, ['main'], ['a']]);
+  });
+
+  test('a revision adds a commit, and its check is not asked of the checkout', async () => {
+    const step = agent('echo line >> a', { branch: 'work', commit: 'Add a line', verify: 'test -e a' });
+    const p = withTeam({ steps: [step, { approve: 'Good?' }] });
+    await p.run();
+    await resume(p, '--revise', 'More.');
+    const { code, json } = await resume(p, '--approve');
+    expect([code, json.steps[0].branch, p.git('show', 'work:a')]).toEqual([0, 'work', 'line\nline']);
+    expect(commitsOn(p, 'work')).toEqual(['Add a line | a', 'Add a line | a']);
+  });
+});
