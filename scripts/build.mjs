@@ -17,6 +17,8 @@ const options = {
   minifyWhitespace: true,
   minifySyntax: true,
   external: ['@temporalio/*'],
+  // OpenRouter's package would print its own warnings.
+  define: { 'globalThis.AI_SDK_LOG_WARNINGS': 'false' },
   metafile: true,
   logLevel: 'warning',
 };

@@ -1,7 +1,8 @@
 import { build } from 'esbuild';
 
 /** Large packages that few runs use. */
-const LARGE = /^(@ai-sdk|@modelcontextprotocol|@agentclientprotocol|@pydantic)\/|^(simple-git$|ajv\/dist\/20\d\d|ajv$)/;
+const LARGE =
+  /^(@ai-sdk|@modelcontextprotocol|@agentclientprotocol|@openrouter|@pydantic)\/|^(simple-git$|undici$|ajv\/dist\/20\d\d|ajv$)/;
 
 /**
  * An esbuild plugin that keeps large packages out of the bundle, whose every byte costs start-up time. They go to
