@@ -18,6 +18,8 @@ export interface Prices {
   cost(tokens: Tokens): number;
   /** Gives the most, in USD, that one token can cost in a request with up to this much input. */
   worst(inputTokens: number): { input: number; output: number };
+  /** The model has no list price, so these are the prices of its vendor's dearest current model. */
+  estimated?: boolean;
 }
 
 /** With only an `id`, such as a CLI reports, the provider is taken to be the model's maker. */
@@ -31,18 +33,49 @@ export interface PricedModel {
 const MILLION = 1e6;
 const LISTED = new Set(['anthropic', 'openai', 'google', 'openrouter']);
 
-/** Gives the written price, or else the list price, or else null. */
-export async function findPrices({ id, provider, baseUrl, price }: PricedModel): Promise<Prices | null> {
+interface Vendor {
+  provider: string;
+  /** This matches the ids of its models, also as OpenRouter writes them. */
+  ids: RegExp;
+  dearest: string;
+}
+
+/** The list does not say which models are current. A test fails when it gains a dearer one than these. */
+export const VENDORS: Vendor[] = [
+  { provider: 'anthropic', ids: /^(anthropic\/)?claude-/, dearest: 'claude-fable-5-1' },
+  { provider: 'openai', ids: /^(openai\/)?(gpt-\d|o\d|codex-)/, dearest: 'gpt-6-astra' },
+  { provider: 'google', ids: /^(google\/|auto-)?gemini-/, dearest: 'gemini-4-argon' },
+];
+/** OpenAI's `pro` models cost several times as much as its others. */
+const PRO = { ids: /\bgpt-.*-pro\b/, dearest: 'gpt-5.5-pro' };
+
+/** A built-in provider with another address may serve anyone's models, so there only the id can tell. */
+function vendorOf({ id, provider, baseUrl }: PricedModel, providerAtAddress?: string): Vendor | undefined {
+  const biller = baseUrl ? providerAtAddress : provider;
+  const builtIn = provider === undefined || LISTED.has(provider);
+  return VENDORS.find((vendor) => vendor.provider === biller || (builtIn && vendor.ids.test(id)));
+}
+
+/** Gives the written price, or else the list price, or else an estimate for a vendor's model, or else null. */
+export async function findPrices(model: PricedModel): Promise<Prices | null> {
+  const { provider, baseUrl, price } = model;
   if (price)
     return pricesOf({ input_mtok: price.input, output_mtok: price.output, cache_read_mtok: price.cachedInput });
 
   const { calcPrice, findProvider } = await import('@pydantic/genai-prices');
   // A team's name for a provider says nothing of who sends the bill; its address does.
   const byAddress = provider !== undefined && !LISTED.has(provider);
-  const providerId = byAddress ? baseUrl && findProvider({ providerApiUrl: baseUrl })?.id : provider;
-  if (byAddress && !providerId) return null;
-  const listed = calcPrice({}, id, { providerId });
-  return listed && pricesOf(listed.model_price);
+  const providerAtAddress = baseUrl && findProvider({ providerApiUrl: baseUrl })?.id;
+  if (byAddress && !providerAtAddress) return null;
+  // Claude Code adds the size of the context to an id, as in `[1m]`.
+  const id = model.id.replace(/\[\w+\]$/, '');
+  const listed = calcPrice({}, id, { providerId: byAddress ? providerAtAddress : provider });
+  if (listed) return pricesOf(listed.model_price);
+
+  const vendor = vendorOf(model, providerAtAddress);
+  if (!vendor) return null;
+  const dearest = calcPrice({}, PRO.ids.test(id) ? PRO.dearest : vendor.dearest);
+  return dearest && { ...pricesOf(dearest.model_price), estimated: true };
 }
 
 function pricesOf(list: ModelPrice): Prices {

@@ -1,5 +1,6 @@
+import { findProvider } from '@pydantic/genai-prices';
 import { expect, test } from 'vitest';
-import { findPrices } from '../../src/models/prices.ts';
+import { findPrices, VENDORS } from '../../src/models/prices.ts';
 import { defaultModel, findEndpoint, PROVIDERS } from '../../src/models/providers.ts';
 
 const costOf = async (model, tokens) => (await findPrices(model))?.cost(tokens) ?? null;
@@ -44,5 +45,46 @@ test("a team's own provider is priced by its address, never by a model's name", 
   expect(await costOf({ provider: 'own', baseUrl: 'http://localhost', id: 'gpt-4o' }, tokens)).toBeNull();
   expect(await costOf({ provider: 'own', baseUrl: 'https://api.openai.com/v1', id: 'gpt-4o' }, tokens)).toBe(2.5);
   expect(await costOf({ id: 'gpt-4o' }, tokens)).toBe(2.5);
-  expect(await costOf({ provider: 'openai', id: 'no-such-model' }, tokens)).toBeNull();
+});
+
+test.each([
+  [{ id: 'claude-opus-9' }, 60],
+  [{ id: 'gpt-9-sol' }, 95],
+  [{ id: 'gpt-9-pro' }, 330],
+  [{ id: 'auto-gemini-9' }, 24],
+  [{ provider: 'google', id: 'auto' }, 24],
+  [{ provider: 'openai', baseUrl: 'https://api.openai.com/v1', id: 'new' }, 95],
+  [{ provider: 'openai', baseUrl: 'http://localhost/v1', id: 'gpt-9' }, 95],
+  [{ provider: 'own', baseUrl: 'https://api.anthropic.com/v1', id: 'new' }, 60],
+  [{ provider: 'openrouter', baseUrl: 'https://openrouter.ai/api/v1', id: 'anthropic/claude-opus-9' }, 60],
+])("%j has no list price, and is estimated at its vendor's dearest", async (model, usd) => {
+  const prices = await findPrices(model);
+  expect(prices.estimated).toBe(true);
+  expect(prices.cost({ inputTokens: 1e6, outputTokens: 1e6 })).toBe(usd);
+});
+
+test.each([
+  { id: 'qwen-local' },
+  { id: '' },
+  { provider: 'openai', baseUrl: 'http://localhost/v1', id: 'gpt-oss:local' },
+  { provider: 'own', baseUrl: 'http://localhost/v1', id: 'claude-opus-9' },
+  { provider: 'openrouter', baseUrl: 'https://openrouter.ai/api/v1', id: 'maker/new' },
+])("%j is no vendor's model, and has no price", async (model) => {
+  expect(await findPrices(model)).toBeNull();
+});
+
+test('the size of a context in an id does not hide its list price', async () => {
+  const prices = await findPrices({ id: 'claude-opus-5-5[1m]' });
+  expect(prices.estimated).toBeUndefined();
+  expect(prices.cost({ inputTokens: 1e6, outputTokens: 0 })).toBe(4);
+});
+
+test.each(VENDORS)('no listed model of $provider is as new as $dearest and dearer', async (vendor) => {
+  const generation = (id) => Number(/\d+/.exec(id)?.[0]);
+  const rate = (id) => costOf({ id }, { inputTokens: 1000, outputTokens: 1000 });
+  const current = findProvider({ providerId: vendor.provider })
+    .models.map(({ id }) => id)
+    .filter((id) => vendor.ids.test(id) && generation(id) >= generation(vendor.dearest));
+  expect(current).toContain(vendor.dearest);
+  for (const id of current) expect(await rate(id), id).toBeLessThanOrEqual(await rate(vendor.dearest));
 });
