@@ -60,6 +60,9 @@ export interface Endpoint {
   price?: Provider['price'];
 }
 
+export const isOllama = ({ provider, baseUrl }: Endpoint): boolean =>
+  provider === 'ollama' || new URL(baseUrl).port === '11434';
+
 /** Gives the parts of `PROVIDER/ID`, if the first is a built-in provider or one of the team's. */
 export function splitModel(model: string | undefined, providers: Record<string, Provider> = {}) {
   const [, provider = '', id = ''] = /^([^/]+)\/(.+)$/.exec(model ?? '') ?? [];

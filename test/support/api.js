@@ -34,3 +34,35 @@ export const calling =
 export const shown = ({ server }) => server.requests.at(-1).results.map(({ text }) => text);
 
 export const toolNames = (request) => request.tools.map(({ name }) => name);
+
+export const PROTOCOLS = ['anthropic', 'openai', 'responses', 'google'];
+
+/**
+ * A project with a step for each key of `replies`, which all run at once. A step's model has its name and a provider of
+ * its own. It gives the step's replies in turn, and the last one from then on. A reply may be a function of the request.
+ */
+export async function repliesProject(replies, { protocolOf = () => 'openai', env } = {}) {
+  const sent = (name) => p.server.requests.filter(({ model }) => model === name);
+  const p = await apiProject(
+    (request) => {
+      const list = [replies[request.model]].flat();
+      const reply = list[sent(request.model).length - 1] ?? list.at(-1);
+      return typeof reply === 'function' ? reply(request) : reply;
+    },
+    { env },
+  );
+  const names = Object.keys(replies);
+  const provider = (name) => ({ protocol: protocolOf(name), baseUrl: p.server.url, price: { input: 1, output: 2 } });
+  p.write({
+    'team.yaml': {
+      limits: { concurrency: names.length },
+      providers: Object.fromEntries(names.map((name) => [`at-${name}`, provider(name)])),
+      agents: names.map((name) => ({ name, model: `at-${name}/${name}`, tools: ['ls'], readonly: true })),
+      steps: names.map((id) => ({ id, agent: id, task: 'Do it.', needs: [] })),
+    },
+  });
+  return { ...p, sent };
+}
+
+/** One field of each step of a run, by the step's id. */
+export const byStep = ({ steps }, field) => Object.fromEntries(steps.map((step) => [step.id, step[field]]));

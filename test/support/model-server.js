@@ -26,10 +26,12 @@ const PROTOCOLS = { anthropic, openai, responses, google };
  *   usage                           { input = 100, output = 10, cached, cacheWrite, reasoning }: `input` includes the
  *                                   cached and written tokens, and `output` the reasoning. Null: none is reported.
  *   thinking                        signed reasoning, on Anthropic Messages and Responses
- *   finish                          'stop' (default), 'length' or 'filter'
+ *   finish                          'stop' (default), 'length' or 'filter'; any other is sent as it is
  *   status, headers, error          an HTTP error; `error` is { type, code, message, ... }
  *   error                           without `status`: an error event in mid-stream
+ *   after                           the stream fails after this many events, in place of a few with some text
  *   cut                             'reset' or 'end': the stream stops early, with or without a broken connection
+ *   edit(events)                    gives the events to send instead, for what is particular to one provider
  *
  * `requests` lists the requests, each with its `reply`. `tally` sums the usage of the replies that were no error.
  */
@@ -62,9 +64,9 @@ export async function modelServer(handler) {
     if (!request.stream) return json(response, 200, protocol.whole(reply, request), reply.headers);
 
     let events = protocol.events(reply, request);
-    if (reply.cut || reply.error) events = events.slice(0, protocol.opening);
+    if (reply.cut || reply.error) events = events.slice(0, reply.after ?? protocol.opening);
     if (reply.error) events.push(protocol.errorEvent(error));
-    const stream = events.map(frame).join('');
+    const stream = (reply.edit?.(events) ?? events).map(frame).join('');
     response.writeHead(200, { 'content-type': 'text/event-stream', ...reply.headers });
     if (reply.cut === 'reset') response.write(stream, () => response.destroy());
     else response.end(stream);

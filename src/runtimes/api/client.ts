@@ -1,13 +1,16 @@
-import type { LanguageModelV3, LanguageModelV3Usage } from '@ai-sdk/provider';
 import type { Usage } from '../../core/usage.ts';
+import { classifyFinish } from '../../models/errors.ts';
 import type { WorstCase } from '../../models/job-budget.ts';
 import { findPrices } from '../../models/prices.ts';
-import type { Endpoint } from '../../models/providers.ts';
+import { type Endpoint, isOllama } from '../../models/providers.ts';
 import { backoff, pause, sleep, whilePaused } from '../backoff.ts';
+import { proxyFor } from '../proxy.ts';
 import type { Answer, Host } from '../types.ts';
 import type { Conversation } from './conversation.ts';
-import { classify, type Fault } from './errors.ts';
-import { post, trackRequest } from './http.ts';
+import { type Dialect, modelAt } from './dialects.ts';
+import { type Fault, faultOf } from './errors.ts';
+import { trackRequest } from './http.ts';
+import { DROPPED_INPUT, droppedInput } from './ollama.ts';
 import { type Reply, readReply } from './stream.ts';
 
 export type Failure = Extract<Answer, { reason: string }>;
@@ -23,30 +26,7 @@ const CAP_VARIABLE = 'PANCODE_MAX_OUTPUT_TOKENS';
 const LEAST_CAP = 128;
 /** Most replies fit in this, so a request takes it rather than wait for its full cap. */
 const ENOUGH_CAP = 4096;
-
-/** Loads only the provider package in use. */
-async function loadModel(endpoint: Endpoint): Promise<LanguageModelV3> {
-  const { id, provider, protocol } = endpoint;
-  // Without a key of its own, a package would send its maker's key from the environment to this address.
-  const settings = { baseURL: endpoint.baseUrl, apiKey: endpoint.apiKey ?? '', fetch: post };
-  if (protocol === 'anthropic') return (await import('@ai-sdk/anthropic')).createAnthropic(settings)(id);
-  if (protocol === 'google') return (await import('@ai-sdk/google')).createGoogleGenerativeAI(settings)(id);
-  if (protocol === 'responses') return (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id);
-  // OpenAI's own package knows which of its models want `max_completion_tokens`.
-  if (provider === 'openai') return (await import('@ai-sdk/openai')).createOpenAI(settings).chat(id);
-  const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
-  return createOpenAICompatible({ ...settings, name: 'compatible', includeUsage: true })(id);
-}
-
-const models = new Map<string, Promise<LanguageModelV3>>();
-
-/** Jobs share a model, since each model compiles its own parsers. */
-function modelAt(endpoint: Endpoint): Promise<LanguageModelV3> {
-  const key = JSON.stringify(endpoint);
-  const model = models.get(key) ?? loadModel(endpoint);
-  models.set(key, model);
-  return model;
-}
+const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
 /**
  * Opens one job's client for its model. The function gets the next whole reply, within the budget and through retries.
@@ -57,7 +37,6 @@ export async function openClient(
 ): Promise<((conversation: Conversation) => Promise<Reply | Failure>) | Failure> {
   const { budget, signal } = host;
   const name = `${endpoint.provider}/${endpoint.id}`;
-  const responses = endpoint.protocol === 'responses';
   const prices = await findPrices(endpoint);
   if (!prices && budget.needsPrice) {
     const fix = `set providers.${endpoint.provider}.price, or use \`budget.tokens\``;
@@ -65,7 +44,10 @@ export async function openClient(
   }
   const most = Number(host.env[CAP_VARIABLE] || (endpoint.protocol === 'openai' ? 16_384 : 32_000));
   if (!Number.isInteger(most) || most < 1) return failure(`${CAP_VARIABLE} must be a whole number above 0`);
-  const model = await modelAt(endpoint);
+  const url = new URL(endpoint.baseUrl);
+  const ollama = isOllama(endpoint);
+  // A proxy could not reach an Ollama on this machine.
+  const proxy = ollama && LOOPBACK.test(url.hostname) ? undefined : proxyFor(url, host.env);
 
   let enough = ENOUGH_CAP;
 
@@ -75,10 +57,17 @@ export async function openClient(
     return { fixed, unit: { usd: output, tokens: 1 }, most, enough, least };
   }
 
-  function priced({ inputTokens: input, outputTokens: output }: LanguageModelV3Usage): Usage | undefined {
-    if (input.total === undefined || output.total === undefined) return undefined;
-    const tokens = { inputTokens: input.total, outputTokens: output.total, cachedTokens: input.cacheRead };
-    return { ...tokens, costUsd: prices?.cost({ ...tokens, cacheWriteTokens: input.cacheWrite }) ?? null };
+  /** Gives nothing if the server did not count. Some that do not count report zeros. */
+  function priced({ usage, text }: Reply, dialect: Dialect): Usage | undefined {
+    const { inputTokens: input, outputTokens: output } = usage;
+    const billed = dialect.billed?.(usage);
+    const inputTokens = Math.max(0, input.total ?? 0);
+    if (billed === undefined && (!inputTokens || output.total === undefined)) return undefined;
+    const outputTokens = Math.max(0, output.total ?? 0) || Buffer.byteLength(text);
+    const tokens = { inputTokens, outputTokens, cachedTokens: input.cacheRead };
+    if (billed !== undefined) return { ...tokens, costUsd: billed };
+    const costUsd = prices?.cost({ ...tokens, cacheWriteTokens: input.cacheWrite }) ?? null;
+    return { ...tokens, costUsd, ...(prices?.estimated && { estimatedPrice: true }) };
   }
 
   /** `cut` is the last reply, which a lowered cap cut off. */
@@ -92,29 +81,27 @@ export async function openClient(
       return { ...failure(cut ? reason : held.reason, 'over-budget'), text: cut?.text ?? '' };
     }
     const { hold, cap } = held;
-    const request = trackRequest(signal);
+    const request = trackRequest(signal, proxy);
+    const model = modelAt(endpoint);
     try {
       await whilePaused(endpoint, signal);
       signal.throwIfAborted();
-      const { stream } = await model.doStream({
-        prompt: conversation.prompt,
-        // OpenAI's Responses would otherwise make every optional argument a required one.
-        tools: responses ? conversation.tools.map((tool) => ({ ...tool, strict: false })) : conversation.tools,
-        maxOutputTokens: cap,
-        abortSignal: request.signal,
-        providerOptions: responses ? { openai: { store: false } } : undefined,
-      });
-      const reply = await readReply(stream);
-      const usage = priced(reply.usage);
+      const { prompt, tools } = conversation;
+      const stream = await model.stream({ prompt, tools, maxOutputTokens: cap, abortSignal: request.signal });
+      const reply = await readReply(stream, request);
+      const usage = priced(reply, model.dialect);
       if (usage) hold.charge(usage, name);
       hold.close({ lost: !usage });
-      if (reply.finish.unified !== 'length' || cap === most) return flawIn(reply, cap) ?? reply;
+      const dropped = ollama && usage && (await droppedInput(conversation, usage, { endpoint, ...request }));
+      if (dropped) return failure(DROPPED_INPUT);
+      if (classifyFinish(reply.finish) !== 'cut-off' || cap === most) return flawIn(reply, cap) ?? reply;
       // This job writes long replies, so from now on it waits for the money that others only hold.
       enough = most;
       return send(conversation, { cap, text: reply.text });
     } catch (error) {
-      const fault = request.started ? classify(error, request, endpoint) : undefined;
+      const fault = request.started ? faultOf(error, request, endpoint) : undefined;
       hold.close({ lost: fault?.lost });
+      if (fault?.refusal && model.adapt(fault.refusal)) return send(conversation, cut);
       return fault ?? failure(`no request to ${name} could be made: ${error}`);
     }
   }
@@ -136,13 +123,12 @@ export async function openClient(
 
 /** Says why a reply that came whole is still of no use. */
 function flawIn({ finish, text }: Reply, cap: number): Failure | Fault | undefined {
-  if (finish.unified === 'length') {
+  const kind = classifyFinish(finish);
+  if (kind === 'whole') return undefined;
+  if (kind === 'cut-off') {
     const cut = `the answer was cut off at ${cap} tokens, or at the limit of the model's output or context`;
     return { ...failure(`${cut}; ask for less, or raise ${CAP_VARIABLE}`), text };
   }
-  if (finish.unified === 'stop' || finish.unified === 'tool-calls') return undefined;
-  // Servers have their own words for a normal end; Gemini's others are all failures, and it writes them in capitals.
-  if (finish.unified === 'other' && finish.raw !== finish.raw?.toUpperCase()) return undefined;
-  const reason = `the provider stopped the answer (${finish.raw ?? finish.unified})`;
-  return { reason, lost: false, attempts: finish.unified === 'error' ? 3 : 1 };
+  const reason = `the provider stopped the answer (${finish.slice(0, 100)})`;
+  return { reason, lost: false, attempts: kind === 'filtered' ? 1 : 3 };
 }

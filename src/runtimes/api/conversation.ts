@@ -14,12 +14,22 @@ const asSent = (key: string, value: unknown): unknown =>
 /** No token is shorter than a byte. */
 const bytes = (value: unknown, replacer?: typeof asSent): number => Buffer.byteLength(JSON.stringify(value, replacer));
 
+/** OpenRouter would copy a message's mark to each result in it, and Anthropic allows only four marks. */
+function withCacheMark(message: LanguageModelV3Message): LanguageModelV3Message {
+  if (message.role === 'system') return { ...message, providerOptions: CACHE_MARK };
+  const last = message.content.at(-1);
+  const content = message.content.map((part) => (part === last ? { ...part, providerOptions: CACHE_MARK } : part));
+  return { ...message, content } as LanguageModelV3Message;
+}
+
 export class Conversation {
   #messages: LanguageModelV3Message[] = [];
   /** The next request can be billed for at most this many input tokens. */
   mostInput: number;
   /** The conversation takes roughly this much memory. */
   size = 0;
+  /** The provider counted this many input tokens in the last request. */
+  lastInput = 0;
 
   constructor(
     readonly system: string,
@@ -38,7 +48,8 @@ export class Conversation {
   /** The reported count replaces the upper bound on all that was sent, so only new text is estimated. */
   addReply({ content, usage: { inputTokens, outputTokens } }: Reply): void {
     const reasoned = content.some(({ type }) => type === 'reasoning');
-    this.mostInput = inputTokens.total || this.mostInput;
+    this.lastInput = inputTokens.total ?? 0;
+    this.mostInput = this.lastInput || this.mostInput;
     this.mostInput += outputTokens.reasoning || (reasoned ? (outputTokens.total ?? 0) : 0);
     this.add({ role: 'assistant', content });
   }
@@ -50,8 +61,8 @@ export class Conversation {
   get prompt(): LanguageModelV3Message[] {
     const last = this.tools.length ? this.#messages.at(-1) : undefined;
     return [
-      { role: 'system', content: this.system, providerOptions: CACHE_MARK },
-      ...this.#messages.map((message) => (message === last ? { ...message, providerOptions: CACHE_MARK } : message)),
+      withCacheMark({ role: 'system', content: this.system }),
+      ...this.#messages.map((message) => (message === last ? withCacheMark(message) : message)),
     ];
   }
 

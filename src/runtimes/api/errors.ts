@@ -1,4 +1,5 @@
 import type { FatalCause } from '../../core/verdict.ts';
+import { classifyError } from '../../models/errors.ts';
 import type { Endpoint } from '../../models/providers.ts';
 import type { RequestState } from './http.ts';
 
@@ -14,6 +15,8 @@ export interface Fault {
   shared?: boolean;
   /** The provider asked for a wait of this many milliseconds. */
   wait?: number;
+  /** The provider said in these words that the request can never pass as it is. */
+  refusal?: string;
 }
 
 /** These are the fields of the SDK's errors, of providers' error events and of Node's network errors. */
@@ -22,71 +25,97 @@ interface Thrown {
   message?: string;
   statusCode?: number;
   responseBody?: string;
-  type?: string;
   code?: string | number;
   cause?: Thrown;
+  /** OpenRouter passes on the error of the model's own provider. */
+  metadata?: { raw?: unknown };
 }
 
-/** Not every provider gives these a status of their own. */
-export const BAD_KEY = /API_KEY_INVALID|authentication_error|invalid_api_key/;
-export const NO_QUOTA =
-  /insufficient_quota|billing_(error|hard_limit)|credit balance is too low|API usage limits|PerDay/;
-const TOO_LONG = /context[ _](length|size|window|limit)|(prompt|input) is too long|input token count.*exceeds/i;
-const LONGEST_WAIT = 15 * 60_000;
+const LONGEST_DETAIL = 20_000;
+/** Errors quote the model or the prompt under these keys. */
+const QUOTES = new Set(['failed_generation', 'flagged_input', 'instructions', 'output', 'tools']);
 
-function askedWait(headers: Headers, body: string): number | undefined {
-  const after = headers.get('retry-after') ?? '';
-  const waits = [
-    Number.parseFloat(headers.get('retry-after-ms') ?? ''),
-    /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
-    Number(/"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1]) * 1000,
-  ];
-  return waits.find(Number.isFinite);
+/** Gives all that the provider said of its error, less what it quotes. */
+function detailOf(error: Thrown): string {
+  try {
+    const whole = error.responseBody === undefined ? error : JSON.parse(error.responseBody);
+    return JSON.stringify(whole, (key, value) => (QUOTES.has(key) ? null : value)).slice(0, LONGEST_DETAIL);
+  } catch {
+    return error.responseBody?.slice(0, LONGEST_DETAIL) ?? '';
+  }
+}
+
+function rootOf(error: Thrown): Thrown {
+  return error.cause ? rootOf(error.cause) : error;
+}
+
+function messageIn(error: Thrown): string {
+  const { message, metadata, code } = rootOf(error);
+  const raw = typeof metadata?.raw === 'object' ? JSON.stringify(metadata.raw) : metadata?.raw;
+  const said = [message, raw].filter(Boolean).join(': ') || error.responseBody || String(code ?? 'no reason given');
+  return said.slice(0, LONGEST_DETAIL).replace(/\s+/g, ' ').slice(0, 500);
+}
+
+function unanswered(error: Thrown, { connected, proxy }: RequestState, { provider, baseUrl }: Endpoint): Fault {
+  const cause = messageIn(error);
+  const fix = `check its address${proxy ? `, ${proxy.variable} and NO_PROXY` : ''}`;
+  const unreached = `${provider} could not be reached at ${new URL(baseUrl).origin} (${cause}); ${fix}`;
+  // A proxy asks for its password with 407, before it passes anything on.
+  if (!connected || /\(407\)/.test(cause)) return { reason: unreached, lost: false, attempts: 3 };
+  return { reason: `${provider} gave no reply (${cause})`, lost: true, attempts: 3 };
 }
 
 /** Judges by the status and by the provider's error, never by what the model wrote. */
-export function classify(thrown: unknown, { connected, response }: RequestState, endpoint: Endpoint): Fault {
-  const { provider, baseUrl, keyVariable } = endpoint;
+export function faultOf(thrown: unknown, request: RequestState, endpoint: Endpoint): Fault {
+  const { provider, keyVariable, id } = endpoint;
+  const { response, generating, tooLarge, proxy } = request;
   const error: Thrown = typeof thrown === 'object' && thrown ? thrown : { message: String(thrown) };
-  let root = error;
-  while (root.cause) root = root.cause;
+  if (!response) return unanswered(error, request, endpoint);
 
-  if (!response) {
-    const cause = root.message || root.code;
-    if (connected) return { reason: `${provider} gave no reply (${cause})`, lost: true, attempts: 3 };
-    const reason = `${provider} could not be reached at ${new URL(baseUrl).origin} (${cause}); check its address`;
-    return { reason, lost: false, attempts: 3 };
-  }
-
-  const lost = response.ok;
-  if (lost && error.name === 'AI_TypeValidationError') {
+  const { ok, headers } = response;
+  if (tooLarge) return { reason: `${provider} sent more than the limit of 64 MB in one reply`, lost: ok, attempts: 1 };
+  if (ok && error.name === 'AI_TypeValidationError') {
     const reason = `${provider} sent a reply that does not fit the ${endpoint.protocol} protocol`;
-    return { reason: `${reason}; check providers.${provider}.protocol`, lost, attempts: 1 };
+    return { reason: `${reason}; check providers.${provider}.protocol`, lost: true, attempts: 1 };
   }
-  const status = lost ? Number(error.statusCode ?? error.code) : response.status;
-  const body = error.responseBody ?? `${error.type} ${error.code}`;
-  const message = (root.message || body).replace(/\s+/g, ' ').slice(0, 500);
-  const said = `${provider} ${lost ? 'failed in mid-reply' : `answered HTTP ${status}`} (${message})`;
-  const wait = askedWait(response.headers, body);
+  const said = `${provider} ${ok ? 'failed in mid-reply' : `answered HTTP ${response.status}`} (${messageIn(error)})`;
+  // The packages' own errors quote the part of the reply that they could not read.
+  if (ok && error instanceof Error && !('responseBody' in error)) return { reason: said, lost: true, attempts: 3 };
+
+  const status = ok ? Number(error.statusCode ?? error.code) : response.status;
+  const message = `${messageIn(error)} ${detailOf(error)}`;
+  const found = classifyError({ message, status, headers });
+  // An error event before any output is a refusal like any other, unless the server may have failed while it worked.
+  const failed = found.kind === 'other' || (found.kind === 'overloaded' && !/overload|unavailable/i.test(message));
+  const lost = ok && (generating || failed);
   const final = (advice: string, fatal?: FatalCause): Fault => ({ reason: said + advice, lost, attempts: 1, fatal });
 
-  if (status === 401 || status === 403 || BAD_KEY.test(body)) {
-    const fix = keyVariable
-      ? `set ${keyVariable} to a valid key that may use ${endpoint.id}`
-      : `name its key's variable in providers.${provider}.apiKeyEnv`;
-    return final(`; ${fix}, then resume`, 'auth');
+  switch (found.kind) {
+    case 'login': {
+      const fix = keyVariable
+        ? `set ${keyVariable} to a valid key that may use ${id}`
+        : `name its key's variable in providers.${provider}.apiKeyEnv`;
+      return final(`; ${fix}${proxy && status === 403 ? `, or check ${proxy.variable}` : ''}, then resume`, 'auth');
+    }
+    case 'quota':
+      return final('; its quota is spent: add credit or wait until it renews, then resume', 'quota');
+    case 'too-long': {
+      const way = 'split the task, pass it less, use a model with a larger context, or lower PANCODE_MAX_OUTPUT_TOKENS';
+      return final(`; the conversation and its output cap do not fit the context of ${id}: ${way}`);
+    }
+    case 'rejected':
+      return { ...final(adviceOn(status, id)), refusal: lost ? undefined : message };
+    default: {
+      const waiting = found.kind === 'other' ? {} : { shared: true, wait: found.wait };
+      // Each lost request costs its whole hold.
+      return { reason: said, lost, attempts: lost ? 3 : 8, ...waiting };
+    }
   }
-  if (status === 402 || NO_QUOTA.test(body) || (wait ?? 0) > LONGEST_WAIT) {
-    return final('; its quota is spent: add credit or wait until it renews, then resume', 'quota');
-  }
-  if (status === 413 || (status !== 429 && TOO_LONG.test(body + message))) {
-    const way = 'split the task, pass it less, use a model with a larger context, or lower PANCODE_MAX_OUTPUT_TOKENS';
-    return final(`; the conversation and its output cap do not fit the context of ${endpoint.id}: ${way}`);
-  }
-  if (status === 404) return final(`; check the model's name (${endpoint.id}) and the provider's address`);
-  if (status >= 300 && status < 400) return final('; a key is never sent after a redirect, so use the final address');
-  const throttled = status === 408 || status === 429 || status >= 500 || /overloaded|rate_limit/.test(body);
-  if (!throttled && (status >= 400 || /invalid_request/.test(body))) return final('');
-  // Each lost request costs its whole hold.
-  return { reason: said, lost, attempts: lost ? 3 : 8, shared: throttled, wait };
+}
+
+function adviceOn(status: number, id: string): string {
+  if (status === 404) return `; check the model's name (${id}) and the provider's address`;
+  if (status >= 300 && status < 400) return '; a key is never sent after a redirect, so use the final address';
+  if (status === 413 || status === 429) return '; pass it less, or lower PANCODE_MAX_OUTPUT_TOKENS';
+  return '';
 }

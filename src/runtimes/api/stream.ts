@@ -1,11 +1,11 @@
 import type {
-  LanguageModelV3FinishReason,
   LanguageModelV3ReasoningPart,
   LanguageModelV3StreamPart,
   LanguageModelV3TextPart,
   LanguageModelV3ToolCallPart,
   LanguageModelV3Usage,
 } from '@ai-sdk/provider';
+import type { RequestState } from './http.ts';
 
 type Prose = LanguageModelV3TextPart | LanguageModelV3ReasoningPart;
 
@@ -13,10 +13,12 @@ type Prose = LanguageModelV3TextPart | LanguageModelV3ReasoningPart;
 export interface Reply {
   /** The content is as it is sent back in later requests, with the signatures that providers put on reasoning. */
   content: (Prose | LanguageModelV3ToolCallPart)[];
+  /** This is the answer, without any commentary that came before it. */
   text: string;
   /** `input` is undefined if the model wrote no JSON object. */
   calls: { id: string; name: string; input?: object }[];
-  finish: LanguageModelV3FinishReason;
+  /** This is the provider's own word for why it ended. */
+  finish: string;
   usage: LanguageModelV3Usage;
 }
 
@@ -29,14 +31,37 @@ function parseInput(json: string): object | undefined {
   }
 }
 
+/** The Responses protocol gives no reason for a normal end. The name of its last event tells how it ended. */
+function endingOf(event: unknown): string | undefined {
+  const { type, response } = Object(event);
+  if (type === 'response.incomplete') return 'incomplete';
+  return type === 'response.completed' ? (response?.status ?? 'completed') : undefined;
+}
+
+/** On Chat Completions, some servers count reasoning only in the total. */
+function withUnlistedReasoning(usage: LanguageModelV3Usage): LanguageModelV3Usage {
+  const { inputTokens, outputTokens, raw } = usage;
+  const total = Number(raw?.total_tokens) - Number(inputTokens.total);
+  const reasoning = total - Number(outputTokens.total);
+  return reasoning > 0 ? { ...usage, outputTokens: { ...outputTokens, total, reasoning } } : usage;
+}
+
+const isAnswer = (part: Reply['content'][number]): part is LanguageModelV3TextPart =>
+  part.type === 'text' && part.providerOptions?.openai?.phase !== 'commentary';
+
 /** Throws what an error event holds, or an error if the stream ends early. */
-export async function readReply(stream: ReadableStream<LanguageModelV3StreamPart>): Promise<Reply> {
+export async function readReply(
+  stream: ReadableStream<LanguageModelV3StreamPart>,
+  request: RequestState,
+): Promise<Reply> {
   const content: Reply['content'] = [];
   const calls: Reply['calls'] = [];
   const open = new Map<string, Prose>();
-  let end: Pick<Reply, 'finish' | 'usage'> | undefined;
+  let finish: string | undefined;
+  let usage: Reply['usage'] | undefined;
 
   for await (const event of stream) {
+    if (/^(text|reasoning|tool)-/.test(event.type)) request.generating = true;
     switch (event.type) {
       case 'text-start':
       case 'text-delta':
@@ -65,18 +90,25 @@ export async function readReply(stream: ReadableStream<LanguageModelV3StreamPart
         });
         break;
       }
-      case 'finish':
-        end = { finish: event.finishReason, usage: event.usage };
+      case 'raw':
+        finish = endingOf(event.rawValue) ?? finish;
         break;
+      case 'finish': {
+        const { raw, unified } = event.finishReason;
+        // OpenAI ends a refusal with the reason of a normal end.
+        finish = unified === 'content-filter' && (!raw || raw === 'stop') ? 'refusal' : (raw ?? finish);
+        usage = withUnlistedReasoning(event.usage);
+        break;
+      }
       case 'error':
         throw event.error;
     }
   }
   // Some packages make up a finish event when the stream just stops.
-  if (!end || (end.finish.unified === 'other' && !end.finish.raw)) throw new Error('the reply ended early');
+  if (!finish || !usage) throw new Error('the reply ended early');
 
-  const texts = content.flatMap((part) => (part.type === 'text' ? part.text : []));
+  const texts = content.filter(isAnswer).map(({ text }) => text);
   // Providers refuse a blank text block in a request.
   const kept = content.filter((part) => part.type !== 'text' || part.text.trim());
-  return { ...end, content: kept, calls, text: texts.join('') };
+  return { finish, usage, content: kept, calls, text: texts.join('') };
 }

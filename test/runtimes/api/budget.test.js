@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { apiProject, call } from '../../support/api.js';
+import { apiProject, call, calling, KEY, PROTOCOLS, repliesProject } from '../../support/api.js';
 import { until } from '../../support/project.js';
 
 /** The most that a request can be billed: a token for each byte sent, and all the output that it allows. */
@@ -93,9 +93,31 @@ test('a usd ceiling refuses a model with no price', async () => {
   expect(stderr).toContain('providers.mock.price');
 });
 
-test('a reply with no usage counts as its whole hold', async () => {
-  const p = await apiProject(() => ({ text: 'Done.', usage: null }));
+test('a reply with no usage, or with zeros, counts as its whole hold', async () => {
+  const zeros = PROTOCOLS.map((protocol) => [protocol, { text: 'Done.', usage: { input: 0, output: 0 } }]);
+  const uncounted = { ...Object.fromEntries(zeros), none: { text: 'Done.', usage: null } };
+  const p = await repliesProject(
+    { ...uncounted, half: { text: 'Done.', usage: { output: 0 } } },
+    {
+      protocolOf: (name) => (PROTOCOLS.includes(name) ? name : 'openai'),
+      env: { PANCODE_MAX_OUTPUT_TOKENS: '100000' },
+    },
+  );
   const { code, json } = await p.run();
   expect(code).toBe(0);
-  expect(json.usage.costUsd).toBeGreaterThan((16_384 * 2) / 1e6);
+  // A lost hold is booked as input.
+  expect(Math.floor(json.usage.inputTokens / 100_000)).toBe(Object.keys(uncounted).length);
+  expect(json.usage.outputTokens).toBe('Done.'.length);
+});
+
+test("a vendor's model with no list price runs under a usd ceiling, and the run says once that it estimates", async () => {
+  const p = await apiProject(calling([call('ls')]), {
+    agent: { model: 'anthropic/claude-opus-9' },
+    env: (url) => ({ ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: KEY }),
+  });
+  const { code, json, stderr } = await p.run(['--budget', '5']);
+  expect(code).toBe(0);
+  expect(json.usage).toMatchObject({ costUsd: 0.003, estimatedUsd: 0.003 });
+  expect(stderr.match(/claude-opus-9 has no list price, so its cost is an estimate/g)).toHaveLength(1);
+  expect(stderr).toMatch(/\$0\.0030? of it estimated/);
 });

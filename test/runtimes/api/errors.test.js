@@ -1,12 +1,9 @@
-import { once } from 'node:events';
-import { createServer } from 'node:https';
-import { text } from 'node:stream/consumers';
-import { expect, onTestFinished, test } from 'vitest';
-import which from 'which';
-import { classify } from '../../../src/runtimes/api/errors.ts';
-import { apiProject, call, KEY } from '../../support/api.js';
+import { expect, test } from 'vitest';
+import { faultOf } from '../../../src/runtimes/api/errors.ts';
+import { apiProject, byStep, call, KEY, repliesProject } from '../../support/api.js';
 import { modelServer } from '../../support/model-server.js';
 import { until } from '../../support/project.js';
+import { behindTls, hasOpenssl } from '../../support/tls.js';
 
 const NOW = { 'retry-after': '0' };
 const TOO_LONG = { attempts: 1, fatal: undefined, reason: expect.stringContaining('do not fit the context of m1') };
@@ -32,6 +29,53 @@ test.each(['anthropic', 'openai', 'responses', 'google'])(
     expect(Math.floor((json.usage.inputTokens + json.usage.outputTokens) / 100_000)).toBe(3);
   },
 );
+
+test('a refusal inside a 200 stream costs nothing, and its wait is kept', async () => {
+  const times = [];
+  const limit = {
+    type: 'tokens',
+    code: 'rate_limit_exceeded',
+    message: 'Rate limit reached. Please try again in 0.8s.',
+  };
+  const timed = (reply) => () => times.push(performance.now()) && reply;
+  const p = await repliesProject(
+    {
+      responses: [timed({ error: limit, after: 1 }), timed('Done.')],
+      openai: [{ error: { ...limit, message: 'Please try again in 20ms.' }, after: 1 }, 'Done.'],
+      anthropic: [
+        { error: { message: 'Overloaded' }, after: 0, headers: NOW },
+        { error: {}, after: 1, headers: NOW },
+        'Done.',
+      ],
+      google: [{ error: { message: 'The model is overloaded.' }, after: 0, headers: NOW }, 'Done.'],
+    },
+    { protocolOf: (name) => name },
+  );
+  const { code, json } = await p.run();
+  expect(code).toBe(0);
+  expect(json.usage).toMatchObject({ inputTokens: 400, outputTokens: 40, costUsd: 0.00048 });
+  expect(times[1] - times[0]).toBeGreaterThanOrEqual(800);
+});
+
+test.each([
+  ['responses', { error: { type: 'insufficient_quota', code: 'insufficient_quota' }, after: 1 }],
+  ['google', { status: 429, error: { message: 'Your project has exceeded its monthly spending cap.' } }],
+])('on %s, a spent quota in %j stops the run at once, at no cost', async (protocol, reply) => {
+  const p = await apiProject(() => reply, { provider: { protocol }, agent: { readonly: true } });
+  const { code, json, stderr } = await p.run();
+  expect(code).toBe(1);
+  expect(stderr).toContain('its quota is spent');
+  expect(p.server.requests).toHaveLength(1);
+  expect(json.usage.costUsd).toBe(0);
+});
+
+test('a request over the limit for a whole minute is not sent again', async () => {
+  const message = 'Request too large for m1 on tokens per min (TPM): Limit 30000, Requested 45000.';
+  const p = await repliesProject({ large: { status: 429, error: { message } } });
+  const { json } = await p.run();
+  expect(byStep(json, 'reason').large).toMatch(/Request too large.*lower PANCODE_MAX_OUTPUT_TOKENS/);
+  expect(p.server.requests).toHaveLength(1);
+});
 
 test('one Retry-After holds back every worker of the provider', async () => {
   let throttledAt;
@@ -109,25 +153,15 @@ test('an error that never clears, a closed port and a redirect each fail, at no 
   expect(stderr).toMatch(/down could not be reached.*ECONNREFUSED/);
 });
 
-test.runIf(which.sync('openssl', { nothrow: true }))(
+test.runIf(hasOpenssl)(
   'over TLS, a server is believed only with a trusted certificate, and a dropped request counts as spent',
   async () => {
     const p = await apiProject(() => 'Done.');
-    p.sh(`openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out cert.pem \
-    -subj /CN=test -addext subjectAltName=IP:127.0.0.1`);
-    let count = 0;
-    const front = createServer({ key: p.read('key.pem'), cert: p.read('cert.pem') }, async (request, response) => {
-      const body = await text(request);
-      if (++count === 1) return response.destroy();
-      response.end(await (await fetch(p.server.url + request.url, { method: 'POST', body })).text());
-    });
-    await once(front.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => front.close().closeAllConnections());
-    p.write({ 'team.yaml': p.read('team.yaml').replace(p.server.url, `https://127.0.0.1:${front.address().port}`) });
+    const front = await behindTls(p, { drops: 1 });
 
     const untrusted = await p.run();
-    expect([untrusted.code, untrusted.json.usage.inputTokens, count]).toEqual([1, 0, 0]);
-    const { json } = await p.run([], { env: { NODE_EXTRA_CA_CERTS: p.path('cert.pem') } });
+    expect([untrusted.code, untrusted.json.usage.inputTokens, front.requests]).toEqual([1, 0, 0]);
+    const { json } = await p.run([], { env: front.trust });
     expect([json.text, Math.floor(json.usage.inputTokens / 16_384)]).toEqual(['Done.', 1]);
   },
 );
@@ -135,8 +169,10 @@ test.runIf(which.sync('openssl', { nothrow: true }))(
 test.each([
   [400, {}, '{"error":{"message":"prompt is too long"}}', TOO_LONG],
   [400, {}, '{"error":{"message":"The input token count (9) exceeds the maximum"}}', TOO_LONG],
-  [200, {}, '{"error":{"code":"context_length_exceeded"}}', { ...TOO_LONG, lost: true }],
+  [200, {}, '{"error":{"code":"context_length_exceeded"}}', TOO_LONG],
   [500, {}, '{"error":{"message":"the request exceeds the available context size"}}', TOO_LONG],
+  [200, {}, '{"error":{"type":"server_error"}}', { lost: true, attempts: 3 }],
+  [400, {}, '{"error":{"failed_generation":"invalid_api_key"}}', { attempts: 1, fatal: undefined }],
   [413, {}, '', TOO_LONG],
   [400, {}, '{"error":{"details":[{"reason":"API_KEY_INVALID"}]}}', { fatal: 'auth' }],
   [400, {}, '{"error":{"message":"Your credit balance is too low"}}', { fatal: 'quota' }],
@@ -152,10 +188,6 @@ test.each([
   [529, { 'retry-after': 'soon' }, '', { shared: true, wait: undefined }],
 ])('HTTP %i with %j and %s', (status, headers, responseBody, expected) => {
   const endpoint = { provider: 'mock', id: 'm1', baseUrl: 'http://127.0.0.1' };
-  const fault = classify(
-    { message: 'no', responseBody },
-    { response: new Response('', { status, headers }) },
-    endpoint,
-  );
+  const fault = faultOf({ message: 'no', responseBody }, { response: new Response('', { status, headers }) }, endpoint);
   expect(fault).toMatchObject({ lost: false, ...expected });
 });

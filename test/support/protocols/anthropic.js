@@ -21,7 +21,8 @@ const whole = ({ serial, thinking, text, calls, finish, usage }, { model }) => (
     ...(text ? [{ type: 'text', text }] : []),
     ...calls.map(({ id, name, input }) => ({ type: 'tool_use', id, name, input })),
   ],
-  stop_reason: { length: 'max_tokens', filter: 'refusal' }[finish] ?? (calls.length ? 'tool_use' : 'end_turn'),
+  stop_reason:
+    { stop: calls.length ? 'tool_use' : 'end_turn', length: 'max_tokens', filter: 'refusal' }[finish] ?? finish,
   stop_sequence: null,
   usage: {
     input_tokens: usage ? usage.input - usage.cached - usage.cacheWrite : 0,

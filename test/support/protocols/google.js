@@ -47,7 +47,7 @@ function whole(reply, request, text = reply.text) {
     ...calls.map(({ name, input }) => ({ functionCall: { name, args: input }, thoughtSignature: 'c2lnbmVk' })),
   ];
   return {
-    ...chunk(reply, request, parts, { length: 'MAX_TOKENS', filter: 'SAFETY' }[finish] ?? 'STOP'),
+    ...chunk(reply, request, parts, { stop: 'STOP', length: 'MAX_TOKENS', filter: 'SAFETY' }[finish] ?? finish),
     usageMetadata: usage && {
       promptTokenCount: usage.input,
       cachedContentTokenCount: usage.cached,

@@ -5,7 +5,7 @@ const CODES = { 401: 'invalid_api_key', 404: 'model_not_found', 429: 'rate_limit
 const head = ({ serial }, { model }, object) => ({ id: `chatcmpl-${serial}`, object, created: 1, model });
 
 const reason = ({ finish, calls }) =>
-  ({ length: 'length', filter: 'content_filter' })[finish] ?? (calls.length ? 'tool_calls' : 'stop');
+  ({ stop: calls.length ? 'tool_calls' : 'stop', filter: 'content_filter' })[finish] ?? finish;
 
 const usageOf = ({ usage }) =>
   usage && {

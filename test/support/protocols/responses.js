@@ -32,7 +32,7 @@ function read(body) {
 }
 
 function whole({ serial, thinking, text, calls, finish, usage }, { model }) {
-  const reason = { length: 'max_output_tokens', filter: 'content_filter' }[finish];
+  const reason = finish !== 'stop' && ({ length: 'max_output_tokens', filter: 'content_filter' }[finish] ?? finish);
   const content = [{ type: 'output_text', text, annotations: [] }];
   const said = { type: 'message', id: `msg_${serial}`, role: 'assistant', content };
   const thought = { type: 'reasoning', id: `rs_${serial}`, summary: [], encrypted_content: 'c2lnbmVk' };
