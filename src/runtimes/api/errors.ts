@@ -67,7 +67,7 @@ function unanswered(error: Thrown, { connected, proxy }: RequestState, { provide
 
 /** Judges by the status and by the provider's error, never by what the model wrote. */
 export function faultOf(thrown: unknown, request: RequestState, endpoint: Endpoint): Fault {
-  const { provider, keyVariable, id } = endpoint;
+  const { provider, baseUrl, keyVariable, id } = endpoint;
   const { response, generating, tooLarge, proxy } = request;
   const error: Thrown = typeof thrown === 'object' && thrown ? thrown : { message: String(thrown) };
   if (!response) return unanswered(error, request, endpoint);
@@ -95,7 +95,9 @@ export function faultOf(thrown: unknown, request: RequestState, endpoint: Endpoi
       const fix = keyVariable
         ? `set ${keyVariable} to a valid key that may use ${id}`
         : `name its key's variable in providers.${provider}.apiKeyEnv`;
-      return final(`; ${fix}${proxy && status === 403 ? `, or check ${proxy.variable}` : ''}, then resume`, 'auth');
+      // Over plain HTTP, a proxy's refusal looks like the provider's.
+      const orProxy = proxy && baseUrl.startsWith('http:') ? `, or check ${proxy.variable}` : '';
+      return final(`; ${fix}${orProxy}, then resume`, 'auth');
     }
     case 'quota':
       return final('; its quota is spent: add credit or wait until it renews, then resume', 'quota');

@@ -166,6 +166,12 @@ test.runIf(hasOpenssl)(
   },
 );
 
+test('a login that is refused over plain HTTP may be the one at the proxy', () => {
+  const request = { response: new Response('', { status: 401 }), proxy: { variable: 'HTTP_PROXY' } };
+  const { reason } = faultOf({ message: 'no' }, request, { provider: 'mock', id: 'm1', baseUrl: 'http://127.0.0.1' });
+  expect(reason).toContain('or check HTTP_PROXY');
+});
+
 test.each([
   [400, {}, '{"error":{"message":"prompt is too long"}}', TOO_LONG],
   [400, {}, '{"error":{"message":"The input token count (9) exceeds the maximum"}}', TOO_LONG],
