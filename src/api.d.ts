@@ -23,7 +23,14 @@ export interface RunResult {
     cached?: boolean;
   }[];
   /** `costUsd` is null if any part of it is unknown. `knownUsd` is then the part that is known, if there is one. */
-  usage: { inputTokens: number; outputTokens: number; costUsd: number | null; knownUsd?: number };
+  usage: {
+    inputTokens: number;
+    outputTokens: number;
+    costUsd: number | null;
+    knownUsd?: number;
+    /** This part of the cost is an estimate, for lost requests and for models with no list price. */
+    estimatedUsd?: number;
+  };
   /** What the run changed in the checkout, or on `branch`. */
   files: string[];
   branch?: string;

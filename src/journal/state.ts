@@ -293,7 +293,8 @@ function rewind(step: StepRecord, seq: number): EntryOf<'revision'>[] {
 }
 
 function charge(state: RunState, entry: Omit<EntryOf<'usage'>, 'type' | 'seq' | 'time'>): void {
-  const usage = { ...entry.usage, estimatedUsd: (entry.estimated && entry.usage.costUsd) || 0 };
+  const estimated = entry.estimated || entry.usage.estimatedPrice;
+  const usage = { ...entry.usage, estimatedUsd: (estimated && entry.usage.costUsd) || 0 };
   let step = state.steps.get(entry.path);
   const job = step?.jobs.findLast(({ agent }) => agent);
   addTo(state.usage, usage);

@@ -146,6 +146,10 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     onHold: (hold, amount) => run.emit({ type: 'hold', path, hold, agent: agent?.name, amount }),
     onUsage(usage, { model = agent?.model, estimated }) {
       run.emit({ type: 'usage', path, agent: agent?.name, model, usage, estimated });
+      if (usage.estimatedPrice) {
+        const estimate = "its cost is an estimate, at the price of its vendor's dearest current model";
+        run.warnOnce(`${model} has no list price, so ${estimate}; give it a \`price\` under \`providers\``);
+      }
       // Under a `usd` ceiling that the user wrote, a named model with no price is refused instead.
       if (usage.costUsd !== null || !usage.inputTokens || estimated || (model && account.needsPrice)) return;
       const fix = 'set `budget.tokens`, or give it a `price` under `providers`';

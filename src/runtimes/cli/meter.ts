@@ -77,12 +77,14 @@ export class Meter {
     const { inputTokens, outputTokens, cachedTokens } = tokens;
     if (inputTokens + outputTokens === 0 && Math.abs(stated ?? 0) < 1e-9) return;
     if (typeof model === 'string') this.#model = model;
-    const cost = stated ?? (await pricesFor(this.job, this.#model))?.cost(tokens);
+    const prices = stated === undefined ? await pricesFor(this.job, this.#model) : null;
+    const cost = stated ?? prices?.cost(tokens);
     if (cost === undefined && costFollows) this.owed = true;
     this.#tokens = counts((name) => this.#tokens[name] + tokens[name]);
     this.#cost += cost ?? 0;
     this.charged = true;
-    const usage = { inputTokens, outputTokens, cachedTokens, costUsd: cost ?? (costFollows ? 0 : null) };
+    const usage: Usage = { inputTokens, outputTokens, cachedTokens, costUsd: cost ?? (costFollows ? 0 : null) };
+    if (prices?.estimated && !costFollows) usage.estimatedPrice = true;
     this.onCharge(usage, this.hold.charge(usage, this.#model), this.#model);
   }
 }
