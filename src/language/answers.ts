@@ -1,5 +1,7 @@
 import type { ErrorObject, ValidateFunction } from 'ajv';
 import { findJson } from './json.ts';
+import { isObject } from './schema.ts';
+import { shapeOf } from './shape.ts';
 
 /** Every output prints in this way. */
 export const asText = (value: unknown): string =>
@@ -8,10 +10,14 @@ export const asText = (value: unknown): string =>
 const validators = new WeakMap<object, Promise<ValidateFunction>>();
 
 function describe({ instancePath, message, params }: ErrorObject): string {
-  const detail = params.allowedValues ?? params.allowedValue ?? params.additionalProperty;
+  const detail = params.allowedValues ?? params.allowedValue ?? params.additionalProperty ?? params.unevaluatedProperty;
   const where = instancePath.slice(1).replaceAll('/', '.') || 'the answer';
   return `${where} ${message}${detail === undefined ? '' : `: ${JSON.stringify(detail)}`}`;
 }
+
+/** An `if` only repeats the errors of its branch, and the members of a union often have one in common. */
+const describeAll = (errors: ErrorObject[]): string[] =>
+  [...new Set(errors.filter(({ keyword }) => keyword !== 'if').map(describe))].slice(0, 20);
 
 /** Gives the JSON in an answer that fits `schema`, or what is wrong with the likeliest candidate. */
 export async function readAnswer(
@@ -22,19 +28,20 @@ export async function readAnswer(
   validators.set(schema, loading);
   const validate = await loading;
 
+  const shape = shapeOf(schema);
   const candidates = findJson(text);
   // A schema for text takes the answer as it is, with or without quotes.
-  if (schema.type === 'string' || schema.enum) candidates.push(text.trim());
+  if (shape.type === 'string' || shape.options) candidates.push(text.trim());
   let likeliest: ErrorObject[] | undefined;
   const wrongType = (errors: ErrorObject[]) => errors.some((error) => error.keyword === 'type' && !error.instancePath);
   for (const value of candidates) {
     if (validate(value)) return { value };
     if (!likeliest || wrongType(likeliest)) likeliest = validate.errors ?? [];
     // A wrong try at the answer is sent back. A sample that was quoted before it must not pass in its place.
-    const isTry = Object.keys(schema.properties ?? {}).some((key) => Object.hasOwn(Object(value), key));
-    if (isTry) return { errors: validate.errors?.slice(0, 20).map(describe) ?? [] };
+    const isTry = isObject(value) && shape.fields?.().some((key) => Object.hasOwn(value, key));
+    if (isTry) return { errors: describeAll(validate.errors ?? []) };
   }
-  return { errors: likeliest?.slice(0, 20).map(describe) ?? ['the answer holds no valid JSON'] };
+  return { errors: likeliest ? describeAll(likeliest) : ['the answer holds no valid JSON'] };
 }
 
 /** Gives the one option that an answer names as `{"agent": NAME}`. Prose is never read as a choice. */

@@ -1,3 +1,4 @@
+import { elementsOf, isObject, ownField, partsOf, resolveRef, type Schema } from './schema.ts';
 import { suggest } from './suggest.ts';
 
 /** What is known of a value before the run. With no `type`, anything may be read from it. */
@@ -60,65 +61,70 @@ export function neverEqual(shape: Shape, label: string, value: unknown): string 
   return `\`${label}\` is ${NOUNS[shape.type]}, so it is never ${shown}`;
 }
 
-interface Schema {
-  $ref?: string;
-  type?: string | string[];
-  enum?: unknown[];
-  const?: unknown;
-  items?: unknown;
-  properties?: Record<string, unknown>;
-  required?: string[];
-  additionalProperties?: unknown;
-  [keyword: string]: unknown;
+/** Gives all that a schema allows of what `limit` reads from its parts, or undefined if it sets no limit. */
+function allowedBy<T>(schema: unknown, root: unknown, limit: (part: Schema) => T[] | undefined): T[] | undefined {
+  const known = new Map<unknown, T[] | undefined>();
+
+  function byAny(branches: unknown[] | undefined): T[] | undefined {
+    const lists = branches?.map(by);
+    return lists?.every(Boolean) ? [...new Set(lists.flat() as T[])] : undefined;
+  }
+
+  function by(part: unknown): T[] | undefined {
+    if (!isObject(part)) return part === false ? [] : undefined;
+    if (known.has(part)) return known.get(part);
+    known.set(part, undefined);
+    const { $ref, allOf = [], anyOf, oneOf, not } = part as Schema;
+    // zod writes "never" and "absent" so.
+    const never = isObject(not) && Object.keys(not).length === 0;
+    const joined = [$ref && resolveRef(root, $ref), ...allOf, !never].map(by);
+    const [first, ...others] = [limit(part), ...joined, byAny(anyOf), byAny(oneOf)].filter(
+      (list) => list !== undefined,
+    );
+    const allowed = first?.filter((one) => others.every((list) => list.includes(one)));
+    known.set(part, allowed);
+    return allowed;
+  }
+
+  return by(schema)?.filter((one) => one !== null);
 }
 
-export const resolveRef = (root: unknown, ref: string): unknown =>
-  ref
-    .split('/')
-    .slice(1)
-    .reduce((part, key) => Object(part)[key.replaceAll('~1', '/').replaceAll('~0', '~')], root);
+const optionsIn = (part: Schema): unknown[] | undefined =>
+  part.enum ?? ('const' in part ? [part.const] : part.type === 'null' ? [null] : undefined);
 
-/** A schema, with every schema that it refers to or is combined with. */
-function partsOf(schema: unknown, root: unknown, seen = new Set<Schema>()): Set<Schema> {
-  if (typeof schema !== 'object' || !schema || seen.has(schema as Schema)) return seen;
-  const { $ref, allOf, anyOf, oneOf, then, else: otherwise } = schema as Schema;
-  seen.add(schema as Schema);
-  for (const part of [$ref && resolveRef(root, $ref), allOf, anyOf, oneOf, then, otherwise].flat())
-    partsOf(part, root, seen);
-  return seen;
+function typesIn(part: Schema): string[] | undefined {
+  if (part.type) return [part.type].flat().map((type) => String(type).replace('integer', 'number'));
+  if (part.properties) return ['object'];
+  return optionsIn(part)?.map((value) => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value));
 }
-
-const scalarTypes = (values: unknown[]): string[] =>
-  values.map((value) => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value));
 
 /** The shape of values that fit a JSON Schema. Where it lists properties, they are all that may be read. */
 export function shapeOf(schema: unknown, root: unknown = schema): Shape {
-  const parts = [...partsOf(schema, root)];
-  const typed = parts.filter(
-    (part) => part.type !== 'null' && (part.type || part.properties || part.enum || 'const' in part),
-  );
-  const listed = typed.map((part) => part.enum ?? ('const' in part ? [part.const] : undefined));
-  const options = listed.length && listed.every(Boolean) ? listed.flat() : undefined;
-  const types = new Set(
-    typed
-      .flatMap((part) => part.type ?? (part.properties ? 'object' : scalarTypes(part.enum ?? [part.const])))
-      .map((type) => type.replace('integer', 'number')),
-  );
+  const types = new Set(allowedBy(schema, root, typesIn));
   types.delete('null');
   const type = types.size === 1 ? ([...types][0] as Shape['type']) : undefined;
-  if (type === 'array') return { type, element: () => shapeOf({ anyOf: parts.map((part) => part.items) }, root) };
-  if (type !== 'object') return { type, options };
+  const parts = [...partsOf(schema, root)];
+  const anyOf = (schemas: unknown[]) => shapeOf({ anyOf: schemas.filter((one) => one !== undefined) }, root);
+
+  if (type === 'array') {
+    const at = (index: number | undefined, { first = [], rest }: ReturnType<typeof elementsOf>) =>
+      index === undefined ? [...first, rest] : [first[index] ?? rest];
+    return { type, element: (index) => anyOf(parts.flatMap((part) => at(index, elementsOf(part)))) };
+  }
+  if (type !== 'object') {
+    const options = allowedBy(schema, root, optionsIn);
+    return { type, options: options?.length ? options : undefined };
+  }
 
   const fields = () => [
     ...new Set(parts.flatMap((part) => [...Object.keys(part.properties ?? {}), ...(part.required ?? [])])),
   ];
   const open =
-    parts.some((part) => part.additionalProperties || part.patternProperties) || !parts.some((part) => part.properties);
-  const field = (name: string) =>
-    fields().includes(name)
-      ? shapeOf({ anyOf: parts.map((part) => part.properties?.[name]) }, root)
-      : open
-        ? ANY
-        : undefined;
+    parts.some((part) => part.additionalProperties || part.unevaluatedProperties || part.patternProperties) ||
+    !parts.some((part) => part.properties);
+  const field = (name: string) => {
+    if (fields().includes(name)) return anyOf(parts.map((part) => ownField(part.properties, name)));
+    return open ? ANY : undefined;
+  };
   return { type, fields, field };
 }

@@ -1,47 +1,18 @@
 import { resolve } from 'node:path';
-import { messageOf } from '../core/errors.ts';
-import { resolveRef } from '../language/shape.ts';
 import { nearest } from '../language/suggest.ts';
-import { check } from '../team/check.ts';
-import type { Place } from '../team/place.ts';
-import { isFile, type Located, load } from '../team/read.ts';
-import { isObject, type Schema, schemaOf, within } from '../team/schemas.ts';
+import { Place } from '../team/place.ts';
+import { isFile, type Located, readSource } from '../team/read.ts';
+import { schemaOf } from '../team/schemas.ts';
+import { parseYaml } from '../team/yaml.ts';
 import { folderOf, include, type TeamContext } from './context.ts';
+import { readSchema } from './output-schema.ts';
 import type { JsonSchema, PlannedStep } from './types.ts';
 
-/** Finds what would make a well-formed schema fail to compile, or never be met. */
-function inspect(part: unknown, meta: Schema | undefined, place: Place, root: JsonSchema): void {
-  if (typeof part !== 'object' || !part || !meta?.type) return;
-  if (meta === schemaOf('output') && isObject(part)) {
-    const { $ref, pattern, required, properties, nullable, type } = part;
-    if (typeof $ref === 'string' && resolveRef(root, $ref) === undefined)
-      place.at('$ref').error(`\`${$ref}\` is not in this schema`);
-    if (nullable !== undefined && !type) place.at('nullable').keyError('`nullable` has no effect without `type`');
-    try {
-      new RegExp(String(pattern), 'u');
-    } catch (error) {
-      place.at('pattern').error(messageOf(error));
-    }
-    const fields = Object.keys(properties ?? {});
-    (required as string[] | undefined)?.forEach((name, i) => {
-      const likely =
-        !fields.includes(name) &&
-        nearest(
-          name,
-          fields.filter((field) => !(required as string[]).includes(field)),
-        );
-      if (likely) place.at('required').at(i).error(`\`properties\` has no \`${name}\`; did you mean \`${likely}\`?`);
-    });
-  }
-  for (const [name, inner] of Object.entries(part)) {
-    const key = Array.isArray(part) ? Number(name) : name;
-    inspect(inner, within(meta, key), place.at(key), root);
-  }
-}
-
-function inspected({ data, place }: Located<JsonSchema>): Located<JsonSchema> {
-  inspect(data, schemaOf('output'), place, data);
-  return { data, place };
+function loadSchema(file: string): Located<JsonSchema> {
+  const source = readSource(file);
+  const raw = source.problems.length ? undefined : parseYaml(source);
+  const place = new Place(source);
+  return { data: readSchema(raw, place), place };
 }
 
 /** A step's `output`: `findings`, a schema, or the path of one. */
@@ -51,13 +22,13 @@ export function planOutput(
   place: Place,
 ): Pick<PlannedStep, 'output' | 'findings'> {
   if (output === undefined) return {};
-  if (typeof output === 'object') return { output: inspected({ data: check(output, 'output', place), place }).data };
+  if (typeof output === 'object') return { output: readSchema(output, place) };
   if (output.toLowerCase() === 'findings') {
     const { type, required, properties } = schemaOf('findings') as JsonSchema;
     return { output: { type, required, properties }, findings: true };
   }
   const file = resolve(folderOf(context, place), output);
-  if (isFile(file)) return { output: include(context, file, () => inspected(load(file, 'output'))).data };
+  if (isFile(file)) return { output: include(context, file, loadSchema).data };
   place.error(
     nearest(output, ['findings'])
       ? `\`output\` cannot be \`${output}\`; did you mean \`findings\`?`

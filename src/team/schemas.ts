@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 import type * as validators from '../generated/validators.ts';
 import { packagePath } from '../package.ts';
 
+export { isObject } from '../language/schema.ts';
+
 export type JsonSchema = Record<string, unknown>;
 export type Kind = keyof typeof validators;
 
@@ -43,9 +45,6 @@ export function within(schema: Schema, key: string | number): Schema | undefined
   const found = typeof key === 'number' ? items : Object.hasOwn(properties, key) ? properties[key] : rest;
   return typeof found === 'object' ? follow(found) : undefined;
 }
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Gives the text of a schema for an editor, with the definitions that it borrows from the team's schema copied in. */
 export function standalone(kind: string): string {

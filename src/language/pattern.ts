@@ -1,0 +1,23 @@
+const ANCHORS: Record<string, string> = { A: '(?<![^])', Z: '(?![^])', z: '(?![^])' };
+
+/** Without the `u` flag, a class such as `\p{L}` or `[[:alpha:]]` and an unknown escape are read as plain letters. */
+const MISREAD_WITHOUT_U = /\\(?![bBcdDfknrsStuvwWx])[a-zA-Z]|\[:\w+:\]/;
+
+/** Rewrites the forms of Python and Rust, and the needless escapes that the `u` flag forbids. */
+function respell(token: string, escaped?: string): string {
+  if (!escaped) return '(?<';
+  if (/[ -/:-@[-`{-~]/.test(escaped)) return `\\x${escaped.charCodeAt(0).toString(16)}`;
+  return ANCHORS[escaped] ?? token;
+}
+
+/** Compiles a schema's `pattern`, or throws. Generators copy it from JavaScript or Python as it was written there. */
+export function toRegExp(pattern: string): RegExp {
+  const [prefix = '', flags = ''] = /^\(\?([ims]+)\)/.exec(pattern) ?? [];
+  const source = pattern.slice(prefix.length).replace(/\\(.)|\(\?P</gs, respell);
+  try {
+    return new RegExp(source, `${flags}u`);
+  } catch (error) {
+    if (MISREAD_WITHOUT_U.test(source)) throw error;
+    return new RegExp(source, flags);
+  }
+}
