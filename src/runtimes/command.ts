@@ -1,3 +1,4 @@
+import { failureLines } from '../core/failure-lines.ts';
 import { UNKNOWN_USAGE } from '../core/usage.ts';
 import type { Agent } from '../plan/types.ts';
 import { bash } from '../process/spawn.ts';
@@ -18,11 +19,11 @@ export function argvOf({ command = [], args = [], name }: Agent): string[] {
 export const wholePrompt = ({ agent, prompt }: AgentJob): string =>
   agent.instructions ? `${agent.instructions.trimEnd()}\n\n${prompt}` : prompt;
 
-/** Says why a program did not end cleanly, with the end of its stderr. */
+/** Says why a program did not end cleanly, from its stderr: its stdout is an answer, and has not been masked. */
 export function exitReason(name: string, { code, error, stderr }: Exit): string {
   if (error) return error;
-  const last = stderr.trim().split('\n').slice(-5).join('\n').slice(-1000);
-  return `${name} ${code === null ? 'was ended by a signal' : `exited with code ${code}`}${last && `: ${last}`}`;
+  const why = failureLines(stderr);
+  return `${name} ${code === null ? 'was ended by a signal' : `exited with code ${code}`}${why && `: ${why}`}`;
 }
 
 const command: Runtime = async (job, host) => {

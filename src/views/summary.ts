@@ -1,3 +1,4 @@
+import { failureLines } from '../core/failure-lines.ts';
 import { installerOf } from '../core/lockfiles.ts';
 import type { EntryOf } from '../journal/events.ts';
 import type { RunState } from '../journal/records.ts';
@@ -28,11 +29,12 @@ function few<T>(list: T[], show: (entry: T, index: number) => string): string[] 
 }
 
 function failure({ step, allowed }: Case, brief: boolean): string {
-  const { reason = '', stderr = '' } = step.outcome ?? {};
+  const { reason = '', stderr = '', cause, exitCode } = step.outcome ?? {};
   const title = `${oneLine(step.path)} ${step.status}${allowed ? ' (allowed)' : ''}${reason && ': '}`;
   if (brief || allowed) return title + oneLine(reason);
-  const tail = stderr.slice(-1000).trim().split('\n').slice(-5).join('\n');
-  const unsaid = tail && !reason.includes(tail.slice(-40)) ? `\n${tail}` : '';
+  const quotesOutput = cause === 'verify' || (cause === 'job' && exitCode);
+  const why = quotesOutput ? '' : failureLines(stderr);
+  const unsaid = why && !reason.includes(why.slice(-40)) ? `\n${why}` : '';
   return title + (clip(reason.trim(), 3000) + unsaid).replaceAll('\n', '\n  ');
 }
 
