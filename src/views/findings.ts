@@ -47,10 +47,20 @@ function locate(file: string, top: string, cwd: string): string | undefined {
   );
 }
 
+/** The top of the repository, and the folder that a run started in. */
+export interface Folders {
+  top: string;
+  cwd: string;
+}
+
+export const foldersOf = ({ source }: RunState, here = process.cwd()): Folders => ({
+  top: checkoutRoot(here) ?? here,
+  cwd: source ? resolve(projectRoot(here), source.cwd) : here,
+});
+
 /** The findings that stand, gravest first: those of a loop's earlier rounds have been answered by its last. */
 export function findingsOf(state: RunState, here = process.cwd()): Finding[] {
-  const cwd = state.source ? resolve(projectRoot(here), state.source.cwd) : here;
-  const top = checkoutRoot(here) ?? here;
+  const { top, cwd } = foldersOf(state, here);
   return state.top
     .flatMap((step) => collect(step, ''))
     .map((finding) => {

@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import Ajv from 'ajv-draft-04';
 import addFormats from 'ajv-formats';
 import { parse } from 'junit2json';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { project } from '../support/project.js';
 import { CONTROLS, commandsIn, HOSTILE, hostileProject } from './support.js';
 
@@ -47,10 +47,46 @@ test('SARIF is valid, and its paths are relative to the repository', () => {
     ['audit', 'error', 'app/a%20b%2Cc.js', 3],
     ['audit', 'warning', 'app/lib.js', undefined],
     ['audit', 'warning', 'app/lib.js', 2],
-    ['audit', 'note', undefined, undefined],
-    ['audit', 'note', undefined, undefined],
+    ['audit', 'note', 'app/team.yaml', undefined],
+    ['audit', 'note', 'app/team.yaml', undefined],
   ]);
   expect(results[4].message.text).toBe('../../elsewhere.js: Outside.');
+});
+
+describe('for code scanning', () => {
+  const steps = [{ id: 'audit', run: 'cat "$TMPDIR/findings"', output: 'findings' }];
+
+  async function scan(scanned, team, findings) {
+    const answer = { approved: false, findings: findings.map((one) => ({ severity: 'low', ...one })) };
+    writeFileSync(join(scanned.tmp, 'findings'), JSON.stringify(answer));
+    await scanned.pancode(['run', team, ...REPORTS]);
+    return sarifIn(scanned.read('out/findings.sarif')).results;
+  }
+
+  test.each([
+    ['named', '.pancode/teams/named.yml'],
+    ['../outside.yaml', '.'],
+  ])('a finding of the team %s that has no file is put on %s', async (team, uri) => {
+    const scanned = project({ '.pancode/teams/named.yml': { steps }, '../outside.yaml': { steps } });
+    const [{ locations }] = await scan(scanned, team, [{ message: 'No tests.', line: 7 }]);
+    expect(locations).toEqual([{ physicalLocation: { artifactLocation: { uri, uriBaseId: '%SRCROOT%' } } }]);
+  });
+
+  test('each finding has its own fingerprint, which outlasts a move of its line and a new wording', async () => {
+    const code = ' a\nb\n  \t\tc\n d';
+    const scanned = project({ 'team.yaml': { steps }, 'a.js': code });
+    const fingerprints = async (line, wording) => {
+      const placed = [line, line, line + 2].map((line) => ({ message: wording, file: 'a.js', line }));
+      const results = await scan(scanned, 'team.yaml', [...placed, { message: 'One.' }, { message: 'Two.' }]);
+      return results.map(({ partialFingerprints }) => partialFingerprints.primaryLocationLineHash);
+    };
+    const before = await fingerprints(2, 'Wrong.');
+    expect(new Set(before).size).toBe(5);
+    // These are what GitHub's `upload-sarif` computes for the two lines.
+    expect([before[0], before[2]]).toEqual(['54703d4cd895b18:1', 'a23a3dc5e078b07b:1']);
+    scanned.write({ 'a.js': `// New.\r\n${code}` });
+    expect(await fingerprints(3, 'Not right.')).toEqual(before);
+  });
 });
 
 test('JUnit has a case for each innermost step, and an allowed failure is no failure', async () => {
