@@ -1,4 +1,4 @@
-/** What each tool does: it asks for a run, or gives its answer as text. */
+/** What each tool does: it asks for a run, waits for one, or gives its answer as text. */
 
 import { projectRoot } from '../core/files.ts';
 import type { Mcp } from '../generated/mcp.ts';
@@ -11,7 +11,7 @@ import type { Request } from '../run/start.ts';
 import { argumentsOf, toolsOf } from '../team/tools.ts';
 import { batchesData, costData, metricsData, PAGE, runsData } from '../views/lists.ts';
 
-type Work = Omit<Request, 'cwd'> | string;
+export type Work = Omit<Request, 'cwd'> | { waitFor: string } | string;
 type Handlers = { [Name in keyof Mcp]-?: (args: NonNullable<Mcp[Name]>, root: string) => Work | Promise<Work> };
 
 const { stringify } = JSON;
@@ -19,6 +19,7 @@ const { stringify } = JSON;
 const HANDLERS: Handlers = {
   run_team: ({ isolate, ...request }) => ({ ...request, flags: { isolate } }),
   shadow_explore: ({ questions }) => ({ team: exploreTeam(questions), flags: { literal: true, shadow: true } }),
+  wait: ({ id }) => ({ waitFor: id }),
   runs: ({ limit = PAGE }, root) => stringify(runsData(listRuns(root).slice(0, limit))),
   batches: ({ id }, root) =>
     stringify(id ? batchesData([digestOf(loadRun(findRun(root, id)))]) : batchesData(listRuns(root)).slice(0, PAGE)),
@@ -31,14 +32,15 @@ const HANDLERS: Handlers = {
   stoprun: ({ id }, root) => stopRun(findRun(root, id)),
 };
 
-export const isDispatch = (name: string): name is DispatchTool => Object.hasOwn(dispatchTools, name);
+const isDispatch = (name: string): name is DispatchTool => Object.hasOwn(dispatchTools, name);
 
-/** The tools of a server in this mode. */
-export const offered = (mode: Mode) =>
+/** The tools of a server in this mode. `wait` is of use only where a call has a time limit. */
+export const offered = (mode: Mode, limited: boolean) =>
   Object.entries({ ...dispatchTools, ...toolsOf<keyof Mcp>('mcp') }).flatMap(([name, tool]) => {
     const dispatches = isDispatch(name) || name === 'run_team';
     const readOnlyHint = !dispatches && name !== 'stoprun';
-    return dispatches && mode === 'plan' ? [] : [{ name, ...tool, annotations: { readOnlyHint } }];
+    const withheld = (dispatches && mode === 'plan') || (name === 'wait' && !limited);
+    return withheld ? [] : [{ name, ...tool, annotations: { readOnlyHint } }];
   });
 
 export function workOf(name: string, args: unknown, cwd: string): Work | Promise<Work> {

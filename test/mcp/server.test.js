@@ -2,12 +2,12 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { CLI, project, until } from '../support/project.js';
-import { logOf, processesOf, withModel } from '../support/teams.js';
+import { logOf, processesOf, waitFor, withModel } from '../support/teams.js';
 
-async function connect(p, flags = [], env = {}) {
-  const client = new Client({ name: 'test', version: '1' });
+async function connect(p, flags = [], env = {}, name = 'test') {
+  const client = new Client({ name, version: '1' });
   // Anything on stdout that is not the protocol arrives here.
   const noise = [];
   client.onerror = (error) => error instanceof SyntaxError && noise.push(error);
@@ -26,7 +26,12 @@ async function connect(p, flags = [], env = {}) {
     return { text: content[0].text, isError, ...(structuredContent && { status: structuredContent.status }) };
   };
   const data = async (name, args) => JSON.parse((await call(name, args)).text);
-  return { call, data, names: async () => (await client.listTools()).tools.map(({ name }) => name) };
+  return {
+    call,
+    data,
+    close: () => client.close(),
+    names: async () => (await client.listTools()).tools.map(({ name }) => name),
+  };
 }
 
 const echo = ({ prompt }) => `<${prompt.match(/t\d/g).join()}>`;
@@ -118,6 +123,55 @@ test('cancelling a call, or stoprun, ends that run and no other', async () => {
   expect((await call('stoprun', { id: 'last' })).text).toContain('Stopped run');
   expect(await second).toMatchObject({ isError: true, status: 'stopped' });
   expect(processesOf(p)).toHaveLength(1);
+});
+
+test('writers of calls that overlap do not see each other, and both land', async () => {
+  const meet = `echo here >> "$TMPDIR/log"; until [ $(wc -l < "$TMPDIR/log") -ge 2 ]; do sleep 0.02; done`;
+  const writer = (own, other) => ({ command: `touch ${own}; ${meet}; test ! -e ${other}` });
+  const p = project({ '.pancode/agents/a.yaml': writer('a', 'b'), '.pancode/agents/b.yaml': writer('b', 'a') });
+  const { call } = await connect(p);
+  const results = await Promise.all([
+    call('dispatch_agent', { task: 'One.', agent: 'a' }),
+    call('dispatch_chain', { steps: [{ task: 'Two.', agent: 'b' }] }),
+  ]);
+  expect(results).toMatchObject([{ status: 'succeeded' }, { status: 'succeeded' }]);
+  expect(p.git('status', '--short')).toBe('?? a\n?? b');
+});
+
+describe('where a call has a time limit', () => {
+  const LIMIT = { PANCODE_MCP_CALL_LIMIT: '100ms' };
+  const idIn = ({ text }) => /Call `wait` with \{"id": "(\w+)"\}/.exec(text)?.[1];
+
+  test('a run outlasts its call, and `wait` gives its result', async () => {
+    const p = project({ '.pancode/agents/dev.yaml': { command: `${waitFor('go')}; touch made; echo Made.` } });
+    const { call } = await connect(p, [], LIMIT);
+    const first = await call('dispatch_agent', { task: 'Make it.' });
+    const id = idIn(first);
+    expect(first).toEqual({ text: expect.stringContaining(`Run ${id} has not finished`), isError: false });
+    expect(await call('wait', { id })).toEqual(first);
+    p.sh('touch "$TMPDIR/go"');
+    const last = await until(() => call('wait', { id }).then((result) => result.status && result));
+    expect(last).toEqual({ text: 'Made.', isError: false, status: 'succeeded' });
+    expect(p.exists('made')).toBe(true);
+    expect(await call('wait', { id: 'other' })).toEqual({ text: expect.stringContaining('no run'), isError: true });
+  });
+
+  test('a run that no call waits for is stopped when the client goes', async () => {
+    const p = project(sleeper);
+    const { call, close } = await connect(p, [], LIMIT);
+    await call('dispatch_agent', { task: 'Wait.' });
+    await until(() => logOf(p).length);
+    await close();
+    await until(() => processesOf(p).length === 0);
+    expect((await p.pancode(['runs', '--json'])).json).toMatchObject([{ status: 'stopped' }]);
+  });
+
+  test('Codex has one without being told, and a limit that is no duration is refused', async () => {
+    const p = project({}, { git: false });
+    expect(await (await connect(p, [], {}, 'codex-mcp-client')).names()).toContain('wait');
+    const refused = await p.pancode(['mcp'], { env: { PANCODE_MCP_CALL_LIMIT: 'soon' } });
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('must be a duration') });
+  });
 });
 
 test('when the client goes away, its runs end and the server exits', async () => {
