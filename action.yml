@@ -51,6 +51,9 @@ runs:
       run: |
         cd "$GITHUB_ACTION_PATH"
         [ -e dist/cli.js ] || npm ci --include=dev --no-audit --no-fund
+    - name: Enable the sandbox
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/scripts/enable-sandbox.sh"
     - id: run
       name: Run the team
       shell: bash

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { REPO } from './support/project.js';
-import { withTeam } from './support/teams.js';
+import { project, REPO } from './support/project.js';
+import { logOf, withTeam } from './support/teams.js';
 
 const action = parse(readFileSync(join(REPO, 'action.yml'), 'utf8'));
 
@@ -12,11 +12,13 @@ const action = parse(readFileSync(join(REPO, 'action.yml'), 'utf8'));
 function runAction(p, inputs) {
   const fill = (text) => text.replace(/\$\{\{ inputs\.([\w-]+) \}\}/, (_, name) => inputs[name] ?? '');
   const github = { GITHUB_ACTIONS: 'true', GITHUB_ACTION_PATH: REPO, GITHUB_OUTPUT: join(p.home, 'output') };
-  return action.runs.steps.map(({ run, env = {} }) => {
-    const own = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, fill(value)]));
-    const options = { cwd: p.dir, env: { ...p.env, ...github, ...own }, encoding: 'utf8' };
-    return spawnSync('bash', ['--noprofile', '--norc', '-eo', 'pipefail', '-c', run], options);
-  })[1];
+  return action.runs.steps
+    .map(({ run, env = {} }) => {
+      const own = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, fill(value)]));
+      const options = { cwd: p.dir, env: { ...p.env, ...github, ...own }, encoding: 'utf8' };
+      return spawnSync('bash', ['--noprofile', '--norc', '-eo', 'pipefail', '-c', run], options);
+    })
+    .at(-1);
 }
 
 test('the action passes its inputs on as text, and its outputs are those that a run writes', () => {
@@ -47,4 +49,35 @@ test('a mistake in a team becomes an annotation, from validate and from the acti
   const validated = await p.pancode(['validate', 'team.yaml'], { env: { GITHUB_ACTIONS: 'true' } });
   expect(validated).toMatchObject({ code: 2, stderr: expect.stringMatching(annotation) });
   expect(runAction(p, { team: 'team.yaml' })).toMatchObject({ status: 2, stderr: expect.stringMatching(annotation) });
+});
+
+/** A runner's `bwrap` and `sudo`, which only keep notes in TMPDIR: whether it is installed, allowed, and what was asked. */
+const RUNNER = {
+  '../bin/bwrap.off': '#!/bin/sh\ntest -e "$TMPDIR/allowed"\n',
+  '../bin/sudo': `#!/bin/bash
+    echo "$2 $3" >> "$TMPDIR/log"
+    test -z "$NO_SUDO" || exit 1
+    case "$*" in
+      *install*bubblewrap) test -e "$TMPDIR/lists" && ln -s bwrap.off "\${0%/*}/bwrap" ;;
+      *update*) touch "$TMPDIR/lists" ;;
+      *apparmor_restrict_unprivileged_userns=0) touch "$TMPDIR/allowed" ;;
+    esac`,
+};
+const INSTALLING = ['apt-get install', 'apt-get update', 'apt-get install'];
+
+test.each([
+  ["GitHub's Ubuntu", {}, [...INSTALLING, 'sysctl -w'], false],
+  ['a container with no sudo', { NO_SUDO: '1' }, [...INSTALLING, 'sysctl -w'], true],
+  ['a runner of your own', { RUNNER_ENVIRONMENT: 'self-hosted' }, [], true],
+  ['macOS', { RUNNER_OS: 'macOS' }, [], false],
+  ['a job that turns it off', { PANCODE_SANDBOX: 'off' }, [], false],
+])('the action sets up the sandbox as far as it may on %s', (_, runner, asked, warns) => {
+  const p = project(RUNNER, { git: false });
+  p.sh('chmod +x ../bin/*; for name in bash ln touch; do ln -s "$(command -v $name)" ../bin; done');
+  const { run } = action.runs.steps.find(({ name }) => name === 'Enable the sandbox');
+  const github = { GITHUB_ACTION_PATH: REPO, RUNNER_OS: 'Linux', RUNNER_ENVIRONMENT: 'github-hosted', ...runner };
+  // Nothing else is on PATH, so the real `sudo` and `bwrap` cannot be reached.
+  const options = { env: { ...p.env, ...github, PATH: p.path('../bin') }, encoding: 'utf8' };
+  const { status, stdout } = spawnSync('bash', ['-eo', 'pipefail', '-c', run], options);
+  expect({ status, asked: logOf(p), warns: stdout.includes('::warning') }).toEqual({ status: 0, asked, warns });
 });

@@ -3,6 +3,7 @@
 name: Review
 on: pull_request
 permissions:
+  actions: read # the upload needs this in a private repository
   contents: read
   security-events: write
 jobs:
@@ -12,14 +13,15 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0 # the diff needs the base branch
           submodules: true
           persist-credentials: false
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v5
         with:
           node-version: 22
+          package-manager-cache: false
       - id: review
         uses: ./tools/pancode
         with:
@@ -30,7 +32,7 @@ jobs:
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       - if: ${{ !cancelled() && hashFiles('review.sarif') != '' }}
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: review.sarif
       - if: ${{ !cancelled() }}

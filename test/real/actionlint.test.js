@@ -18,3 +18,9 @@ test("actionlint passes the example workflow, and holds it to the action's input
   const { stdout } = lint(workflow.replace('budget:', 'budgt:').replace('outputs.cost', 'outputs.price'));
   expect(stdout).toMatch(/input "budgt" is not defined.*property "price" is not defined/s);
 });
+
+test("actionlint passes the project's own workflow", () => {
+  const p = project({ '.github/workflows/test.yml': read('.github/workflows/test.yml') });
+  const linted = spawnSync(condaProgram('actionlint'), [], { cwd: p.dir, env: p.env, encoding: 'utf8' });
+  expect(linted).toMatchObject({ status: 0, stdout: '' });
+});
