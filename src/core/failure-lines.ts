@@ -51,6 +51,12 @@ function failedTestIn(lines: string[]): string[] | undefined {
   return error && [lines[at] as string, ...error];
 }
 
+/** pytest draws a rule on both sides of a test's name. */
+function shown(line: string): string {
+  const bare = line.replace(/^_{3,} (.*) _{3,}$/, '$1');
+  return bare.trim().slice(0, MOST.width);
+}
+
 /**
  * Gives the first failed test or error, and the line that the program ended on; or, if none is recognised, its last
  * lines. Mask secrets first, since part of one could no longer be found.
@@ -61,12 +67,5 @@ export function failureLines(stderr: string, stdout = ''): string {
   const ending = [err, out, allErr].find((lines) => lines.length > 0) ?? allOut;
   const found = failedTestIn(err) ?? failedTestIn(out) ?? errorIn(err, 0) ?? errorIn(out, 0);
   const lines = found ? new Set([...found, ...ending.slice(-1)]) : ending.slice(-MOST.lines);
-  return [...lines]
-    .map((line) =>
-      line
-        .replace(/^_{3,} (.*) _{3,}$/, '$1')
-        .trim()
-        .slice(0, MOST.width),
-    )
-    .join('\n');
+  return [...lines].map(shown).join('\n');
 }

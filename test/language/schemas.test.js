@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { z as z3 } from 'zod/v3';
 import { zodToJsonSchema } from 'zod-to-json-schema';
@@ -59,7 +59,11 @@ describe.each([
 ])('zod 3 with %j', (options) => {
   test.each(casesOf(ZOD_3, options.target))('%s', (_, [value, ...values]) => {
     const type = z3.object({ value });
-    return agreesWithZod(type, zodToJsonSchema(type, options), values);
+    // It warns of the types that OpenAI does not take.
+    const warn = vi.spyOn(console, 'warn').mockReturnValue();
+    const schema = zodToJsonSchema(type, options);
+    warn.mockRestore();
+    return agreesWithZod(type, schema, values);
   });
 });
 
@@ -90,7 +94,8 @@ describe('a schema written by hand', () => {
     expect(inside(field, { title: 'Answer' })).toEqual([message]);
   });
 
-  test('has no keys of its own', () => {
+  test('has no keys of its own, though a generated one keeps them for the agent', () => {
+    expect(planned({ title: 'Time', type: 'number', unit: 'ms' })).toHaveProperty('unit', 'ms');
     expect(inside({ type: 'number', unit: 'ms' })).toEqual([expect.stringContaining('unknown key `unit`')]);
   });
 
