@@ -1,4 +1,5 @@
 /** Running a `verify` on a given tree, saying why it failed, and recording that it passed. */
+import { failureLines } from '../core/failure-lines.ts';
 import type { Change } from '../git/types.ts';
 import { prompt } from '../language/prompts.ts';
 import { hash } from '../plan/fingerprint.ts';
@@ -26,7 +27,8 @@ export function explain({ script }: Check, { value }: Result, leftBehind: string
   const log = [value.output, value.stderr].filter(Boolean).join('\n');
   const cut = Math.max(0, log.length - MOST_SHOWN);
   const ignored = leftBehind.length > 0 && listed(leftBehind);
-  return prompt('verify-failed', { script, exitCode: value.exitCode, log: log.slice(cut), cut, ignored });
+  const why = cut > 0 && failureLines(value.stderr, String(value.output ?? ''));
+  return prompt('verify-failed', { script, exitCode: value.exitCode, log: log.slice(cut), cut, why, ignored });
 }
 
 /** Runs a check in a worktree that holds `trees.tree`, and has the packages of `trees.base`. */

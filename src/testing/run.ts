@@ -4,6 +4,7 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
+import { failureLines } from '../core/failure-lines.ts';
 import { checkoutRoot, isInside, projectRoot } from '../core/files.ts';
 import type { Script } from '../generated/script.ts';
 import { gitEnv } from '../git/git.ts';
@@ -65,7 +66,8 @@ export async function runTest(given: string, signal: AbortSignal): Promise<strin
     const own = Object.entries(withoutSecrets(process.env)).filter(([name]) => name in inGit);
     const env = { ...Object.fromEntries(own), PANCODE_TESTING: from };
     const ready = setup && (await launch({ argv: shielded(bash(setup), env), cwd, env, signal }));
-    if (ready && ready.code !== 0) return [`\`setup\` failed: ${ready.error ?? ready.stderr.trim()}`];
+    if (ready && ready.code !== 0)
+      return [`\`setup\` failed: ${ready.error ?? failureLines(ready.stderr, ready.stdout)}`];
 
     const team = copied ? inCopy(source) : source;
     const state = await startRun(

@@ -150,7 +150,7 @@ test.each([
 
 test('a file that was only touched is no obstacle', async () => {
   const { p, checkout, changes } = await prepared(['echo new > a']);
-  p.sh('touch -d 2001-01-01 a');
+  p.sh('touch -t 200101010000 a');
   const records = [];
   await land(checkout, changes[0], { record: (made) => records.push(made) });
   expect([p.read('a'), records.length]).toEqual(['new\n', 1]);

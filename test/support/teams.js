@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
@@ -30,6 +31,13 @@ export const waitFor = (name) => `until [ -e "$TMPDIR/${name}" ]; do sleep 0.02;
 
 /** The ids of the live processes that have this project's HOME. */
 export function processesOf(p) {
+  if (!existsSync('/proc')) {
+    // macOS does not show the environment of Apple's own programs, so those are missed.
+    const table = execFileSync('ps', ['-axEww', '-o', 'pid=,command='], { encoding: 'latin1', maxBuffer: 2 ** 28 });
+    return table
+      .split('\n')
+      .flatMap((line) => (`${line} `.includes(` HOME=${p.home} `) ? line.trim().split(' ')[0] : []));
+  }
   return readdirSync('/proc').filter((pid) => {
     try {
       return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/environ`, 'latin1').includes(`HOME=${p.home}\0`);
