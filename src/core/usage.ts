@@ -6,6 +6,8 @@ export interface Usage {
   cachedTokens?: number;
   /** Null when unknown. */
   costUsd: number | null;
+  /** The model has no list price, and was priced as its vendor's dearest. */
+  estimatedPrice?: boolean;
 }
 
 /** Money and tokens, as a budget counts them. */
@@ -33,7 +35,7 @@ export const lostUsage = ({ usd, tokens }: Amount): Usage => ({
 export interface Tally extends Usage {
   cachedTokens: number;
   knownUsd: number;
-  /** The part of `knownUsd` that nobody reported: money set aside for requests that were lost. */
+  /** The part of `knownUsd` that is an estimate: the holds of lost requests, and models with no list price. */
   estimatedUsd: number;
 }
 

@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
+import { failureLines } from '../core/failure-lines.ts';
 import type { UserCheckout } from '../git/types.ts';
 import type { RunState } from '../journal/records.ts';
 import type { Agent, Plan, WorkspaceSettings } from '../plan/types.ts';
@@ -49,9 +50,10 @@ async function runSetup(script: string, cwd: string, machine: Machine, request: 
   const root = resolve(cwd, relative(machine.cwd, machine.root));
   const worktree = { root, doors: join(machine.pool as string, 'doors') };
   const command = { argv: bash(script), script, worktree, cwd, env: machine.env, signal: request.signal };
-  const { code, error, stderr } = await launchOn(machine, command, launch);
+  const { code, error, stdout, stderr } = await launchOn(machine, command, launch);
+  const { mask } = request.secrets;
   if (code !== 0)
-    throw new UserError(`\`workspace.setup\` failed: ${error ?? request.secrets.mask(stderr).trim().slice(-2000)}`);
+    throw new UserError(`\`workspace.setup\` failed: ${error ?? failureLines(mask(stderr), mask(stdout))}`);
 }
 
 export async function openMachine(

@@ -8,7 +8,7 @@ const present = <T extends object>(fields: T): T =>
 /** What `--json` prints and the library returns. */
 export function resultOf(state: RunState): RunResult {
   const { id, team, status, end } = state;
-  const { inputTokens, outputTokens, costUsd, knownUsd } = state.usage;
+  const { inputTokens, outputTokens, costUsd, knownUsd, estimatedUsd } = state.usage;
   const kept = state.checkout.kept.map(({ path, files, ref, worktree }) => present({ path, files, ref, worktree }));
   return present({
     id,
@@ -28,7 +28,13 @@ export function resultOf(state: RunState): RunResult {
         branch: (branches && outcome?.branch?.name) || undefined,
       }),
     ),
-    usage: present({ inputTokens, outputTokens, costUsd, knownUsd: (costUsd === null && knownUsd) || undefined }),
+    usage: present({
+      inputTokens,
+      outputTokens,
+      costUsd,
+      knownUsd: (costUsd === null && knownUsd) || undefined,
+      estimatedUsd: estimatedUsd || undefined,
+    }),
     files: end?.files ?? [],
     branch: state.branch?.name,
     scripted: state.scripted || undefined,

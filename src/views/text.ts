@@ -73,7 +73,7 @@ export function cost({ costUsd, knownUsd }: Tally): string {
 
 /** Cost and tokens, as a phrase. */
 export function spend(usage: Tally): string {
-  const guess = usage.estimatedUsd ? ` (${dollars(usage.estimatedUsd)} of it estimated, for lost requests)` : '';
+  const guess = usage.estimatedUsd ? ` (${dollars(usage.estimatedUsd)} of it estimated)` : '';
   const tokens = `${number(usage.inputTokens)} tokens in, ${number(usage.outputTokens)} out`;
   return `${cost(usage)}${guess}${usage.inputTokens + usage.outputTokens ? ` · ${tokens}` : ''}`;
 }

@@ -166,9 +166,8 @@ test('files, folders and links can take the place of one another', async () => {
   const checkout = await open(p);
   const script = 'rm -r file folder linked; mkdir file; touch file/in folder; ln -s target linked';
   expect(await land(checkout, await work(p, checkout, script))).toEqual({ status: 'landed' });
-  expect(p.sh('find file folder linked target -printf "%y %p,"')).toBe(
-    'd file,f file/in,f folder,l linked,d target,f target/a,',
-  );
+  const ofType = (type) => p.sh(`find file folder linked target -type ${type}`);
+  expect(['d', 'f', 'l'].map(ofType)).toEqual(['file\ntarget\n', 'file/in\nfolder\ntarget/a\n', 'linked\n']);
 });
 
 test('a workspace in the middle of a merge can be forked, and its conflicts stay', async () => {
@@ -176,7 +175,7 @@ test('a workspace in the middle of a merge can be forked, and its conflicts stay
   p.sh('git switch -qc x; echo 1 > a; git commit -qam 1; git switch -q main; echo 2 > a; git commit -qam 2');
   p.sh('git merge x || :');
   const checkout = await open(p);
-  p.sh('touch -d 2001-01-01 a');
+  p.sh('touch -t 200101010000 a');
   await land(checkout, await work(p, checkout, 'grep -q "^<<<<" a; echo 3 > a'));
   expect([p.read('a'), p.git('status', '--short')]).toEqual(['3\n', 'UU a']);
 });

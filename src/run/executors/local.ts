@@ -1,11 +1,10 @@
 import { resolve } from 'node:path';
+import { failureLines } from '../../core/failure-lines.ts';
 import { nestedEnv, nestedRefusal } from '../../policy/nesting.ts';
 import { bash, launch } from '../../process/spawn.ts';
 import type { Answer } from '../../runtimes/types.ts';
 import { launchOn } from './launch.ts';
 import { type Executor, type JobContext, type Machine, mountsOf, type ScriptJob } from './types.ts';
-
-const lastLine = (text: string): string => (text.slice(-2000).trim().split('\n').at(-1) ?? '').slice(-200);
 
 async function runScript(job: ScriptJob, context: JobContext, machine: Machine): Promise<Answer> {
   const { workspace, policy, signal, mask } = context;
@@ -25,7 +24,8 @@ async function runScript(job: ScriptJob, context: JobContext, machine: Machine):
   const answer = { text: stdout.endsWith('\n') ? stdout.slice(0, -1) : stdout, stderr, exitCode: code };
   if (code === 0 && !error) return { ...answer, status: 'succeeded' };
   const ended = code === null ? 'it was killed' : `exit code ${code}`;
-  return { ...answer, status: 'failed', reason: error ?? [ended, lastLine(mask(stderr))].filter(Boolean).join(': ') };
+  const why = failureLines(mask(stderr), mask(stdout));
+  return { ...answer, status: 'failed', reason: error ?? [ended, why].filter(Boolean).join(': ') };
 }
 
 /** Does jobs on this machine. */

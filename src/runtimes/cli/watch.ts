@@ -1,7 +1,7 @@
 import { UNKNOWN_USAGE } from '../../core/usage.ts';
 import type { FatalCause } from '../../core/verdict.ts';
+import { classifyError } from '../../models/errors.ts';
 import type { Hold } from '../../models/job-budget.ts';
-import { BAD_KEY, NO_QUOTA } from '../api/errors.ts';
 import type { AgentJob, Answer, Host } from '../types.ts';
 import { Meter } from './meter.ts';
 import { writtenFiles } from './written.ts';
@@ -13,7 +13,6 @@ export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
 
 /** A CLI's own instructions and tools, and one reply, come to about this much. */
 const BARE_REQUEST = { inputTokens: 10_000, outputTokens: 1000 };
-const PLAN_LIMIT = /usage[ _]limit|quota exceeded|hit your .*limit|exhausted your .*quota/i;
 
 export const unpriced = (runtime: string, model = 'its model'): Failure => ({
   status: 'refused',
@@ -120,10 +119,10 @@ export class Watch {
       fatal: cause,
       reason: `${said}; ${fix}, then resume`,
     });
-    if (status === 402 || NO_QUOTA.test(said) || PLAN_LIMIT.test(said)) {
+    const { kind } = classifyError({ message: said, status });
+    if (kind === 'quota') {
       this.error = fatal('quota', 'its quota is spent: add credit or wait until it renews');
-    } else if (status === 401 || status === 403 || BAD_KEY.test(said))
-      this.error = fatal('auth', `to log in, ${this.login}`);
+    } else if (kind === 'login') this.error = fatal('auth', `to log in, ${this.login}`);
     else this.error = { status: 'failed', reason: said };
   }
 

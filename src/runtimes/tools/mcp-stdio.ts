@@ -2,6 +2,7 @@ import { PassThrough } from 'node:stream';
 import { ReadBuffer, serializeMessage } from '@modelcontextprotocol/sdk/shared/stdio.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import { failureLines } from '../../core/failure-lines.ts';
 import type { AgentLaunch, Host } from '../types.ts';
 
 /** Stands in for the SDK's stdio transport, which would start its server outside the sandbox and the process tree. */
@@ -28,7 +29,7 @@ export class HostTransport implements Transport {
         stdin: (pipe) => this.#input.pipe(pipe),
         onStdout: (text) => this.#receive(text),
       })
-      .then(({ code, error, stderr }) => error ?? `exit code ${code}: ${stderr.trim().slice(-500)}`, String)
+      .then(({ code, error, stderr }) => error ?? `exit code ${code}: ${failureLines(stderr)}`, String)
       .then((ending) => {
         this.ending ??= ending;
         this.onclose?.();

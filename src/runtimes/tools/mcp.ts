@@ -6,6 +6,7 @@ import { messageOf } from '../../core/errors.ts';
 import { expandEnv } from '../../language/handlebars.ts';
 import { packagePath } from '../../package.ts';
 import type { McpServer } from '../../plan/types.ts';
+import { proxyFor } from '../proxy.ts';
 import type { Host } from '../types.ts';
 import { HostTransport } from './mcp-stdio.ts';
 import type { Tool } from './tool.ts';
@@ -22,7 +23,8 @@ function transportFor(server: McpServer, host: Host): HostTransport | Streamable
     Object.fromEntries(Object.entries(values).map(([name, value]) => [name, expand(value)]));
   if ('url' in server) {
     const requestInit = { headers: expandAll(server.headers) };
-    return new StreamableHTTPClientTransport(new URL(expand(server.url)), { requestInit });
+    const url = new URL(expand(server.url));
+    return new StreamableHTTPClientTransport(url, { requestInit, fetch: proxyFor(url, host.env)?.fetch });
   }
   const argv = [server.command, ...(server.args ?? [])].map(expand);
   return new HostTransport({ argv, env: expandAll(server.env) }, host);
