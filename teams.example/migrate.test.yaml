@@ -1,4 +1,5 @@
-# Two files land. The third still calls require after its retry, and stays as it was.
+# Two files are committed. The third still calls require after its retry, and stays as it was.
+flags: { branch: esm }
 inputs: { folder: legacy }
 files:
   legacy/one.js: module.exports = 1;
@@ -13,6 +14,7 @@ expect:
   status: failed
   text: Ported 2 files.
   steps: { "port[legacy/hard.js]": failed }
+  branches: { esm: [Port legacy/one.js to an ES module, Port legacy/two.js to an ES module] }
   files:
     legacy/one.js: export default 1;
     legacy/two.js: export default 2;

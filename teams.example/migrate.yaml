@@ -1,6 +1,6 @@
-# Ports each file in a worktree of its own. Those that pass the check land, and the summary names the rest.
-#   pancode run migrate.yaml -i folder=lib
-# After a failure, `pancode resume last` tries only the files that did not land.
+# Ports each file in a worktree of its own. Each that passes the check is a commit, and the summary names the rest.
+#   pancode run migrate.yaml -i folder=lib --branch esm
+# After a failure, `pancode resume last` tries only the files that are not on the branch, and adds them.
 budget: { usd: 25, time: 2h }
 inputs:
   folder: { default: src, description: The folder to port. }
@@ -22,4 +22,5 @@ steps:
       node --input-type=module --check < "$FILE"
       if grep -nE 'require\(|module\.exports' "$FILE" >&2; then exit 1; fi
     retries: 1
+    commit: Port {{item}} to an ES module # without --branch, the files land uncommitted
 result: "Ported {{steps.port.files.length}} files."

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { readScript } from '../src/run/executors/scripted.ts';
 import { project, REPO } from './support/project.js';
+import { logOf } from './support/teams.js';
 
 const EXAMPLES = join(REPO, 'teams.example');
 
@@ -18,7 +19,7 @@ test('every example team has a test, and passes it', async () => {
   const { code, json } = await withExamples().pancode(['test', '--json']);
   const passed = teams.map((name) => ({ file: `teams/${name.replace('.', '.test.')}`, passed: true, problems: [] }));
   expect(json).toEqual(passed);
-  expect([code, teams.length]).toEqual([0, 11]);
+  expect([code, teams.length]).toEqual([0, 15]);
 });
 
 test('fix-tests asks no agent when the tests pass, and pr-review fails when all its reviewers do', async () => {
@@ -40,10 +41,48 @@ test('fix-tests asks no agent when the tests pass, and pr-review fails when all 
   expect(code, stdout).toBe(0);
 });
 
+test.for(['feature', 'backlog'])('the example %s is the built-in team', (name) => {
+  const [example, builtIn] = [EXAMPLES, join(REPO, 'templates/teams')].map((at) =>
+    readFileSync(join(at, `${name}.yaml`), 'utf8'),
+  );
+  expect(example).toBe(builtIn);
+});
+
+test('panel annotates each merged finding once, and the reviewer that crashed', async () => {
+  const p = withExamples({ 'query.js': '' });
+  const args = ['run', 'teams/panel.yaml', '--script', 'teams/panel.test.yaml', '--sarif', 'out.sarif'];
+  const { stderr } = await p.pancode(args, { env: { GITHUB_ACTIONS: 'true' } });
+  expect(stderr.match(/^::.*/gm).map((line) => line.replace(/ \(scripted.*?\)/, ''))).toEqual([
+    '::warning file=query.js,line=1,title=merge%3A medium::The name is not escaped.',
+    '::warning title=review[tests] failed::the connection was lost',
+  ]);
+  expect(JSON.parse(p.read('out.sarif')).runs[0].results).toHaveLength(1);
+  expect(stderr).not.toContain('never run');
+});
+
+test('backlog keeps the token from agents and checks, and a second run spends nothing on its branches', async () => {
+  const issues = [1, 2].map((number) => ({ number, title: `Issue "${number}" $(x)`, body: '' }));
+  const gh = `#!/bin/sh\nif [ $1 = pr ]; then echo "$GH_TOKEN $8" >> "$TMPDIR/log"; else echo '${JSON.stringify(issues)}'; fi\n`;
+  const command = 'echo "agent $GH_TOKEN" >> "$TMPDIR/log"; cat > prompt';
+  const p = project({ '.pancode/agents/dev.yaml': { command } }, { env: { GH_TOKEN: 'dummy' } });
+  p.write({ '../bin/gh': gh, mine: '' });
+  p.sh('chmod +x ../bin/gh; git init -q --bare ../remote; git remote add origin ../remote');
+  p.env.PATH = `${p.path('../bin')}:${p.env.PATH}`;
+  const run = () => p.pancode(['run', 'backlog', '-i', 'check=test -z "$GH_TOKEN"', '--json']);
+  const [first, second] = [await run(), await run()];
+  expect([first.code, second.code], first.stderr).toEqual([0, 0]);
+  expect(logOf(p).sort()).toEqual(['agent ', 'agent ', 'dummy Issue "1" $(x)', 'dummy Issue "2" $(x)']);
+  expect(p.git('-C', '../remote', 'ls-tree', '--name-only', 'issue-2').split('\n')).toEqual(['.pancode', 'prompt']);
+  expect(p.read(`.pancode/runs/${second.json.id}/artifacts/report.txt`)).toContain(
+    'an earlier run has made the branch issue-1',
+  );
+});
+
 /** A block in the docs may show only a part of a team. This gives it the rest. */
 function whole(text, data) {
   if (Array.isArray(data)) return { steps: data };
-  if (['agent', 'run', 'batch', 'chain', 'team', 'approve'].some((kind) => kind in data)) return { steps: [data] };
+  if (['agent', 'run', 'batch', 'chain', 'team', 'approve', 'ask'].some((kind) => kind in data))
+    return { steps: [data] };
   return data.steps || data.agents ? text : `${text}steps: [{ run: "true" }]\n`;
 }
 

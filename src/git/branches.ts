@@ -10,6 +10,9 @@ import type { Branches, Change, Commit, FoundBranch, Mark, Merge, RepoLocation, 
 /** How far below a branch's tip a mark is looked for, since people add commits of their own. */
 const MOST_SEARCHED = 200;
 
+/** Finds the mark in a commit's header, which ends at the first empty line. */
+export const MARK = /^(?:.+\n)+?pancode (\S+) (\S+) (\w+)\n/;
+
 /** What branches need of a repository. */
 interface Objects {
   location: RepoLocation;
@@ -59,9 +62,8 @@ export class GitBranches implements Branches {
   private async marksBelow(tip: string): Promise<(Mark & { commit: string })[]> {
     const args = ['rev-list', '--header', '--first-parent', `--max-count=${MOST_SEARCHED}`, tip, '--'];
     return records(await git(this.user, args)).flatMap((text) => {
-      const [, commit = '', run = '', work = '', from] =
-        /^(\w+)\n(?:.+\n)*?pancode (\S+) (\S+) (\w+)\n/.exec(text) ?? [];
-      return from ? { commit, run, work, from } : [];
+      const [, run = '', work = '', from] = MARK.exec(text) ?? [];
+      return from ? { commit: text.slice(0, text.indexOf('\n')), run, work, from } : [];
     });
   }
 

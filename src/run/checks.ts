@@ -1,6 +1,7 @@
 /** Running a `verify` on a given tree, saying why it failed, and recording that it passed. */
 import { failureLines } from '../core/failure-lines.ts';
 import type { Change } from '../git/types.ts';
+import { flatten } from '../journal/records.ts';
 import { prompt } from '../language/prompts.ts';
 import { hash } from '../plan/fingerprint.ts';
 import type { Check } from '../plan/nodes.ts';
@@ -21,6 +22,13 @@ export const checkKey = ({ check, env, settings }: PassedCheck): string => hash(
 
 export const keyOf = ({ context }: Step, check: Check): string =>
   checkKey({ check, env: context.env, settings: context.workspace.settings });
+
+/** Whether a step, a round, an attempt or a resolver inside this step has passed the same check on this very tree. */
+export function passedInside(step: Step, check: Check, tree: string): boolean {
+  const key = keyOf(step, check);
+  const inside = flatten(step.record ? [step.record] : []).slice(1);
+  return inside.some(({ verified }) => verified?.check === key && verified.tree === tree);
+}
 
 /** What an agent is told. `leftBehind` are the ignored files that it made, and that the check did not see. */
 export function explain({ script }: Check, { value }: Result, leftBehind: string[]): string {

@@ -2,9 +2,8 @@
 import { interruptionOf } from '../core/signals.ts';
 import { failed, isProblem, type Problem } from '../core/verdict.ts';
 import type { Change, Landing } from '../git/types.ts';
-import { flatten } from '../journal/records.ts';
 import type { Check, LandNode } from '../plan/nodes.ts';
-import { checkApart, checkHere, explain, keyOf, recordPass } from './checks.ts';
+import { checkApart, checkHere, explain, keyOf, passedInside, recordPass } from './checks.ts';
 import { closingCheck } from './closing.ts';
 import { checkoutOf, keep } from './edits.ts';
 import { install } from './packages.ts';
@@ -37,12 +36,10 @@ export const landed = ({ diff, files }: Edits, changes: OrderedChange[]): Edits 
   changes,
 });
 
-/** Gives the result of a check that failed. An attempt, a round or a resolver may have passed it on this very tree. */
+/** Gives the result of a check that failed. */
 async function failureOn(step: Step, check: Check, trees: Change, input: Input): Promise<Result | undefined> {
   const { seat } = step.context;
-  const inside = flatten(step.record ? [step.record] : []).slice(1);
-  const key = keyOf(step, check);
-  if (inside.some(({ verified }) => verified?.check === key && verified.tree === trees.tree)) return undefined;
+  if (passedInside(step, check, trees.tree)) return undefined;
   const lent = seat?.worktree && (await lend(seat, step, trees.tree));
   const result = await (lent
     ? checkHere(lent[0], check, lent[1], input)

@@ -133,7 +133,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
     prompt: paragraphs(
       taskText(step, node.task),
       ...steps.map(({ node, result }) => showStep(node.step.id, result)),
-      shows.lastRound && showAfter(input),
+      node.role === 'agent' && showAfter(input),
       scope && prompt('scope', { scope }),
       own?.text && prompt('earlier-answer', { answer: own.text }),
       round,

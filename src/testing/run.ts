@@ -1,5 +1,5 @@
 /** Runs one test file in a copy of the project. */
-import { existsSync, mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
@@ -9,7 +9,7 @@ import { checkoutRoot, isInside, projectRoot } from '../core/files.ts';
 import type { Script } from '../generated/script.ts';
 import { gitEnv } from '../git/git.ts';
 import { planTeam } from '../plan/index.ts';
-import { walk } from '../plan/walk.ts';
+import { teamsOf, walk } from '../plan/walk.ts';
 import { withoutSecrets } from '../policy/secrets.ts';
 import { shielded } from '../process/sandbox.ts';
 import { bash, launch } from '../process/spawn.ts';
@@ -18,7 +18,7 @@ import { readScript } from '../run/executors/scripted.ts';
 import { startRun } from '../run/start.ts';
 import { findTeam, isBuiltIn } from '../team/library.ts';
 import { isFile } from '../team/read.ts';
-import { clearForBranch, copyNamed, copyProject, switchBranch } from './copy.ts';
+import { clearForBranches, copyNamed, copyProject, subjectsOn, switchBranch } from './copy.ts';
 import { problemsOf } from './expect.ts';
 
 const TEST_FILE = /\.test(\.ya?ml)$/i;
@@ -32,6 +32,24 @@ function teamOf({ team }: Script, file: string, cwd: string): string | object {
   if (team === undefined) throw new UserError('the test needs a `team`, or a team file of the same name beside it');
   const found = findTeam(team, cwd, projectRoot(cwd));
   return found && !isBuiltIn(found) ? found : team;
+}
+
+/** Writes the test's `commands`, and gives a PATH on which they come first. */
+function withStandIns({ commands }: Script, temp: string): string | undefined {
+  if (!commands) return process.env.PATH;
+  const folder = mkdtempSync(join(temp, 'commands-'));
+  for (const [name, text] of Object.entries(commands))
+    writeFileSync(join(folder, name), `#!/usr/bin/env bash\nset -eo pipefail\n${text}\n`, { mode: 0o755 });
+  return `${folder}:${process.env.PATH}`;
+}
+
+async function branchProblems({ expect }: Script, root: string): Promise<string[]> {
+  const problems: string[] = [];
+  for (const [name, subjects] of Object.entries(expect?.branches ?? {})) {
+    const [wanted, got] = [subjects, await subjectsOn(root, name)].map((list) => JSON.stringify(list.toSorted()));
+    if (wanted !== got) problems.push(`branch ${name}: expected the commits ${wanted}, got ${got}`);
+  }
+  return problems;
 }
 
 /** Gives what is wrong; nothing if the test passes. */
@@ -58,13 +76,15 @@ export async function runTest(given: string, signal: AbortSignal): Promise<strin
     putFiles(files, { root, cwd });
     const copied = typeof source === 'string' && isFile(source) && isInside(from, source) && existsSync(inCopy(source));
     // Planning the project's own file first makes a mistake in it point there.
-    const { workspace, steps } = planTeam(source, { cwd: copied ? start : cwd, literal: flags.literal });
+    const plan = planTeam(source, { cwd: copied ? start : cwd, literal: flags.literal });
+    const { workspace, steps } = plan;
     await copyNamed(from, root, relative(from, start), [...workspace.copy, ...workspace.link]);
-    if (top && flags.branch) await clearForBranch(cwd, flags.branch, Object.keys(files));
+    const branches = teamsOf(plan).some((team) => [...walk(team.steps)].some((step) => step.branch !== undefined));
+    if (top && (flags.branch || branches)) await clearForBranches(cwd, flags.branch, Object.keys(files));
 
     const inGit = gitEnv();
     const own = Object.entries(withoutSecrets(process.env)).filter(([name]) => name in inGit);
-    const env = { ...Object.fromEntries(own), PANCODE_TESTING: from };
+    const env = { ...Object.fromEntries(own), PANCODE_TESTING: from, PATH: withStandIns(script, temp) };
     const ready = setup && (await launch({ argv: shielded(bash(setup), env), cwd, env, signal }));
     if (ready && ready.code !== 0)
       return [`\`setup\` failed: ${ready.error ?? failureLines(ready.stderr, ready.stdout)}`];
@@ -74,10 +94,11 @@ export async function runTest(given: string, signal: AbortSignal): Promise<strin
       { team, cwd, task, inputs, flags: { ...flags, script: file } },
       { env, signal, persist: false },
     );
+    const ofBranches = top ? await branchProblems(script, root) : [];
     if (state.branch) await switchBranch(root, state.branch.name);
     const ids = [...walk(steps)].map(({ id }) => id);
     const unknown = !top && script.expect?.changed ? ['`changed` needs a git repository; use `files`'] : [];
-    return unknown.length ? unknown : problemsOf(script, state, cwd, ids);
+    return unknown.length ? unknown : [...problemsOf(script, state, cwd, ids), ...ofBranches];
   } catch (error) {
     // The copy is about to go, so a message names the project.
     if (error instanceof UserError) error.message = error.message.replaceAll(root, from);

@@ -58,10 +58,10 @@ export const foldersOf = ({ source }: RunState, here = process.cwd()): Folders =
   cwd: source ? resolve(projectRoot(here), source.cwd) : here,
 });
 
-/** The findings that stand, gravest first: those of a loop's earlier rounds have been answered by its last. */
+/** The findings that stand, gravest first and each once. Those of a loop's earlier rounds have been answered by its last. */
 export function findingsOf(state: RunState, here = process.cwd()): Finding[] {
   const { top, cwd } = foldersOf(state, here);
-  return state.top
+  const all = state.top
     .flatMap((step) => collect(step, ''))
     .map((finding) => {
       const file = finding.file && locate(finding.file, top, cwd);
@@ -69,6 +69,12 @@ export function findingsOf(state: RunState, here = process.cwd()): Finding[] {
       return { ...finding, file, message };
     })
     .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+  const distinct = new Map<string, Finding>();
+  for (const finding of all) {
+    const name = JSON.stringify([finding.file, finding.line, finding.message.trim()]);
+    if (!distinct.has(name)) distinct.set(name, finding);
+  }
+  return [...distinct.values()];
 }
 
 export const placeOf = ({ file, line }: Finding): string => (file && line ? `${file}:${line}` : (file ?? ''));

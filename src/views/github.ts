@@ -6,7 +6,7 @@ import { checkoutRoot } from '../core/files.ts';
 import type { RunState } from '../journal/records.ts';
 import { type Finding, findingsOf, placeOf } from './findings.ts';
 import { escapeXml } from './junit.ts';
-import { casesOf, timeOf, wentWrong } from './steps.ts';
+import { casesOf, excusedMembers, timeOf, wentWrong } from './steps.ts';
 import { clip, cost, count, duration, LOOKS, oneLine, plain, printable, SCRIPTED, spend } from './text.ts';
 
 const LEVELS = { high: 'error', medium: 'warning', low: 'notice' };
@@ -111,6 +111,8 @@ export function reportToGithub(state: RunState, env: NodeJS.ProcessEnv = process
       message,
     );
   }
+  for (const { path, outcome } of excusedMembers(state).slice(0, MOST.rows))
+    command('warning', { title: `${oneLine(path)} failed${label}` }, outcome?.reason ?? 'failed');
   if (state.status !== 'succeeded') {
     const title = `${oneLine(state.team)} ${state.status}${label}`;
     command(state.status === 'paused' ? 'notice' : 'error', { title }, state.end?.reason ?? state.status);

@@ -8,7 +8,7 @@ import { findingsOf, placeOf } from './findings.ts';
 import { BOX, graphOf } from './graph.ts';
 import { dearestFirst } from './lists.ts';
 import { type Block, blocksOf, remarksOn } from './show.ts';
-import { countsOf, countsText, criticalPath, everyCase, nameOf, timeOf, wentWrong } from './steps.ts';
+import { changedFiles, countsOf, countsText, criticalPath, everyCase, nameOf, timeOf, wentWrong } from './steps.ts';
 import { keptWork, nextCommands } from './summary.ts';
 import {
   clip,
@@ -199,7 +199,7 @@ export function html(state: RunState): string {
       { title: 'Cost by agent', rows: shares(state.byAgent) },
       { title: 'Cost by model', rows: shares(state.byModel) },
     ],
-    files: prose(end?.files?.join('\n')),
+    files: prose(changedFiles(state).join('\n')),
     kept: prose(
       keptWork(state)
         .map(({ path, worktree, commands }) => commands?.join('\n') ?? `${path}: ${worktree}`)

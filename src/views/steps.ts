@@ -69,6 +69,24 @@ export const failuresOf = (state: RunState): Case[] =>
     .filter(({ step }) => wentWrong(step))
     .sort((a, b) => Number(a.allowed) - Number(b.allowed));
 
+/** The items and members that failed, where enough others passed for `minSuccess`. */
+export function excusedMembers(state: RunState): StepRecord[] {
+  const inside = (step: StepRecord): StepRecord[] => {
+    const parts = partsOf(step);
+    const isList = step.items !== undefined || step.kind === 'batch';
+    const excuses = isList && step.status !== 'failed';
+    return parts.flatMap((part) => (excuses && part.status === 'failed' ? part : inside(part)));
+  };
+  return state.top.flatMap(inside);
+}
+
+/** The files that a run changed, each after what was done to it. A run of version 1 does not know. */
+export function changedFiles({ end }: RunState, show = (file: string) => file): string[] {
+  const [added, deleted] = [new Set(end?.added), new Set(end?.deleted)];
+  const kindOf = (file: string): string => (added.has(file) ? 'added' : deleted.has(file) ? 'deleted' : 'changed');
+  return (end?.files ?? []).map((file) => (end?.added ? kindOf(file).padEnd(8) : '') + show(file));
+}
+
 export type Counts = Partial<Record<StepStatus, number>>;
 
 export function countsOf(steps: Iterable<StepRecord>): Counts {

@@ -1,9 +1,9 @@
 import { failureLines } from '../core/failure-lines.ts';
 import { installerOf } from '../core/lockfiles.ts';
 import type { EntryOf } from '../journal/events.ts';
-import type { RunState } from '../journal/records.ts';
+import { flatten, type RunState } from '../journal/records.ts';
 import { findingsOf, placeOf } from './findings.ts';
-import { type Case, countsOf, countsText, everyCase, failuresOf } from './steps.ts';
+import { type Case, changedFiles, countsOf, countsText, everyCase, failuresOf } from './steps.ts';
 import {
   clip,
   colorsFor,
@@ -78,19 +78,34 @@ function installCommands({ end, steps, branch }: RunState): [command: string, wh
   });
 }
 
+const branchesOf = ({ top }: RunState): string[] =>
+  flatten(top).flatMap(({ path, branches, status, outcome }) =>
+    branches && outcome?.branch?.name
+      ? `${outcome.branch.name} (${status === 'skipped' ? 'of an earlier run' : path})`
+      : [],
+  );
+
 /** What to type next, and what each command is for. */
-export function nextCommands({ id, status, end, session, usage, branch }: RunState): [command: string, why: string][] {
+export function nextCommands(state: RunState): [command: string, why: string][] {
+  const { id, status, end, session, usage, branch } = state;
   const resume = `pancode resume ${id}`;
   const show: [string, string] = [`pancode show ${id}`, 'prompts, outputs and diffs'];
   switch (status) {
     case 'running':
       return [[`pancode stoprun ${id}`, 'stop it']];
-    case 'paused':
+    case 'paused': {
+      const kinds = flatten(state.top).flatMap((step) => (step.status === 'paused' ? step.kind : []));
+      const answer: [string, string][] = kinds.includes('ask')
+        ? [[`${resume} --answer "TEXT"`, 'answer the question']]
+        : [];
+      if (!kinds.includes('approve') && answer.length > 0) return answer;
       return [
+        ...answer,
         [`${resume} --approve`, 'go on'],
         [`${resume} --revise "NOTE"`, 'ask for changes'],
         [`${resume} --reject`, 'end the run'],
       ];
+    }
     case 'over-budget': {
       const more = Math.ceil(Math.max(session?.budget.usd ?? 0, usage.knownUsd) * 200) / 100;
       return [
@@ -101,7 +116,7 @@ export function nextCommands({ id, status, end, session, usage, branch }: RunSta
     case 'succeeded':
     case 'rejected':
     case 'refused':
-      if (branch) return [[`git show ${shellWord(branch.name)}`, 'see the commit'], show];
+      if (branch) return [[`git log -p ${shellWord(`..${branch.name}`)}`, 'see the commits'], show];
       return end?.files?.length ? [show, [`pancode undo ${id}`, 'take the changes back']] : [show];
     default:
       return [[resume, 'go on, repeating no finished step'], show];
@@ -119,7 +134,7 @@ export function summary(state: RunState, stream: Stream = process.stderr): strin
     .some(({ step }) => step.outcome?.reason && reason?.includes(step.outcome.reason.trim()));
   const next = [...installCommands(state).slice(0, FEW), ...nextCommands(state)];
   const width = Math.max(...next.map(([command]) => command.length));
-  const files = end?.files ?? [];
+  const files = changedFiles(state, oneLine);
   const where = state.branch ? ` on the branch ${state.branch.name}` : '';
   const sections: Record<string, string[]> = {
     Why: reason && !told ? [clip(reason, 3000)] : [],
@@ -129,8 +144,9 @@ export function summary(state: RunState, stream: Stream = process.stderr): strin
     ],
     Findings: few(findingsOf(state), (each) => oneLine(`${each.severity} ${placeOf(each)} ${each.message}`)),
     Changed: files.length
-      ? [count(files.length, 'file') + where, ...few(files, (file) => oneLine(file))]
+      ? [count(files.length, 'file') + where, ...few(files, (line) => line)]
       : [end?.files ? 'no files' : ''],
+    Branches: few(branchesOf(state), (line) => oneLine(line)),
     Kept: few(keptWork(state), keptText),
     Ignored: few([...state.left.values()], (left) => leftText(state.id, left)),
     Dropped: few([...state.unkept.values()], unkeptText),

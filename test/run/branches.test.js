@@ -113,6 +113,24 @@ describe('--branch', () => {
   });
 });
 
+test('apply leaves out work that failed its verify, and says how to take it', async () => {
+  const batch = [agent('touch bad', { id: 'bad', verify: 'false' }), agent('touch half; exit 1', { id: 'half' })];
+  const p = withTeam({ steps: [{ batch }] });
+  const { id } = (await p.run()).json;
+  const { code, stderr } = await p.pancode(['apply', 'last']);
+  expect([code, p.git('status', '--short')]).toEqual([0, '?? half']);
+  expect(stderr).toContain(
+    `batch/bad is left out, since it failed its verify. To take it: pancode apply ${id} batch/bad`,
+  );
+  await p.pancode(['apply', 'last', 'batch/bad']);
+  expect(p.exists('bad')).toBe(true);
+});
+
+test('the summary says what was done to each file', async () => {
+  const p = withTeam({ steps: [agent('touch new; echo x > old; rm gone')] }, { old: '', gone: 'gone' });
+  expect((await p.run()).stderr).toMatch(/deleted gone\n +added {3}new\n +changed old\n/);
+});
+
 test('with no branch, a step with commit lands uncommitted', async () => {
   const p = withTeam({ steps: [agent('touch a', { commit: 'Add a' })] });
   await p.run();

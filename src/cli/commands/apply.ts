@@ -3,7 +3,8 @@ import { isWithin, keptName, ROOT } from '../../core/path.ts';
 import { changeAt, type Kept, listKept } from '../../git/kept.ts';
 import type { Change, UserCheckout } from '../../git/types.ts';
 import type { Journal } from '../../journal/journal.ts';
-import { lineOf, type RunState } from '../../journal/records.ts';
+import { childrenOf, lineOf, type RunState, type StepRecord } from '../../journal/records.ts';
+import { shellWord } from '../../views/text.ts';
 import { rescue, say, warn, withRun } from '../recovery.ts';
 
 /** The path of the step that this is an attempt of, or a part of an attempt of; else its own. */
@@ -18,6 +19,18 @@ async function keptBy(checkout: UserCheckout, state: RunState): Promise<Kept[]> 
   const at = ({ ref }: Kept): number => order.get(ref) ?? 0;
   const all = (await listKept(checkout)).filter(({ run }) => run === state.id);
   return all.sort((a, b) => b.time - a.time || at(b) - at(a));
+}
+
+const lastCheckFailed = ({ jobs }: StepRecord): boolean => {
+  const last = jobs.findLast(({ role }) => role !== 'install');
+  return last?.role === 'verify' && last.status === 'failed';
+};
+
+/** Whether this work failed its own check. A step around one that failed so holds only what had landed in it. */
+function failedVerify({ name }: Kept, state: RunState): boolean {
+  const step = state.steps.get(name);
+  const round = step && childrenOf(step).findLast(({ segment }) => segment.type === 'round');
+  return [step, round].some((one) => one && lastCheckFailed(one));
 }
 
 function choose(all: Kept[], state: RunState, step: string | undefined): Kept[] {
@@ -40,11 +53,15 @@ export default function apply(id: string, step: string | undefined): Promise<num
   return withRun(id, async (checkout, journal) => {
     const { state } = journal;
     await rescue(checkout, state);
+    const chosen = choose(await keptBy(checkout, state), state, step);
+    const leftOut = step === undefined ? chosen.filter((kept) => failedVerify(kept, state)) : [];
+    for (const name of new Set(leftOut.map(({ name }) => name)))
+      warn(`${name} is left out, since it failed its verify. To take it: pancode apply ${state.id} ${shellWord(name)}`);
     const steps = new Map<string, Kept[]>();
-    for (const kept of choose(await keptBy(checkout, state), state, step)) {
+    for (const kept of chosen.filter((kept) => !leftOut.includes(kept))) {
       steps.set(stepOf(kept, state), [...(steps.get(stepOf(kept, state)) ?? []), kept]);
     }
-    let code = 0;
+    let code = steps.size === 0 ? 1 : 0;
     for (const attempts of steps.values()) {
       const before = attempts.filter(({ ref }) => state.checkout.applied.has(ref));
       if (!(await applyOne(checkout, before.length > 0 ? before : attempts, journal))) code = 1;

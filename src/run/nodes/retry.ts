@@ -1,9 +1,9 @@
-import { failed } from '../../core/verdict.ts';
+import { failed, SUCCEEDED } from '../../core/verdict.ts';
 import type { Check, RetryNode } from '../../plan/nodes.ts';
-import { checkHere, explain, recordPass } from '../checks.ts';
+import { checkHere, explain, passedInside, recordPass } from '../checks.ts';
 import { describe } from '../edits.ts';
 import { runCheck } from '../job.ts';
-import { type Result, succeeded } from '../result.ts';
+import { type Result, resultOf, succeeded } from '../result.ts';
 import { unusedAnswer } from '../resume.ts';
 import { retrying, type Tried } from '../retries.ts';
 import { again, type Input, type Step } from '../step.ts';
@@ -24,6 +24,7 @@ async function verify(check: Check, own: boolean, step: Step, input: Input): Pro
   }
   const { change, leftBehind } = await worktree.capture();
   const { tree } = change;
+  if (passedInside(step, check, tree)) return { checked: resultOf(SUCCEEDED), tree, leftBehind: [] };
   await worktree.holdForCheck(tree);
   const checked = await checkHere(step, check, { base: tree, tree }, input).finally(() => worktree.holdForWork(change));
   return { checked, tree, leftBehind: leftBehind ? (await describe(step, leftBehind)).files : [] };
