@@ -5,18 +5,33 @@ import { isObject } from './schemas.ts';
 
 type Tool = NonNullable<AgentFile['tools']>[number];
 
+/** This is a tool as a file names it, with the tool of ours that gives it, if one does. */
+export interface ListedTool {
+  name: string;
+  givenBy?: Tool;
+}
+
+export interface ClaudeAgent {
+  data: AgentFile;
+  /** This is absent unless the file limits the agent to a list. */
+  listed?: ListedTool[];
+  /** This says why the file cannot be used. */
+  broken?: string;
+}
+
 /** A tool with a scope, such as `Bash(git log:*)`, is not here: dropping it is the only way never to widen it. */
-const TOOLS = new Map<string, Tool[]>([
-  ['read', ['read']],
-  ['grep', ['grep']],
-  ['glob', ['find']],
-  ['ls', ['ls']],
-  ['write', ['write']],
-  ['edit', ['edit']],
-  ['multiedit', ['edit']],
-  ['bash', ['bash']],
+const TOOLS = new Map<string, Tool>([
+  ['read', 'read'],
+  ['grep', 'grep'],
+  ['glob', 'find'],
+  ['ls', 'ls'],
+  ['write', 'write'],
+  ['edit', 'edit'],
+  ['multiedit', 'edit'],
+  ['bash', 'bash'],
+  ['webfetch', 'web'],
 ]);
-const ALL = [...new Set([...TOOLS.values()].flat())];
+const ALL = [...new Set(TOOLS.values())];
 
 /** These keys end a description which runs over lines. A key that limits tools counts however it is indented. */
 const KEY =
@@ -47,19 +62,28 @@ function entriesOf(front: string): [string, unknown][] {
   });
 }
 
-function toolsIn(value: unknown, denying: boolean): Tool[] {
+/** Gives the names in a list of tools, or undefined if it stands for all of them. */
+function namesIn(value: unknown): string[] | undefined {
   const text = [value]
     .flat()
     .filter((item) => typeof item === 'string')
-    .join(',')
-    .toLowerCase();
-  if (/^\s*(\*|all|all tools)\s*$/.test(text)) return ALL;
-  // Where part of a tool is denied, all of it is.
-  return (text.match(WORD) ?? []).flatMap((word) => TOOLS.get(denying ? word.replace(/\s*\(.*/s, '') : word) ?? []);
+    .join(',');
+  return /^\s*(\*|all|all tools)\s*$/i.test(text) ? undefined : (text.match(WORD) ?? []);
 }
 
-/** Gives the agent in a `.claude/agents` file, or undefined if it holds none. `broken` says why it cannot be used. */
-export function readClaudeAgent(file: string, text: string): { data: AgentFile; broken?: string } | undefined {
+/** Gives the tool of ours that includes the named one. `WebSearch` comes with `web`, but is too little to ask for it. */
+function including(name: string): Tool | undefined {
+  const unscoped = name.replace(/\s*\(.*/s, '').toLowerCase();
+  return unscoped === 'websearch' ? 'web' : TOOLS.get(unscoped);
+}
+
+const allowedBy = (names?: string[]): Tool[] => names?.flatMap((name) => TOOLS.get(name.toLowerCase()) ?? []) ?? ALL;
+
+/** Where part of a tool is denied, all of it is. */
+const deniedBy = (names?: string[]): Tool[] => names?.flatMap((name) => including(name) ?? []) ?? ALL;
+
+/** Gives the agent in a `.claude/agents` file, or undefined if it holds none. */
+export function readClaudeAgent(file: string, text: string): ClaudeAgent | undefined {
   const lines = text.trimStart().split('\n');
   if (lines[0]?.trim() !== '---') return undefined;
   const end = lines.findIndex((line, i) => i > 0 && line.trimEnd() === '---');
@@ -86,12 +110,15 @@ export function readClaudeAgent(file: string, text: string): { data: AgentFile; 
   if (model && model.toLowerCase() !== 'inherit') data.model = model;
   if (Number(first(/^maxturns$/)) >= 1) data.maxTurns = Math.floor(Number(first(/^maxturns$/)));
 
-  const allowed = all(/^(allowed)?tools$/).map((value) => toolsIn(value, false));
-  const denied = all(/^disallowedtools$/).flatMap((value) => toolsIn(value, true));
+  const lists = all(/^(allowed)?tools$/).map(namesIn);
+  const allowed = lists.map(allowedBy);
+  const denied = all(/^disallowedtools$/).flatMap((value) => deniedBy(namesIn(value)));
   const tools = ALL.filter((tool) => allowed.every((list) => list.includes(tool)) && !denied.includes(tool));
   const edits = tools.includes('write') || tools.includes('edit');
   if (tools.length < ALL.length) data.tools = tools;
   if ((!edits && !tools.includes('bash')) || first(/^permissionmode$/) === 'plan') data.readonly = true;
   else if (edits && allowed.length) data.readonly = false;
-  return { data, broken: end < 0 ? 'its front matter has no closing `---` line' : undefined };
+  const names = new Set(lists.flatMap((list) => list ?? []));
+  const listed = data.tools && [...names].map((name) => ({ name, givenBy: including(name) }));
+  return { data, listed, broken: end < 0 ? 'its front matter has no closing `---` line' : undefined };
 }

@@ -2,7 +2,8 @@ import { readdirSync } from 'node:fs';
 import { basename, extname, join, resolve } from 'node:path';
 import type { AgentFile } from '../generated/agent.ts';
 import { packagePath } from '../package.ts';
-import { readClaudeAgent } from './claude.ts';
+import { type ClaudeAgent, type ListedTool, readClaudeAgent } from './claude.ts';
+import { shown } from './diagnostics.ts';
 import { Place } from './place.ts';
 import { isFile, type Located, load, readSource } from './read.ts';
 
@@ -11,6 +12,8 @@ const YAML = /\.(ya?ml|json)$/i;
 /** A definition is one layer of an agent, written in a team or in a file. */
 export interface Definition extends Located<AgentFile> {
   origin: 'team' | 'project' | 'claude' | 'built-in';
+  /** A `.claude/agents` file lists its tools by these names. */
+  listed?: ListedTool[];
 }
 
 export const stem = (file: string): string => basename(file, extname(file));
@@ -62,9 +65,9 @@ function claudeAgents(root: string): [string, Definition][] {
     const source = readSource(file);
     const read = source.problems.length ? { data: {} } : readClaudeAgent(file, source.text);
     if (!read) return [];
-    const { data, broken }: { data: AgentFile; broken?: string } = read;
+    const { data, listed, broken }: ClaudeAgent = read;
     if (broken) source.error(0, broken);
-    return [[data.name ?? stem(file), { data, place: new Place(source), origin: 'claude' }]];
+    return [[data.name ?? stem(file), { data, place: new Place(source), origin: 'claude', listed }]];
   });
 }
 
@@ -85,7 +88,7 @@ export class Library {
       else
         twin.place
           .at('name')
-          .error(`\`${name}\` is also defined in ${basename(definition.place.source.file)}; rename one`);
+          .error(`\`${name}\` is also defined in ${shown(definition.place.source.file)}; rename one`);
     }
   }
 

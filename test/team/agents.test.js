@@ -81,11 +81,11 @@ describe('.claude/agents', () => {
   test.each([
     ['model: inherit', undefined, false],
     ['tools: Read, Glob, Bash(git log:*), Bash(echo a, Write)', ['read', 'find'], true],
-    ['tools: [Read, MultiEdit, WebFetch]', ['read', 'edit'], false],
+    ['tools: [Read, MultiEdit, WebFetch]', ['read', 'edit', 'web'], false],
     ['tools:\n  - Grep\n  - Bash', ['grep', 'bash'], false],
     ['tools: "*"', undefined, false],
     ['tools:', [], true],
-    ['disallowedTools: Write, Edit, Bash(rm:*)', ['read', 'grep', 'find', 'ls'], true],
+    ['disallowedTools: Write, Edit, Bash(rm:*)', ['read', 'grep', 'find', 'ls', 'web'], true],
     ['permissionMode: plan', undefined, true],
   ])('%j', (front, tools, readonly) => {
     const agent = read(front);

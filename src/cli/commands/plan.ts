@@ -1,14 +1,20 @@
 import { EXIT_CODES } from '../../core/verdict.ts';
 import { bindInputs, bindTask } from '../../plan/bind.ts';
 import { planTeam } from '../../plan/index.ts';
+import { agentsOf } from '../../plan/walk.ts';
 import { admit, withFlags } from '../../policy/admit.ts';
-import { checkAgents } from '../../runtimes/choose.ts';
+import { checkAgents } from '../../runtimes/fields.ts';
+import { missingToolsText } from '../../views/missing-tools.ts';
 import { leftOutText, planJson, planText } from '../../views/plan.ts';
 import { planMermaid } from '../../views/plan-mermaid.ts';
 import { plain } from '../../views/text.ts';
 import { type Options, requestOf } from '../flags.ts';
 
 const FORMATS = { text: planText, json: planJson, mermaid: planMermaid };
+
+function warn(warnings: string[]): void {
+  for (const warning of new Set(warnings)) process.stderr.write(`warning: ${plain(warning)}\n`);
+}
 
 export default async function plan(
   team: string,
@@ -31,6 +37,8 @@ export default async function plan(
 
   const mode = flags.mode ?? planned.mode ?? 'build';
   process.stdout.write(show({ ...withFlags(planned, flags), mode }));
+  const lacking = [...agentsOf(planned)].flatMap(({ agent, plan }) => missingToolsText(agent, plan.providers));
+  warn(lacking);
   // Showing the plan is what that mode is for.
   if (mode === 'plan') return 0;
 
@@ -40,7 +48,7 @@ export default async function plan(
     const leftOut = await leftOutOf(root, cwd, planned.workspace);
     if (leftOut.length > 0) warnings.push(leftOutText(leftOut));
   }
-  for (const warning of new Set(warnings)) process.stderr.write(`warning: ${plain(warning)}\n`);
+  warn(warnings);
   if (refusal) process.stderr.write(`pancode: a run would be refused: ${plain(refusal)}\n`);
   return refusal ? EXIT_CODES.refused : 0;
 }

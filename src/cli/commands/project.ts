@@ -37,15 +37,35 @@ export async function schema(kind = 'team'): Promise<void> {
 export async function agents(options: { json?: boolean }): Promise<void> {
   const { Roster } = await import('../../plan/agents.ts');
   const { startPlanning } = await import('../../plan/index.ts');
+  const { missingTools } = await import('../../plan/checks/listed-tools.ts');
+  const { missingToolsText } = await import('../../views/missing-tools.ts');
   const { planning, outside } = startPlanning({ cwd: process.cwd() });
   const place = new Place(new Source('agents'));
   const roster = new Roster(planning, outside.settings, { data: {}, place });
+  const warnings: string[] = [];
   const list = roster.names.map((name) => {
-    const { description, readonly, runtime, model, tools, instructions } = roster.get(name, place);
+    const agent = roster.get(name, place);
+    const { description, readonly, runtime, model, tools, instructions } = agent;
+    const { never, web } = missingTools(agent);
+    const droppedTools = never.length > 0 ? never : undefined;
+    const cliOnlyTools = web.length > 0 ? web : undefined;
+    warnings.push(...missingToolsText(agent, outside.settings.providers));
     const layers = roster.layers(name);
     const source = layers[0]?.origin === 'built-in' ? 'built-in' : shown(layers[0]?.place.source.file ?? '');
     const valid = layers.every((layer) => !layer.place.source.problems.length);
-    return { name, description, source, valid, readonly, runtime, model, tools, instructions };
+    return {
+      name,
+      description,
+      source,
+      valid,
+      readonly,
+      runtime,
+      model,
+      tools,
+      droppedTools,
+      cliOnlyTools,
+      instructions,
+    };
   });
 
   const rows = list.map(({ name, valid, readonly, source, description = '' }) => [
@@ -55,6 +75,7 @@ export async function agents(options: { json?: boolean }): Promise<void> {
     oneLine(description, 70),
   ]);
   process.stdout.write(options.json ? json(list) : table(['AGENT', 'ACCESS', 'FROM', 'DESCRIPTION'], rows));
+  if (!options.json) for (const warning of warnings) process.stderr.write(`warning: ${oneLine(warning, 400)}\n`);
   const problems = [...planning.sources].flatMap((source) => source.problems);
   if (problems.length) process.stderr.write(`${plain(new InvalidTeam(problems).message)}\n`);
 }

@@ -1,6 +1,6 @@
 import { UserError } from '../../core/errors.ts';
 import { planTeam } from '../../plan/index.ts';
-import { checkAgents } from '../../runtimes/choose.ts';
+import { checkAgents } from '../../runtimes/fields.ts';
 import { type Diagnostic, InvalidTeam, shown } from '../../team/diagnostics.ts';
 import { json } from '../../views/table.ts';
 import { plain } from '../../views/text.ts';
