@@ -36,6 +36,18 @@ type Locals = Map<string, Shape>;
 const textOf = (node: ASTNode): string => decode(node.input.slice(node.start, node.end));
 const literal = (node: ASTNode): unknown => (typeof node.args === 'bigint' ? Number(node.args) : node.args);
 
+/** The CEL library matches with JavaScript's regular expressions, and compiles one only when it is evaluated. */
+function patternProblem(pattern: string): string | undefined {
+  try {
+    new RegExp(pattern);
+    return undefined;
+  } catch (error) {
+    const reason = summaryOf(error).replace(/^.*: /, '').toLowerCase();
+    const hint = pattern.startsWith('(?i)') ? '; to ignore case, write `.lowerAscii().matches(…)`' : '';
+    return `invalid regular expression \`${pattern}\`: ${reason}${hint}`;
+  }
+}
+
 /** Checks every name that a CEL expression reads against `names`, and gives the shape of its value. */
 export function checkExpression(expression: string, names: Shape, report: Report, wanted: 'boolean' | 'array'): Shape {
   let sound = true;
@@ -96,6 +108,10 @@ export function checkExpression(expression: string, names: Shape, report: Report
       return name === 'map' ? listOf(last ?? ANY) : name === 'filter' ? listOf(shape.element?.() ?? ANY) : BOOLEAN;
     }
     for (const arg of first ? [first, ...rest] : []) value(arg, locals);
+    if (name === 'matches' && first?.op === 'value' && typeof first.args === 'string') {
+      const problem = patternProblem(first.args);
+      if (problem) fail(problem, textOf(first));
+    }
     return name === 'split' ? listOf(TEXT) : name === 'size' ? NUMBER : ANY;
   }
 

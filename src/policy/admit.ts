@@ -5,7 +5,7 @@ import { UserError } from '../core/errors.ts';
 import { checkoutRoot, isInside, projectRoot } from '../core/files.ts';
 import { narrower } from '../plan/modes.ts';
 import type { Agent, Budget, Mode, Plan, PlannedStep } from '../plan/types.ts';
-import { teamsOf, walk } from '../plan/walk.ts';
+import { agentsOn, teamsOf, walk } from '../plan/walk.ts';
 import { canMount, hasSandbox } from '../process/sandbox.ts';
 import { escapeOf } from './escapes.ts';
 import { inherited } from './nesting.ts';
@@ -218,9 +218,17 @@ export async function admit(
   // A primitive's task from `--task-file` is the task of its step.
   const checkTask = flags.literal && flags.taskFromFile ? () => undefined : taskCheck(cwd, root, warnings);
   const ungranted = plan.mode === 'admin' && !flags.mode;
+  // Scripted answers stand in for every agent.
+  const startsAgents = !flags.script && !env.PANCODE_TESTING && steps.some((step) => agentsOn(step).length > 0);
   const refusal = ungranted
     ? adminRefusal(plan.name)
-    : (planRefusal(plan, bounds, checkTask) ?? checkTask(flags.taskFromFile ? '' : (request.task ?? plan.task), mode));
+    : (planRefusal(plan, bounds, checkTask) ??
+      checkTask(flags.taskFromFile ? '' : (request.task ?? plan.task), mode) ??
+      (startsAgents ? await (await import('./pricing.ts')).priceRefusal(plan) : undefined));
+  // A worker has programs of its own.
+  if (startsAgents && !remote && !refusal) {
+    (await import('./programs.ts')).checkPrograms(plan, { cwd, root, env }, warnings);
+  }
 
   const need = needOfGit(teams, steps, flags, mode);
   if (need && !top && !refusal)

@@ -1,13 +1,17 @@
 import type { Unplanned } from '../context.ts';
 import { KIND_KEYS, kindsOf } from '../kinds.ts';
 import { checkItems, checkScript } from './literals.ts';
+import { noteScript } from './shell.ts';
 
 /** The rules between the keys of one step that its schema does not state. */
 export function checkStep(site: Unplanned): void {
   const { draft, place } = site;
   const [kind, second] = kindsOf(site);
   const wrong = (key: string, message: string) => place.at(key).keyError(message);
-  for (const key of ['run', 'verify'] as const) checkScript(draft[key], place.at(key));
+  for (const key of ['run', 'verify'] as const) {
+    checkScript(draft[key], place.at(key));
+    noteScript(draft[key], place.at(key));
+  }
   checkScript(draft.cwd, place.at('cwd'), '`cwd`');
   if (Array.isArray(draft.each)) checkItems(draft.each, place.at('each'));
   if (second) {
