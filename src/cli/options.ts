@@ -101,6 +101,12 @@ const temporal = {
 
 export const json = { json: toggle('--json', 'print JSON') };
 
+export const doctor = {
+  live: toggle('--live', 'give each usable runtime one tiny real task, which costs money'),
+  budget: budget('the most that each of those tasks may cost (default: 1)'),
+  ...json,
+};
+
 export const primitive = {
   ...settings,
   branch: text('--branch <name>', 'work from HEAD and commit the result to a new branch'),

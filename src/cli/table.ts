@@ -190,9 +190,9 @@ export const commands: CommandInfo[] = [
   }),
   command({
     usage: 'doctor',
-    about: 'Check git, the sandbox, agent CLIs and keys',
-    options: options.json,
-    example: 'pancode doctor',
+    about: 'Check git, the sandbox, agent CLIs, logins and keys',
+    options: options.doctor,
+    example: 'pancode doctor --live',
     load: async () => (await import('./commands/doctor.ts')).default,
   }),
   command({

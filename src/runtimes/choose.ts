@@ -1,86 +1,53 @@
-import which from 'which';
+/** Settles the runtime and the model of each agent on this machine, and refuses one that could not start. */
 import { UserError } from '../core/errors.ts';
-import { defaultModel, findEndpoint, PROVIDERS, splitModel } from '../models/providers.ts';
-import type { Agent, Plan, Provider } from '../plan/types.ts';
-import { agentsOf } from '../plan/walk.ts';
-import { type Diagnostic, InvalidTeam } from '../team/diagnostics.ts';
-import { RUNTIME_FIELDS, runtimes } from './index.ts';
+import { defaultModel, findEndpoint, PROVIDERS } from '../models/providers.ts';
+import type { Agent, Plan } from '../plan/types.ts';
+import { scriptsBefore, usesOf, variablesOf } from '../plan/uses.ts';
+import { teamsOf } from '../plan/walk.ts';
+import { InvalidTeam } from '../team/diagnostics.ts';
+import { impliedRuntime, problemsOf, withoutUnmetPreferences } from './fields.ts';
+import { cliOf, runtimes } from './index.ts';
+import { LocalCli, type Problem } from './logins/index.ts';
+import { paymentText, type Readiness, readinessOf, type Setting } from './readiness.ts';
+import type { AgentJob } from './types.ts';
 
-type Providers = Record<string, Provider>;
+export { checkAgents } from './fields.ts';
+
+type Providers = Plan['providers'];
+
+interface Choice {
+  runtime: string;
+  /** An `api` agent that names no model gets this one. */
+  model?: string;
+  /** These say what was picked, and what pays for it. */
+  notes: string[];
+}
+
+interface Picked {
+  runtime: string;
+  note?: string;
+}
 
 export const CLIS = Object.keys(runtimes).filter((name) => runtimes[name]?.cli);
-const WRITING_TOOLS = ['write', 'edit', 'bash'];
-/** A `.claude/agents` file asks for models by these names. */
-const CLAUDE_MODEL = /^(sonnet|opus|haiku|fable)\b|^claude-/;
 
-const programs = new Map<string, string | null>();
+/** This is the setting of an agent that is on no step. */
+export const settingOf = (agent: Agent, admin = false): Setting => ({
+  variables: Object.keys(agent.env),
+  scripts: () => [],
+  admin,
+});
 
-/**
- * Finds where a program is installed. The answer is remembered for one turn of the event loop, in which a whole plan is
- * looked up.
- */
-export function findProgram(name: string, { PATH = '' }: NodeJS.ProcessEnv): string | undefined {
-  const key = `${name}\0${PATH}`;
-  if (programs.size === 0) setImmediate(() => programs.clear()).unref();
-  if (!programs.has(key)) programs.set(key, PATH ? which.sync(name, { path: PATH, nothrow: true }) : null);
-  return programs.get(key) ?? undefined;
-}
+const indented = (text: string, by: string): string => text.replaceAll('\n', `\n${by}`);
 
-export const installCommand = (cli: string): string => `npm install -g ${runtimes[cli]?.cli}`;
+const namedInScripts = (cli: string, { scripts }: Setting): boolean =>
+  scripts().some((script) => new RegExp(`\\b${cli}\\b`).test(script));
 
-/** Gives the runtime that an agent's own fields settle, on any machine. */
-const impliedRuntime = ({ runtime, command, model }: Agent, providers: Providers): string | undefined =>
-  runtime ?? (command ? 'command' : splitModel(model, providers) && 'api');
-
-/** Lists what the user wrote that `runtime` cannot do. */
-function problemsOf(agent: Agent, runtime: string | undefined, providers: Providers): Diagnostic[] {
-  const problems: Diagnostic[] = [];
-  const report = (field: string, message: string): void => {
-    const at = agent.written[field] ?? agent.written.runtime ?? { file: 'the team', line: 0, column: 0 };
-    problems.push({ ...at, message: `agent ${agent.name}: ${message}` });
-  };
-  const { model } = agent;
-  const needsProvider = runtime === 'api' ? agent.written.model : !runtime && model?.includes('/');
-  if (model && needsProvider && !splitModel(model, providers)) {
-    const known = Object.keys({ ...PROVIDERS, ...providers }).join(', ');
-    const other = runtime ? '' : ', or set the `runtime` that knows this model';
-    report('model', `model "${model}" names no known provider; write PROVIDER/ID with one of ${known}${other}`);
-  }
-  const info = runtimes[runtime ?? ''];
-  if (!info) return problems;
-  for (const field of RUNTIME_FIELDS.filter((field) => agent.written[field] && !info.fields.includes(field))) {
-    const able = Object.keys(runtimes).filter((name) => runtimes[name]?.fields.includes(field));
-    report(field, `the ${runtime} runtime cannot honour \`${field}\`; remove it, or use one of ${able.join(', ')}`);
-  }
-  if (info.cli && agent.written.tools && agent.tools?.includes('dispatch')) {
-    report('tools', `the ${runtime} runtime has no \`dispatch\` tool; remove it, or use the api runtime`);
-  }
-  if (!info.cli && info.fields.includes('command') && !agent.command?.length) {
-    report('runtime', `the ${runtime} runtime needs a \`command\` to start`);
-  }
-  return problems;
-}
-
-/** Throws every mistake in the runtimes and models of a plan's agents that shows without looking at this machine. */
-export function checkAgents(plan: Plan): void {
-  const problems = [...agentsOf(plan)].flatMap(({ agent, plan: { providers } }) =>
-    problemsOf(agent, impliedRuntime(agent, providers), providers),
-  );
-  if (problems.length) throw new InvalidTeam(problems);
-}
-
-/**
- * Gives the first runtime that this machine has. One that can do all that the user wrote comes before one that cannot.
- */
-function firstRuntime(agent: Agent, providers: Providers, env: NodeJS.ProcessEnv): string {
-  const found = [...CLIS.filter((name) => findProgram(name, env)), ...(defaultModel(env) ? ['api'] : [])];
-  const runtime = found.find((name) => problemsOf(agent, name, providers).length === 0) ?? found[0];
-  if (runtime) return runtime;
+function noRuntime(agent: Agent, problems: Map<string, Problem>): UserError {
   const keys = Object.values(PROVIDERS).flatMap(({ keyVariables }) => keyVariables.slice(0, 1));
-  throw new UserError(
+  return new UserError(
     [
-      `agent ${agent.name} has no runtime: no agent CLI is installed, and no API key is set. Do one of these:`,
-      ...CLIS.map((name) => `  ${installCommand(name)}, then log in to ${name}`),
+      `agent ${agent.name} has no runtime: no agent CLI can run, and no API key is set. Do one of these:`,
+      ...[...problems].map(([name, { reason, fix }]) => `  ${name} ${reason}: ${indented(fix, '    ')}`),
       `  set one of ${keys.join(', ')}`,
       '  use a local model: --model ollama/MODEL',
       '  give the agent a `command`',
@@ -89,47 +56,157 @@ function firstRuntime(agent: Agent, providers: Providers, env: NodeJS.ProcessEnv
   );
 }
 
-/** Leaves out what a built-in agent or a `.claude/agents` file only prefers and `runtime` cannot give. */
-function withoutUnmetPreferences(agent: Agent, runtime: string): Agent & { runtime: string } {
-  const { fields = [] } = runtimes[runtime] ?? {};
-  const foreign = !agent.written.model && runtime !== 'claude' && CLAUDE_MODEL.test(agent.model ?? '');
-  // Where a list of tools cannot be kept to, one with no way to write still keeps the agent from writing.
-  const onlyReads = !fields.includes('tools') && agent.tools?.every((tool) => !WRITING_TOOLS.includes(tool));
-  return {
-    ...agent,
-    runtime,
-    model: foreign || !fields.includes('model') ? undefined : agent.model,
-    readonly: agent.readonly || Boolean(onlyReads),
-  };
-}
+/** One of these serves a whole run, so that no CLI is probed twice. */
+export class Chooser {
+  /** These are the notes of every agent that has been given its runtime. */
+  readonly notes: Set<string>;
+  readonly #here: { env: NodeJS.ProcessEnv; cwd: string };
+  readonly #clis = new Map<string, LocalCli>();
+  readonly #picks = new WeakMap<Agent, Picked | Promise<Picked>>();
+  /** Choices are found by an agent's `written`, which its copies share. */
+  readonly #choices = new WeakMap<object, Choice | UserError>();
 
-/** Settles an agent's runtime and model on this machine. `chosen` says what was picked, if the agent left it open. */
-export function chooseRuntime(
-  wanted: Agent,
-  providers: Providers,
-  env: NodeJS.ProcessEnv,
-): { agent: Agent & { runtime: string }; chosen?: string } {
-  const implied = impliedRuntime(wanted, providers);
-  const runtime = implied ?? firstRuntime(wanted, providers, env);
-  const problems = problemsOf(wanted, runtime, providers);
-  if (problems.length) throw new InvalidTeam(problems);
-
-  const agent = withoutUnmetPreferences(wanted, runtime);
-  if (runtimes[runtime]?.cli && !agent.command && !agent.env.PATH && !findProgram(runtime, env)) {
-    throw new UserError(`agent ${agent.name} needs ${runtime}, which is not on PATH: ${installCommand(runtime)}`);
-  }
-  if (runtime !== 'api') {
-    return { agent, chosen: implied ? undefined : `no runtime is set: using ${runtime}, which is installed` };
+  constructor(here: { env: NodeJS.ProcessEnv; cwd: string }, notes = new Set<string>()) {
+    this.#here = here;
+    this.notes = notes;
   }
 
-  const named = agent.model;
-  agent.model ??= defaultModel(env);
-  // The agent's own `env` may bring a key or an address, whose value is not known until its step runs.
-  const later = Object.fromEntries(Object.keys(agent.env).map((name) => [name, 'http://localhost']));
-  const endpoint = findEndpoint(agent.model, providers, { ...env, ...later });
-  if ('reason' in endpoint) throw new UserError(`agent ${agent.name}: ${endpoint.reason}`);
-  return {
-    agent,
-    chosen: named ? undefined : `no model is set: using ${agent.model}, as ${endpoint.keyVariable} is set`,
+  cli(name: string): LocalCli {
+    const cli = this.#clis.get(name) ?? new LocalCli(name, runtimes[name]?.cli as string, this.#here);
+    this.#clis.set(name, cli);
+    return cli;
+  }
+
+  readiness(name: string, agent: Agent, setting: Setting): Promise<Readiness> {
+    return readinessOf(this.cli(name), agent, setting, this.#here.env);
+  }
+
+  /**
+   * Picks the first CLI with a login, else a provider's key, else a CLI whose login cannot be seen. One that can do all
+   * that the user wrote comes before one that cannot. A CLI is looked at only if none before it will do.
+   */
+  async #pick(agent: Agent, providers: Providers, setting: Setting): Promise<Picked> {
+    const problems = new Map<string, Problem>();
+    const passedOver: string[] = [];
+    const fits = (name: string): boolean => problemsOf(agent, name, providers).length === 0;
+    const all = [...CLIS, 'api'];
+    const picked = (runtime: string) => {
+      const others = passedOver.length > 0 ? ` (${passedOver.join('; ')})` : '';
+      return { runtime, note: `no runtime is set: using ${runtime}${others}` };
+    };
+
+    for (const candidates of [all.filter(fits), all.filter((name) => !fits(name))]) {
+      let unseen: string | undefined;
+      for (const name of candidates.filter((name) => name !== 'api')) {
+        const { problem, payer } = await this.readiness(name, agent, setting);
+        const installed = await this.cli(name).install();
+        if (problem) problems.set(name, problem);
+        if (!installed) continue;
+        if (problem) passedOver.push(`${name} ${problem.reason}`);
+        else if (payer) return picked(name);
+        else unseen ??= name;
+      }
+      if (candidates.includes('api') && defaultModel(this.#here.env)) {
+        if (unseen) passedOver.push(`${unseen} shows no login`);
+        return picked('api');
+      }
+      if (unseen) return picked(unseen);
+    }
+    // A script may yet log a CLI in, or update it.
+    const mended = [...problems.keys()].find((name) => namedInScripts(name, setting));
+    if (mended) return picked(mended);
+    throw noRuntime(agent, problems);
+  }
+
+  async #onCli(agent: AgentJob['agent'], cli: string, setting: Setting): Promise<Choice> {
+    const { runtime } = agent;
+    const readiness = await this.readiness(cli, agent, setting);
+    const { problem } = readiness;
+    if (!problem) return { runtime, notes: [`${cli}: ${paymentText(readiness)}`] };
+    if (namedInScripts(cli, setting)) {
+      return { runtime, notes: [`${cli} ${problem.reason}; an earlier step has to put that right`] };
+    }
+    const fix = `To put it right: ${indented(problem.fix, '  ')}`;
+    throw new UserError(`agent ${agent.name} needs ${cli}, which ${problem.reason}.\n${fix}`);
+  }
+
+  #onApi(agent: Agent, providers: Providers, { variables }: Setting): Choice {
+    const { env } = this.#here;
+    const model = agent.model ?? defaultModel(env);
+    // The team's `env` may bring a key or an address, whose value is not known until the step runs.
+    const later = Object.fromEntries(variables.map((name) => [name, 'http://localhost']));
+    const endpoint = findEndpoint(model, providers, { ...env, ...later });
+    if ('reason' in endpoint) throw new UserError(`agent ${agent.name}: ${endpoint.reason}`);
+    const { provider, keyVariable } = endpoint;
+    const notes = [
+      !agent.model && `no model is set: using ${model}`,
+      keyVariable && `${provider}: paid by ${keyVariable}`,
+    ];
+    return { runtime: 'api', model, notes: notes.filter((note) => typeof note === 'string') };
+  }
+
+  /** Throws a UserError if the agent cannot run here. */
+  async #choose(wanted: Agent, providers: Providers, setting: Setting): Promise<Choice> {
+    const implied = impliedRuntime(wanted, providers);
+    // An agent has one runtime on all its steps.
+    const pick = implied ? { runtime: implied } : (this.#picks.get(wanted) ?? this.#pick(wanted, providers, setting));
+    this.#picks.set(wanted, pick);
+    const { runtime, note } = await pick;
+    const problems = problemsOf(wanted, runtime, providers);
+    if (problems.length) throw new InvalidTeam(problems);
+
+    const agent = withoutUnmetPreferences(wanted, runtime);
+    let choice: Choice = { runtime, notes: [] };
+    const cli = cliOf(agent);
+    if (cli) choice = await this.#onCli(agent, cli, setting);
+    else if (runtime === 'api') choice = this.#onApi(agent, providers, setting);
+    if (note) choice.notes.unshift(note);
+    return choice;
+  }
+
+  #attempt(agent: Agent, providers: Providers, setting: Setting): Promise<Choice | UserError> {
+    return this.#choose(agent, providers, setting).catch((error) => {
+      if (error instanceof UserError) return error;
+      throw error;
+    });
+  }
+
+  /** Chooses for every agent of a plan at once. One that only a dispatch could name is refused when it is named. */
+  async prepare(plan: Plan, admin: boolean): Promise<void> {
+    const uses = [...usesOf(plan)];
+    const onSteps = uses.map((use) => {
+      const narrowed = use.levels.some(({ plan: team }) => team !== plan && (team.mode ?? 'admin') !== 'admin');
+      const setting = { variables: variablesOf(use), scripts: () => scriptsBefore(use), admin: admin && !narrowed };
+      return [use.agent, this.#attempt(use.agent, use.plan.providers, setting)] as const;
+    });
+    const dispatchable = teamsOf(plan).flatMap(({ agents, providers }) =>
+      Object.values(agents).map((agent) => [agent, this.#attempt(agent, providers, settingOf(agent, admin))] as const),
+    );
+    await Promise.all([...onSteps, ...dispatchable].map(([, choice]) => choice));
+    for (const [agent, pending] of onSteps) {
+      const choice = await pending;
+      if (choice instanceof UserError) throw choice;
+      if (!this.#choices.has(agent.written)) this.#choices.set(agent.written, choice);
+      for (const note of choice.notes) this.notes.add(note);
+    }
+    for (const [agent, pending] of dispatchable) {
+      if (!this.#choices.has(agent.written)) this.#choices.set(agent.written, await pending);
+    }
+  }
+
+  /** Gives a prepared agent with its runtime and its model. */
+  readonly withRuntime = (wanted: Agent): AgentJob['agent'] => {
+    const choice = this.#choices.get(wanted.written) ?? new UserError(`agent ${wanted.name} is not one of this team`);
+    if (choice instanceof UserError) throw choice;
+    const agent = withoutUnmetPreferences(wanted, choice.runtime);
+    return { ...agent, model: agent.model ?? choice.model };
   };
+
+  /** Chooses for one agent by itself, as a worker does. */
+  async chooseOne(agent: Agent, providers: Providers, setting = settingOf(agent)): Promise<AgentJob['agent']> {
+    const choice = await this.#choose(agent, providers, setting);
+    this.#choices.set(agent.written, choice);
+    for (const note of choice.notes) this.notes.add(note);
+    return this.withRuntime(agent);
+  }
 }

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import type { Access } from './cli/task.ts';
 import type { AgentJob, Answer, Host, Runtime } from './types.ts';
 
@@ -13,7 +14,7 @@ export interface RuntimeInfo {
 
 const fields = RUNTIME_FIELDS;
 
-/** This table has every runtime. An agent that sets none gets the first CLI here that is installed. */
+/** This table has every runtime. An agent that sets none gets the first CLI here that can run. */
 export const runtimes: Record<string, RuntimeInfo> = {
   api: { load: () => import('./api/index.ts'), fields: ['model', 'tools', 'mcp', 'maxTurns'] },
   claude: { load: () => import('./cli/claude.ts'), fields, cli: '@anthropic-ai/claude-code' },
@@ -33,8 +34,17 @@ async function loadAcp(): Promise<{ default: Runtime }> {
   return { default: (job, host) => runAcp(job, host, accessOf) };
 }
 
+/** Gives the agent CLI that a job starts. Over ACP it may be behind `npx`, or an adapter such as `codex-acp`. */
+export function cliOf({ runtime, command = [] }: AgentJob['agent']): string | undefined {
+  const words = runtime === 'acp' ? [command].flat().join(' ').split(/\s+/) : [runtime];
+  return words.map((word) => basename(word).split(/[-@]/)[0]).find((name) => runtimes[name ?? '']?.cli);
+}
+
 export async function runAgent(job: AgentJob, host: Host): Promise<Answer> {
   const info = runtimes[job.agent.runtime];
   if (!info) return { status: 'failed', text: '', reason: `unknown runtime "${job.agent.runtime}"` };
-  return (await info.load()).default(job, host);
+  const cli = cliOf(job.agent);
+  const logins = cli && (await import('./logins/index.ts'));
+  const own = logins ? await logins.keepingLogin(cli, runtimes[cli]?.cli as string, job, host) : host;
+  return (await info.load()).default(job, own);
 }

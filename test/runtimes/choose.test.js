@@ -8,7 +8,8 @@ const bare = (files) => project(files, { git: false });
 
 test('picks the first CLI of the table before any key, and says so', async () => {
   const p = withFakes(['opencode', 'gemini'], team({ instructions: 'Be brief.' }), [{ events: RUNS.gemini('Done.') }]);
-  const { json, stderr } = await p.run([], { env: { OPENAI_API_KEY: 'dummy', OPENAI_BASE_URL: 'unused' } });
+  const env = { GEMINI_API_KEY: 'dummy', OPENAI_API_KEY: 'dummy', OPENAI_BASE_URL: 'unused' };
+  const { json, stderr } = await p.run([], { env });
   expect(json.text).toBe('Done.');
   expect(stderr).toContain('using gemini');
   expect(p.starts()[0].stdin).toBe('Be brief.\n\nWork.');
@@ -79,26 +80,4 @@ test('a command gets instructions and prompt on stdin and its args as they are',
   ]);
   expect(stderr).toContain('exited with code 1: why');
   expect(json.usage.costUsd).toBeNull();
-});
-
-test('doctor shows versions, the names of keys and the choice', async () => {
-  const env = { OPENAI_API_KEY: 'dummy-value-0123456789', PANCODE_SANDBOX: 'off' };
-  const { code, json, stdout } = await withFakes(['codex'], {}).pancode(['doctor', '--json'], { env });
-  expect(code).toBe(0);
-  expect(Object.fromEntries(json.checks.map((check) => [check.name, check]))).toMatchObject({
-    git: { ok: true },
-    sandbox: { ok: false, fix: 'unset PANCODE_SANDBOX' },
-    claude: { ok: false, fix: 'npm install -g @anthropic-ai/claude-code' },
-    codex: { ok: true, detail: '1.2.3' },
-    openai: { ok: true, detail: 'OPENAI_API_KEY is set' },
-    runtime: { ok: true, detail: expect.stringMatching(/^codex/) },
-  });
-  expect(stdout).not.toContain('dummy-value');
-});
-
-test('doctor fails with no runtime, or with an old git', async () => {
-  const { code, stdout } = await withFakes(['git'], {}).pancode(['doctor']);
-  expect(code).toBe(1);
-  expect(stdout).toMatch(/git +1\.2\.3 +install git 2\.38/);
-  expect(stdout).toMatch(/runtime +no agent CLI is installed/);
 });

@@ -1,74 +1,137 @@
-import { messageOf } from '../../core/errors.ts';
+import { UserError } from '../../core/errors.ts';
 import { PROVIDERS } from '../../models/providers.ts';
-import type { Agent } from '../../plan/types.ts';
-import { withoutSecrets } from '../../policy/secrets.ts';
+import { Roster } from '../../plan/agents.ts';
+import { failure } from '../../plan/context.ts';
+import { startPlanning } from '../../plan/index.ts';
+import type { Agent, Plan } from '../../plan/types.ts';
+import { namespaceObstacle, UNKNOWN_OBSTACLE } from '../../process/namespaces.ts';
 import { hasSandbox } from '../../process/sandbox.ts';
-import { launch } from '../../process/spawn.ts';
-import { CLIS, chooseRuntime, findProgram, installCommand } from '../../runtimes/choose.ts';
+import { findProgram } from '../../process/which.ts';
+import { Chooser, CLIS, settingOf } from '../../runtimes/choose.ts';
 import { exitReason } from '../../runtimes/command.ts';
-import { json, table } from '../../views/table.ts';
-import { oneLine } from '../../views/text.ts';
+import { isOlder, probe } from '../../runtimes/logins/install.ts';
+import { paymentText } from '../../runtimes/readiness.ts';
+import { Place, Source } from '../../team/place.ts';
+import type { Check } from '../../views/doctor.ts';
+import { checksText, trialsText } from '../../views/doctor.ts';
+import { json } from '../../views/table.ts';
+import { dollars, plain } from '../../views/text.ts';
+import type { doctor as doctorOptions, Values } from '../options.ts';
+import type { Candidate } from '../trial.ts';
 
-interface Check {
-  name: string;
-  ok: boolean;
-  detail: string;
-  fix?: string;
-}
+/** A check of something that agents can run on says how to try it. */
+type Finding = Check & { candidate?: Candidate };
 
 const { env } = process;
-const check = (name: string, ok: boolean, detail: string, fix: string): Check =>
-  ok ? { name, ok, detail } : { name, ok, detail, fix };
+const LEAST_GIT = '2.38';
+const TRIAL_USD = 1;
+const PLAIN_AGENT: Agent = { name: 'dev', readonly: false, mcp: {}, maxTurns: 1, env: {}, written: {} };
 
-async function program(name: string, fix: string, enough = (_version: string) => true): Promise<Check> {
-  const path = findProgram(name, env);
-  if (!path) return check(name, false, 'not installed', fix);
-  const signal = AbortSignal.timeout(20_000);
-  const exit = await launch({ argv: [path, '--version'], cwd: process.cwd(), env: withoutSecrets(env), signal });
-  if (exit.code !== 0) return check(name, false, exitReason(path, exit), fix);
+const passed = (name: string, detail: string): Check => ({ name, ok: true, detail });
+const failed = (name: string, detail: string, fix: string): Check => ({ name, ok: false, detail, fix });
+
+async function git(): Promise<Check> {
+  const fix = `install git ${LEAST_GIT} or newer`;
+  const path = findProgram('git', env);
+  if (!path) return failed('git', 'not installed', fix);
+  const exit = await probe([path, '--version'], env, process.cwd());
+  if (exit?.code !== 0) return failed('git', exit ? exitReason(path, exit) : 'it does not answer', fix);
   const version = /\d+(\.\d+)+/.exec(exit.stdout)?.[0] ?? 'version unknown';
-  return check(name, enough(version), version, fix);
+  return isOlder(version, LEAST_GIT) ? failed('git', version, fix) : passed('git', version);
 }
 
 function sandbox(): Check {
-  if (hasSandbox(env)) return { name: 'sandbox', ok: true, detail: 'bubblewrap' };
-  const none = (why: string, fix: string): Check => check('sandbox', false, `none: ${why}`, fix);
+  if (hasSandbox(env)) return passed('sandbox', 'bubblewrap');
+  const none = (why: string, fix: string): Check => failed('sandbox', `none: ${why}`, fix);
   if (env.PANCODE_SANDBOX === 'off') return none('it is turned off', 'unset PANCODE_SANDBOX');
   if (process.platform !== 'linux') return none('bubblewrap needs Linux', 'run in a Linux machine or container');
-  if (!findProgram('bwrap', env)) return none('bubblewrap is not installed', 'install the bubblewrap package');
-  return none('bubblewrap cannot start', 'allow user namespaces on this machine or container');
+  const obstacle = namespaceObstacle();
+  if (findProgram('bwrap', env)) {
+    const { reason, fix } = obstacle ?? UNKNOWN_OBSTACLE;
+    return none(reason, fix);
+  }
+  const next = obstacle ? `\nif it then cannot start (${obstacle.reason}):\n${obstacle.fix}` : '';
+  return none('bubblewrap is not installed', `install the bubblewrap package${next}`);
 }
 
-const keys = (): Check[] =>
+async function cli(chooser: Chooser, name: string): Promise<Finding> {
+  const install = await chooser.cli(name).install();
+  if (!install) return failed(name, 'not installed', chooser.cli(name).installCommand);
+  const readiness = await chooser.readiness(name, PLAIN_AGENT, settingOf(PLAIN_AGENT));
+  const { problem, payer, withheld } = readiness;
+  if (problem) return failed(name, `it ${problem.reason}`, problem.fix);
+  const detail = `${install.version ?? 'version unknown'}; ${paymentText(readiness)}`;
+  return { ...passed(name, detail), payer, withheld, candidate: { name, runtime: name } };
+}
+
+const keys = (): Finding[] =>
   Object.entries(PROVIDERS)
     .filter(([, { keyVariables }]) => keyVariables.length > 0)
-    .map(([name, { keyVariables }]) => {
-      const set = keyVariables.find((variable) => env[variable]);
-      return check(name, set !== undefined, set ? `${set} is set` : 'no key', `set ${keyVariables[0]}`);
+    .map(([name, { keyVariables, defaultModel }]) => {
+      const payer = keyVariables.find((variable) => env[variable]);
+      if (!payer) return failed(name, 'no key', `set ${keyVariables[0]}`);
+      const candidate = { name, runtime: 'api', model: `${name}/${defaultModel}` };
+      return { ...passed(name, `${payer} is set`), payer, candidate };
     });
 
-function choice(): Check {
-  const unset: Agent = { name: 'dev', readonly: false, mcp: {}, maxTurns: 1, env: {}, written: {} };
+interface Defaults {
+  /** It has only the project's `defaults`. */
+  agent: Agent;
+  providers: Plan['providers'];
+  /** This has the mistakes in the config file. */
+  error?: UserError;
+}
+
+function projectDefaults(): Defaults {
+  const { planning, outside } = startPlanning({ cwd: process.cwd() });
+  const place = new Place(new Source('doctor'));
+  const agent = new Roster(planning, outside.settings, { data: {}, place }).get({ name: 'of this project' }, place);
+  return { agent, providers: outside.settings.providers, error: failure(planning) };
+}
+
+async function choice(chooser: Chooser, { agent, providers, error }: Defaults): Promise<Finding> {
   try {
-    const { runtime, model } = chooseRuntime(unset, {}, env).agent;
-    return { name: 'runtime', ok: true, detail: `${runtime}${model ? ` (${model})` : ''}, for agents that set none` };
+    if (error) throw error;
+    const { runtime, model, command, args, env } = await chooser.chooseOne(agent, providers);
+    const check = passed('runtime', `${runtime}${model ? ` (${model})` : ''}, for agents that set none`);
+    const name = runtime === 'api' ? (model?.split('/')[0] as string) : runtime;
+    return { ...check, candidate: { name, runtime, model, command, args, env } };
   } catch (error) {
-    const detail = messageOf(error).split(/: |\. /)[1] ?? '';
-    return check('runtime', false, detail, 'install one CLI or set one key above, or use --model ollama/MODEL');
+    if (!(error instanceof UserError)) throw error;
+    const [first = ''] = error.message.split('\n');
+    const open = /has no runtime: (.*?)\. /.exec(first)?.[1];
+    if (open) return failed('runtime', open, 'put one CLI right or set one key above, or use --model ollama/MODEL');
+    return failed('runtime', first, 'put that right, or change .pancode/config.yaml');
   }
 }
 
-/** The command fails only for what every run of an agent needs: git and one runtime. */
-export default async function doctor(options: { json?: boolean }): Promise<number> {
-  const recent = (version: string): boolean => version.localeCompare('2.38', 'en', { numeric: true }) >= 0;
-  const [git, ...clis] = await Promise.all([
-    program('git', 'install git 2.38 or newer', recent),
-    ...CLIS.map((name) => program(name, installCommand(name))),
+/** The command fails only for what every run of an agent needs: git, one runtime, and with `--live` that it works. */
+export default async function doctor(options: Values<typeof doctorOptions>): Promise<number> {
+  if (options.budget !== undefined && !options.live) throw new UserError('--budget goes with --live');
+  const chooser = new Chooser({ env, cwd: process.cwd() });
+  const defaults = projectDefaults();
+  const [hasGit, runtime, ...clis] = await Promise.all([
+    git(),
+    choice(chooser, defaults),
+    ...CLIS.map((name) => cli(chooser, name)),
   ]);
-  const runtime = choice();
-  const checks = [git, sandbox(), ...clis, ...keys(), runtime];
-  const ok = git.ok && runtime.ok;
-  const rows = checks.map(({ name, ok, detail, fix = '' }) => [ok ? '✓' : '-', name, oneLine(detail), fix]);
-  process.stdout.write(options.json ? json({ ok, checks }) : table(['', 'CHECK', 'FOUND', 'TO GET IT'], rows));
+  const findings: Finding[] = [hasGit, sandbox(), ...clis, ...keys(), runtime];
+  const checks = findings.map(({ candidate: _, ...check }) => check);
+  if (!options.json) process.stdout.write(checksText(checks));
+
+  // The project's own choice comes last, and so replaces the plain one of its name.
+  const candidates = new Map(findings.flatMap(({ candidate }) => (candidate ? [[candidate.name, candidate]] : [])));
+  if (!options.live || !hasGit.ok || candidates.size === 0) {
+    const ok = hasGit.ok && runtime.ok;
+    if (options.json) process.stdout.write(json({ ok, checks, live: options.live && [] }));
+    return ok ? 0 : 1;
+  }
+
+  const usd = options.budget ?? TRIAL_USD;
+  process.stderr.write(plain(`Trying ${[...candidates.keys()].join(', ')}, for at most ${dollars(usd)} each.\n`));
+  const live = await (await import('../trial.ts')).runTrials([...candidates.values()], defaults.providers, usd);
+  const ok = runtime.ok && live.every((trial) => trial.ok);
+  process.stdout.write(options.json ? json({ ok, checks, live }) : `\n${trialsText(live)}`);
+  if (live.some(({ status }) => status === 'stopped')) return 130;
   return ok ? 0 : 1;
 }

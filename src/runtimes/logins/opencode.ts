@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { textOf } from '../../core/files.ts';
+import { paidBy, readSettings, setIn, UNSEEN, upFrom } from './settings.ts';
+import type { CliFacts, Login, Probe } from './types.ts';
+
+const VENDORS =
+  'OPENCODE ANTHROPIC OPENAI AZURE GEMINI GOOGLE_GENERATIVE_AI OPENROUTER GROQ MISTRAL DEEPSEEK XAI CEREBRAS';
+
+/**
+ * It uses many providers at once, and for each a stored login outranks a key. Some of its models need neither, so it
+ * is never logged out.
+ */
+function login({ env, home, cwd }: Probe): Login {
+  const data = join(env.XDG_DATA_HOME || join(home, '.local/share'), 'opencode');
+  const stored = Object.keys(readSettings(join(data, 'auth.json')));
+  const others = VENDORS.split(' ').filter((vendor) => !stored.includes(vendor.toLowerCase()));
+  const folders = [join(env.XDG_CONFIG_HOME || join(home, '.config'), 'opencode'), ...upFrom(cwd)];
+  const files = folders.flatMap((folder) => [join(folder, 'opencode.json'), join(folder, 'opencode.jsonc')]);
+  const config = [env.OPENCODE_CONFIG_CONTENT, ...[env.OPENCODE_CONFIG ?? '', ...files].map(textOf)].join();
+
+  const payers = [
+    ...stored.map((provider) => `its ${provider} login`),
+    ...(config.includes('"provider"') ? ['a provider in its config'] : []),
+    ...setIn(
+      env,
+      others.map((vendor) => `${vendor}_API_KEY`),
+    ),
+  ];
+  if (payers.length === 0) return UNSEEN;
+  return paidBy(payers.join(' or ') + (payers.length > 1 ? ', depending on the model' : ''));
+}
+
+export const opencode: CliFacts = {
+  least: '1.17.18',
+  version: /^(\d+\.\d+\.\d+)\S*$/m,
+  logIn: 'run `opencode auth login`',
+  keys: [],
+  variables: new RegExp(`^OPENCODE_CONFIG|^(${VENDORS.replaceAll(' ', '|')})_API_KEY$`),
+  login,
+};
