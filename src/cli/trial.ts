@@ -48,7 +48,7 @@ async function runTrial({ name, ...agent }: Candidate, { providers, usd, signal 
   const start = performance.now();
   const step = { id: 'trial', agent: { name: 'trial', ...agent }, task: TASK, timeout: '3m' };
   // A model with no price, such as a local one, would be refused under a ceiling in USD.
-  const unpriced = await unpricedProvider(agent, providers);
+  const unpriced = await unpricedProvider(agent, providers, process.env);
   const team = {
     name: 'doctor',
     providers,

@@ -224,7 +224,7 @@ export async function admit(
     ? adminRefusal(plan.name)
     : (planRefusal(plan, bounds, checkTask) ??
       checkTask(flags.taskFromFile ? '' : (request.task ?? plan.task), mode) ??
-      (startsAgents ? await (await import('./pricing.ts')).priceRefusal(plan) : undefined));
+      (startsAgents ? await (await import('./pricing.ts')).priceRefusal(plan, remote ? {} : env) : undefined));
   // A worker has programs of its own.
   if (startsAgents && !remote && !refusal) {
     (await import('./programs.ts')).checkPrograms(plan, { cwd, root, env }, warnings);

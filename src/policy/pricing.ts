@@ -3,24 +3,27 @@ import { PROVIDERS, splitModel } from '../models/providers.ts';
 import type { Agent, Plan } from '../plan/types.ts';
 import { type Use, usesOf } from '../plan/uses.ts';
 
-/** Gives the provider of an `api` agent, if its model has no price. A vendor's all have one, listed or estimated. */
+/** Gives the provider of an `api` agent, if its model has no price there. */
 export async function unpricedProvider(
   { runtime = 'api', model }: Pick<Agent, 'runtime' | 'model'>,
   providers: Plan['providers'],
+  env: NodeJS.ProcessEnv,
 ): Promise<string | undefined> {
   const parts = runtime === 'api' ? splitModel(model, providers) : undefined;
-  if (!parts || PROVIDERS[parts.provider]?.defaultModel) return undefined;
-  const { baseUrl, price } = providers[parts.provider] ?? {};
-  return (await findPrices({ ...parts, baseUrl, price })) ? undefined : parts.provider;
+  if (!parts) return undefined;
+  const own = providers[parts.provider];
+  const builtIn = PROVIDERS[parts.provider];
+  const baseUrl = own?.baseUrl ?? builtIn?.urlVariables.map((name) => env[name]).find(Boolean) ?? builtIn?.baseUrl;
+  return (await findPrices({ ...parts, baseUrl, price: own?.price })) ? undefined : parts.provider;
 }
 
 const hasUsdBudget = ({ agent, levels }: Use): boolean =>
   [agent, ...levels.flatMap(({ step, plan }) => [step, plan])].some(({ budget }) => budget?.usd !== undefined);
 
 /** Says why a `usd` budget that the user wrote could not hold the model of some agent. */
-export async function priceRefusal(plan: Plan): Promise<string | undefined> {
+export async function priceRefusal(plan: Plan, env: NodeJS.ProcessEnv): Promise<string | undefined> {
   for (const use of usesOf(plan)) {
-    const provider = hasUsdBudget(use) && (await unpricedProvider(use.agent, use.plan.providers));
+    const provider = hasUsdBudget(use) && (await unpricedProvider(use.agent, use.plan.providers, env));
     if (!provider) continue;
     const fix = `set providers.${provider}.price, or use \`budget.tokens\``;
     return `agent ${use.agent.name}: ${use.agent.model} has no known price, so a \`usd\` budget cannot hold; ${fix}`;

@@ -28,7 +28,7 @@ const CONTAINER: Obstacle = {
 
 const switchedOff = (setting: string, value: number): Obstacle => ({
   reason: `user namespaces are switched off, since ${setting} is 0`,
-  fix: `sudo sysctl -w ${setting}=${value}, and add that setting to a file in /etc/sysctl.d`,
+  fix: `sudo sysctl -w ${setting}=${value}\nto keep it after a restart, put that setting in a file in /etc/sysctl.d`,
 });
 
 /** Gives the setting that blocks user namespaces, if one shows. `top` is the root of the file system. */

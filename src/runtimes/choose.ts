@@ -62,8 +62,8 @@ export class Chooser {
   readonly notes: Set<string>;
   readonly #here: { env: NodeJS.ProcessEnv; cwd: string };
   readonly #clis = new Map<string, LocalCli>();
-  readonly #picks = new WeakMap<Agent, Picked | Promise<Picked>>();
-  /** Choices are found by an agent's `written`, which its copies share. */
+  /** Picks and choices are found by an agent's `written`, which its copies share. */
+  readonly #picks = new WeakMap<object, Picked | Promise<Picked>>();
   readonly #choices = new WeakMap<object, Choice | UserError>();
 
   constructor(here: { env: NodeJS.ProcessEnv; cwd: string }, notes = new Set<string>()) {
@@ -149,8 +149,10 @@ export class Chooser {
   async #choose(wanted: Agent, providers: Providers, setting: Setting): Promise<Choice> {
     const implied = impliedRuntime(wanted, providers);
     // An agent has one runtime on all its steps.
-    const pick = implied ? { runtime: implied } : (this.#picks.get(wanted) ?? this.#pick(wanted, providers, setting));
-    this.#picks.set(wanted, pick);
+    const pick = implied
+      ? { runtime: implied }
+      : (this.#picks.get(wanted.written) ?? this.#pick(wanted, providers, setting));
+    this.#picks.set(wanted.written, pick);
     const { runtime, note } = await pick;
     const problems = problemsOf(wanted, runtime, providers);
     if (problems.length) throw new InvalidTeam(problems);

@@ -143,6 +143,7 @@ describe('a missing program', () => {
 
 describe('a provider with no price', () => {
   const budget = { usd: 5 };
+  const elsewhere = { OPENAI_BASE_URL: 'http://127.0.0.1:1/v1' };
   const start = ({ team, step, agent, provider }) => {
     const work = { agent: { name: 'w', model: 'own/m', ...agent }, task: 'Work.' };
     const providers = { own: { baseUrl: 'http://127.0.0.1:1/v1', ...provider } };
@@ -163,10 +164,11 @@ describe('a provider with no price', () => {
     ['`--budget`', 3, { flags: ['--budget', '1'] }],
     ['the budget of a step around it', 3, { step: { budget } }],
     ["its agent's budget", 3, { agent: { budget } }],
+    ["a vendor's name at another address", 3, { team: { budget }, agent: { model: 'openai/own' }, env: elsewhere }],
     ['the default ceiling', 0, {}],
     ['a budget in tokens', 0, { team: { budget: { tokens: 1000 } } }],
     ['a price of 0', 0, { team: { budget }, provider: { price: { input: 0, output: 0 } } }],
-  ])('with %s, plan ends with %i', async ([, code, { flags = [], ...parts }]) => {
-    expect((await start(parts).pancode(['plan', 'team.yaml', ...flags])).code).toBe(code);
+  ])('with %s, plan ends with %i', async ([, code, { flags = [], env, ...parts }]) => {
+    expect((await start(parts).pancode(['plan', 'team.yaml', ...flags], { env })).code).toBe(code);
   });
 });

@@ -63,7 +63,7 @@ async function login(probe: Probe): Promise<Login> {
 }
 
 export const claude: CliFacts = {
-  least: '2.1.41',
+  least: '2.1.162',
   version: /^(\d+\.\d+\.\d+)\S* \(Claude Code\)/m,
   logIn: `run \`claude auth login\`, or set ${KEY}`,
   keys: [KEY],
