@@ -2,6 +2,7 @@ import type { Config, Defaults, Budget as WrittenBudget } from '../generated/con
 import { parseDuration } from '../team/duration.ts';
 import type { Place } from '../team/place.ts';
 import type { Located } from '../team/read.ts';
+import { noteScript } from './checks/shell.ts';
 import type { Budget, McpServer, Plan } from './types.ts';
 
 /** Timers overflow a little above this. */
@@ -49,6 +50,7 @@ export function withSettings(base: Settings, { data, place }: Located<Config>): 
     const at = place.at('mcpServers').at(name);
     if (!command === !url && !at.damaged) at.keyError(`MCP server \`${name}\` needs either \`command\` or \`url\``);
   }
+  noteScript(data.workspace?.setup, place.at('workspace').at('setup'));
   const stagger = durationAt(data.limits?.stagger, place.at('limits').at('stagger'), 0);
   return {
     budget: { ...base.budget, ...budgetAt(data.budget, place.at('budget')) },

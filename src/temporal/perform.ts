@@ -13,7 +13,7 @@ import { fillDeferred } from '../run/executors/deferred.ts';
 import { localExecutor } from '../run/executors/local.ts';
 import { type Job, shownInput, workspaceIn } from '../run/executors/types.ts';
 import { type OpenMachine, openMachine } from '../run/resources.ts';
-import { chooseRuntime } from '../runtimes/choose.ts';
+import { Chooser } from '../runtimes/choose.ts';
 import type { Answer } from '../runtimes/types.ts';
 import type { Order, Project, Report } from './types.ts';
 
@@ -56,14 +56,16 @@ export async function perform(
     onUsage: (usage, { model, estimated }) => log.usage.push([usage, model, estimated]),
   });
 
-  function ready(job: Job): Job {
+  async function ready(job: Job): Promise<Job> {
     const env = fillDeferred(job.env, machine.env, secrets, (name) => warn(`${name} is not set on worker ${worker}`));
     if (job.kind === 'script') return { ...job, env };
     secrets.noticeKeys(job.providers, machine.env);
     const wanted = { ...job.agent, runtime: job.agent.runtime || undefined };
-    const { agent, chosen } = chooseRuntime(wanted, job.providers, machine.env);
+    const chooser = new Chooser(machine);
+    const setting = { variables: Object.keys(env), scripts: () => [], admin: policy.writes === 'anywhere' };
+    const agent = await chooser.chooseOne(wanted, job.providers, setting);
     const confined = machine.sandboxed && policy.writes !== 'anywhere';
-    const notes = [chosen, confined ? 'agents are sandboxed by bubblewrap' : 'agents run without a sandbox'];
+    const notes = [...chooser.notes, confined ? 'agents are sandboxed by bubblewrap' : 'agents run without a sandbox'];
     log.notes.push(...notes.flatMap((note) => (note ? [`worker ${worker}: ${note}`] : [])));
     return { ...job, agent, env };
   }
@@ -73,7 +75,7 @@ export async function perform(
   let worktree: Worktree | undefined;
   let answer: Answer;
   try {
-    const job = ready(order.job);
+    const job = await ready(order.job);
     worktree = await checkout.fork({ tree, settings, use: writes ? 'writer' : reads ? 'reader' : 'script' });
     answer = await localExecutor(machine)(job, {
       path,
