@@ -4,7 +4,9 @@ import { listHint } from '../team/check.ts';
 import { type Definition, isBuiltIn } from '../team/library.ts';
 import type { Place } from '../team/place.ts';
 import type { Located } from '../team/read.ts';
+import { noteListedTools } from './checks/listed-tools.ts';
 import { checkScript } from './checks/literals.ts';
+import { noteScript } from './checks/shell.ts';
 import { budgetAt, defined, durationAt, type Settings } from './settings.ts';
 import type { Agent } from './types.ts';
 
@@ -66,6 +68,8 @@ export function combine(
     [...fields].flatMap(([key, field]) => (field.preferred ? [] : [[key, field.place.position]])),
   );
   templatePlaces.set(written, { env: place('env'), scope: place('scope') });
+  noteListedTools(written, layers);
+  noteScript(data.command, place('command'));
 
   for (const key of ['command', 'args'] as const) checkScript(data[key], place(key));
 

@@ -10,6 +10,7 @@ import { Place, Source } from '../team/place.ts';
 import { isFile, type Located, load } from '../team/read.ts';
 import { isObject } from '../team/schemas.ts';
 import { TOO_DEEP } from '../team/yaml.ts';
+import { checkShell } from './checks/shell.ts';
 import { failure, type Planning, type PlanOptions } from './context.ts';
 import { placeSteps } from './isolation.ts';
 import { NO_SETTINGS, withSettings } from './settings.ts';
@@ -73,6 +74,7 @@ export function planTeam(source: string | object, options: PlanOptions): Plan {
   planning.sources.add(team.place.source);
   const plan = compileTeam(planning, team, outside);
   placeSteps(planning, plan.steps);
+  checkShell(planning.sources);
   const error = failure(planning);
   if (error) throw error;
   return plan;

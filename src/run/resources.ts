@@ -83,31 +83,23 @@ export async function openMachine(
 
 /** Chooses the runtime of every agent now, so that one which has none stops the run before it spends. */
 async function chooseRuntimes(
-  { plan, flags, refusal }: Admission,
+  { plan, flags, refusal, cwd, bounds }: Admission,
   env: NodeJS.ProcessEnv,
   scripted: boolean,
   notes: Set<string>,
 ): Promise<Resources['withRuntime']> {
   const agents = [...agentsOf(plan)];
   if (agents.length === 0 || refusal) return (agent) => ({ ...agent, runtime: '' });
-  const { checkAgents, chooseRuntime } = await import('../runtimes/choose.ts');
+  const { Chooser, checkAgents } = await import('../runtimes/choose.ts');
   checkAgents(plan);
   if (scripted) return (agent) => ({ ...agent, runtime: 'scripted', model: undefined });
   // Each worker chooses from what it has.
   if (flags.temporal !== undefined)
     return (agent) => ({ ...agent, runtime: agent.runtime ?? (agent.command ? 'command' : '') });
 
-  const known = new WeakMap<Agent, AgentJob['agent']>();
-  function withRuntime(wanted: Agent, { providers }: Plan): AgentJob['agent'] {
-    const found = known.get(wanted);
-    if (found) return found;
-    const { agent, chosen } = chooseRuntime(wanted, providers, env);
-    if (chosen) notes.add(chosen);
-    known.set(wanted, agent);
-    return agent;
-  }
-  for (const { agent, plan } of agents) withRuntime(agent, plan);
-  return withRuntime;
+  const chooser = new Chooser({ env, cwd }, notes);
+  await chooser.prepare(plan, bounds.mode === 'admin');
+  return chooser.withRuntime;
 }
 
 /** A resume adds to the branch that its run has made. */
