@@ -3,19 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { fingerprintOf, READS_NOTHING, readsOf } from './fingerprint.ts';
 import { kindFor, taskOf, timeoutOf } from './kinds.ts';
 import { narrower } from './modes.ts';
-import type {
-  AgentNode,
-  Check,
-  GraphNode,
-  LandNode,
-  Node,
-  Resolution,
-  Retries,
-  StepNode,
-  Task,
-  WorkspaceNode,
-} from './nodes.ts';
-import type { Agent, AgentStep, JsonSchema, Mode, Plan, PlannedStep } from './types.ts';
+import type { Check, GraphNode, LandNode, Node, Retries, StepNode, Task, WorkspaceNode } from './nodes.ts';
+import type { Mode, Plan, PlannedStep } from './types.ts';
 import { partsOf, walk } from './walk.ts';
 
 const OUTPUT_REPAIRS = 2;
@@ -34,7 +23,7 @@ export interface Lowering {
   onBranch?: boolean;
 }
 
-const stepNode = (step: PlannedStep, { plan }: Lowering, body: Node): StepNode => ({
+export const stepNode = (step: PlannedStep, { plan }: Lowering, body: Node): StepNode => ({
   step,
   fingerprint: fingerprintOf(step, plan),
   reads: readsOf(step),
@@ -56,7 +45,7 @@ const stepNode = (step: PlannedStep, { plan }: Lowering, body: Node): StepNode =
  * 9. `output`, since an answer that cannot be used is not worth verifying. So too an agent checks its `scope` itself.
  * 10. `timeout`, which is for one try.
  */
-function lowerStep(step: PlannedStep, around: Lowering): StepNode {
+export function lowerStep(step: PlannedStep, around: Lowering): StepNode {
   if (step.each) {
     // With `each`, `minSuccess` counts items. The rest of the step is the same whatever the list holds.
     const item = lowerStep({ ...step, each: undefined, minSuccess: undefined }, around);
@@ -202,7 +191,7 @@ function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): No
   return Object.keys(step.env).length ? { kind: 'env', env: step.env, body } : body;
 }
 
-function withOutput(step: PlannedStep, body: Node): Node {
+export function withOutput(step: PlannedStep, body: Node): Node {
   if (step.kind === 'agent' && step.choose) return { kind: 'output', form: step.choose, body };
   if (!step.output) return body;
   const repairs = step.kind === 'agent' ? OUTPUT_REPAIRS : 0;
@@ -211,7 +200,7 @@ function withOutput(step: PlannedStep, body: Node): Node {
 
 const retriesOf = (step: PlannedStep): Retries => ({ retries: step.retries, ownScope: step.kind === 'agent' });
 
-function withRetries(step: PlannedStep, check: Check | undefined, inOwnWorktree: boolean, body: Node): Node {
+export function withRetries(step: PlannedStep, check: Check | undefined, inOwnWorktree: boolean, body: Node): Node {
   if (!check && !step.retries) return body;
   return { kind: 'retry', ...retriesOf(step), check, inOwnWorktree, body };
 }
@@ -231,7 +220,7 @@ const lowerGraph = (steps: PlannedStep[], gives: GraphNode['gives'], lowering: L
   gives,
 });
 
-function lowerWork(step: PlannedStep, lowering: Lowering): Node {
+export function lowerWork(step: PlannedStep, lowering: Lowering): Node {
   return kindFor(step.kind).lower(step, {
     graph: (steps, gives) => lowerGraph(steps, gives, lowering),
     team(plan) {
@@ -297,49 +286,3 @@ export function lowerRun(lowering: Lowering, branch: string | undefined): Node {
       : { kind: 'close', body: lowerTeam(lowering, false, true) };
   return withFinally(lowering, withTime(plan.budget.time, 'the run', body));
 }
-
-/** The fields of a step that the runner makes while it runs. */
-const MADE = {
-  needs: [],
-  follows: [],
-  env: {},
-  maxRounds: 1,
-  retries: 0,
-  onConflict: 'fail',
-  allowFailure: false,
-  parallel: true,
-  reads: { work: READS_NOTHING, ending: READS_NOTHING },
-} satisfies Partial<PlannedStep>;
-
-/** An agent that the runner calls in, with a prompt that is plain text. */
-function helper(role: AgentNode['role'], agent: Agent, task: string, more: Partial<AgentStep>, lowering: Lowering) {
-  const own = { id: agent.name, agent, task, literal: true, context: false, leader: true };
-  const step: AgentStep = { kind: 'agent', ...own, ...MADE, ...more };
-  return { step, work: { ...(lowerWork(step, lowering) as AgentNode), role } };
-}
-
-const helping = (plan: Plan): Lowering => ({
-  plan,
-  mode: 'build',
-  git: true,
-  cache: false,
-  ignored: false,
-  where: 'worktree',
-});
-
-export function lowerJudge(plan: Plan, judge: Agent, task: string, output: JsonSchema): StepNode {
-  const { step, work } = helper('judge', { ...judge, readonly: true }, task, { output }, helping(plan));
-  return stepNode(step, helping(plan), withOutput(step, work));
-}
-
-/** `where` is the merge, with its conflict markers. */
-export function lowerResolver(plan: Plan, land: LandNode, task: string, where: WorkspaceNode['where']): StepNode {
-  const { resolver, retries } = land.onConflict as Resolution;
-  const { step, work } = helper('resolve', resolver, task, { retries, verify: land.check?.script }, helping(plan));
-  const body = withRetries(step, land.check, true, work);
-  return stepNode(step, helping(plan), { kind: 'workspace', where, use: 'writer', leaf: work, body });
-}
-
-/** The team that an agent's call of a dispatch tool asks for, as a step inside that agent's. */
-export const lowerDispatch = (id: string, plan: Plan, lowering: Lowering): StepNode =>
-  lowerStep({ kind: 'team', id, plan, task: '', inputs: {}, ...MADE }, lowering);

@@ -1,8 +1,8 @@
 import { UserError } from '../core/errors.ts';
 import { isProblem } from '../core/verdict.ts';
 import { type DispatchTool, dispatchTeam } from '../plan/dispatch.ts';
+import { lowerDispatch } from '../plan/helpers.ts';
 import { planTeam } from '../plan/index.ts';
-import { lowerDispatch } from '../plan/lower.ts';
 import type { StepNode } from '../plan/nodes.ts';
 import type { Plan } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';

@@ -1,6 +1,6 @@
 import { failed, isProblem, type Problem, SUCCEEDED, within } from '../core/verdict.ts';
 import { prompt } from '../language/prompts.ts';
-import { lowerResolver } from '../plan/lower.ts';
+import { lowerResolver } from '../plan/helpers.ts';
 import type { LandNode, Resolution } from '../plan/nodes.ts';
 import { checkoutOf } from './edits.ts';
 import type { Conflict } from './offer.ts';

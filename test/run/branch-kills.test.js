@@ -44,28 +44,32 @@ function linesOf(p) {
   return existsSync(file) ? readFileSync(file, 'utf8').split('\n').length : 0;
 }
 
-test.for(Object.keys(WAYS))('kills at seeded moments give the same commits on %s', { timeout: 120_000 }, async (way) => {
-  const [team, flags] = WAYS[way];
-  const calm = withTeam(team);
-  await calm.run(flags);
-  const moments = fc.noBias(fc.record({ lines: fc.integer({ min: 4, max: 14 }), ms: fc.nat(40) }));
-  const seeds = Number(process.env.KILL_SEEDS ?? 1);
-  for (let seed = 1; seed <= seeds; seed++) {
-    const p = withTeam(team);
-    let args = ['run', 'team.yaml', ...flags];
-    let code = null;
-    for (const { lines, ms } of fc.sample(moments, { seed, numRuns: 12 })) {
-      const from = linesOf(p);
-      const { child, done } = p.start(args);
-      await until(() => child.exitCode !== null || linesOf(p) >= from + lines);
-      await sleep(ms);
-      child.kill('SIGKILL');
-      ({ code } = await done);
-      if (code !== null) break;
-      args = ['resume', 'last'];
+test.for(Object.keys(WAYS))(
+  'kills at seeded moments give the same commits on %s',
+  { timeout: 120_000 },
+  async (way) => {
+    const [team, flags] = WAYS[way];
+    const calm = withTeam(team);
+    await calm.run(flags);
+    const moments = fc.noBias(fc.record({ lines: fc.integer({ min: 4, max: 14 }), ms: fc.nat(40) }));
+    const seeds = Number(process.env.KILL_SEEDS ?? 1);
+    for (let seed = 1; seed <= seeds; seed++) {
+      const p = withTeam(team);
+      let args = ['run', 'team.yaml', ...flags];
+      let code = null;
+      for (const { lines, ms } of fc.sample(moments, { seed, numRuns: 12 })) {
+        const from = linesOf(p);
+        const { child, done } = p.start(args);
+        await until(() => child.exitCode !== null || linesOf(p) >= from + lines);
+        await sleep(ms);
+        child.kill('SIGKILL');
+        ({ code } = await done);
+        if (code !== null) break;
+        args = ['resume', 'last'];
+      }
+      if (code === null) await p.pancode(['resume', 'last']);
+      const { json } = await p.pancode(['show', 'last', '--json']);
+      expect([json.status, historyOf(p), p.git('status', '--short')]).toEqual(['succeeded', historyOf(calm), '']);
     }
-    if (code === null) await p.pancode(['resume', 'last']);
-    const { json } = await p.pancode(['show', 'last', '--json']);
-    expect([json.status, historyOf(p), p.git('status', '--short')]).toEqual(['succeeded', historyOf(calm), '']);
-  }
-});
+  },
+);

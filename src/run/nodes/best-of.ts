@@ -1,7 +1,7 @@
 import { childPath, type Segment } from '../../core/path.ts';
 import { failed, gravest, isOrdinaryFailure, isProblem, type Problem, stopped, within } from '../../core/verdict.ts';
 import { prompt } from '../../language/prompts.ts';
-import { lowerJudge } from '../../plan/lower.ts';
+import { lowerJudge } from '../../plan/helpers.ts';
 import type { BestOfNode } from '../../plan/nodes.ts';
 import type { Agent } from '../../plan/types.ts';
 import { keep } from '../edits.ts';
