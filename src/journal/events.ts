@@ -90,12 +90,16 @@ type RunEvent =
       sandbox?: 'bubblewrap' | 'none';
       /** Answers come from a script, not a model. Every view says so. */
       scripted?: boolean;
+      /** The id of the run that started this one, which is charged for all that this session spends. */
+      outer?: string;
       /** The flags in force, where a resume has changed them. */
       flags?: Record<string, unknown>;
       /** The team's top-level steps. */
       steps: StepInfo[];
     }
   | { type: 'note'; level: 'info' | 'warning'; message: string; path?: string }
+  /** The run has just gone on after it was suspended, as by Ctrl-Z, for this long. */
+  | { type: 'suspended'; ms: number }
   /** The run's work has become a commit of `tree` on a new branch. */
   | { type: 'branch'; name: string; tree: string }
   /** From here on the run belongs to this branch of the checkout, or with a detached HEAD to none. */
@@ -183,7 +187,10 @@ type JobEvent =
   /** A job is sent to a worker, as the workflow `job`, with this hold; or what it used has been journaled. */
   | { type: 'remote'; path: string; job: string; held?: Amount; settled?: boolean }
   | { type: 'tool'; path: string; name: string; input: string }
-  /** What a hold has set aside now; nothing, once it is closed. If it is left open, it counts as spent. */
+  /**
+   * What a hold has set aside now; nothing, once it is closed. If it is left open, it counts as spent. The holds of
+   * nested runs have numbers below zero.
+   */
   | { type: 'hold'; path: string; hold: number; agent?: string; amount?: Amount }
   /** `estimated`: not a report, but a hold that was lost and counts as spent. */
   | { type: 'usage'; path: string; agent?: string; model?: string; usage: Usage; estimated?: boolean };

@@ -59,7 +59,13 @@ export interface StepRecord extends StepInfo, Pass {
   began: { seq: number; worked: number };
 }
 
-export interface RunState {
+export interface Spending {
+  usage: Tally;
+  byAgent: Map<string, Tally>;
+  byModel: Map<string, Tally>;
+}
+
+export interface RunState extends Spending {
   id: string;
   team: string;
   source?: Source;
@@ -71,12 +77,12 @@ export interface RunState {
   /** When its first session began, and when it was last known to be running. */
   start: number;
   time: number;
-  /** Milliseconds spent running: the time between sessions is left out. */
+  /** Milliseconds spent running: the time between sessions, and in suspension, is left out. */
   elapsed: number;
   /** The part of `elapsed` in which it did nothing but wait for a person. */
   waited: number;
   sessions: number;
-  /** The times between sessions. */
+  /** The times between sessions, and those in suspension. */
   gaps: { from: number; to: number }[];
   /** The latest session, and its end if it has had one. */
   session?: EntryOf<'session'>;
@@ -97,11 +103,10 @@ export interface RunState {
   top: StepRecord[];
   /** Every step that the run has ever had, by path. */
   steps: Map<string, StepRecord>;
-  usage: Tally;
   /** By the path that the usage was reported under, so these add up to `usage`. */
   byStep: Map<string, Tally>;
-  byAgent: Map<string, Tally>;
-  byModel: Map<string, Tally>;
+  /** All that it has spent, by the id of the outer run that was charged for it too, or under '' if none was. */
+  byOuter: Map<string, Spending>;
   /** The holds that are open. */
   holds: Map<number, EntryOf<'hold'>>;
   /** The latest entry on each job that was sent to a worker. */

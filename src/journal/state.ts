@@ -4,7 +4,17 @@ import { segmentOf } from '../core/path.ts';
 import { addTo, addUnder, emptyTally, lostUsage, UNKNOWN_USAGE } from '../core/usage.ts';
 import { CheckoutHistory } from './checkout.ts';
 import type { Entry, EntryOf, StepInfo, Trees } from './events.ts';
-import { type Pass, parentOf, type RunState, type RunStatus, type StepRecord, workedBy } from './records.ts';
+import {
+  type Pass,
+  parentOf,
+  type RunState,
+  type RunStatus,
+  type Spending,
+  type StepRecord,
+  workedBy,
+} from './records.ts';
+
+const noSpending = (): Spending => ({ usage: emptyTally(), byAgent: new Map(), byModel: new Map() });
 
 const emptyState = (): RunState => ({
   id: '',
@@ -22,10 +32,9 @@ const emptyState = (): RunState => ({
   scripted: false,
   top: [],
   steps: new Map(),
-  usage: emptyTally(),
+  ...noSpending(),
   byStep: new Map(),
-  byAgent: new Map(),
-  byModel: new Map(),
+  byOuter: new Map(),
   holds: new Map(),
   remoteJobs: new Map(),
   checkout: new CheckoutHistory(),
@@ -57,6 +66,7 @@ export function reduce(state: RunState, entry: Entry): void {
   state.start ||= entry.time;
   state.time ||= entry.time;
   if (entry.type === 'session' || entry.type === 'apply' || entry.type === 'undo') interrupt(state);
+  else if (entry.type === 'suspended') skip(state, entry);
   else if (isSignOfLife(entry)) {
     if (entry.type === 'decision') state.waited += Math.max(0, entry.time - state.time);
     advance(state, entry.time);
@@ -79,6 +89,14 @@ export function advance(state: RunState, time: number): void {
   if (state.status !== 'running') return;
   state.elapsed += Math.max(0, time - state.time);
   state.time = time;
+}
+
+/** Takes a suspension off the clock. An entry may have been written between its end and the report of it. */
+function skip(state: RunState, { ms, time }: EntryOf<'suspended'>): void {
+  const uncounted = Math.min(ms, Math.max(0, time - state.time));
+  state.time += uncounted;
+  state.elapsed = Math.max(0, state.elapsed - (ms - uncounted));
+  state.gaps.push({ from: time - ms, to: time });
 }
 
 /** For a run whose process has died: nothing in it is running, and what it had set aside counts as spent. */
@@ -296,9 +314,14 @@ function charge(state: RunState, entry: Omit<EntryOf<'usage'>, 'type' | 'seq' | 
   const usage = { ...entry.usage, estimatedUsd: (entry.estimated && entry.usage.costUsd) || 0 };
   let step = state.steps.get(entry.path);
   const job = step?.jobs.findLast(({ agent }) => agent);
-  addTo(state.usage, usage);
+  const outer = state.session?.outer ?? '';
+  const part = state.byOuter.get(outer) ?? noSpending();
+  state.byOuter.set(outer, part);
+  for (const spending of [state, part]) {
+    addTo(spending.usage, usage);
+    addUnder(spending.byAgent, entry.agent ?? job?.agent ?? 'unknown', usage);
+    addUnder(spending.byModel, entry.model ?? job?.model ?? job?.runtime ?? 'unknown', usage);
+  }
   addUnder(state.byStep, entry.path, usage);
-  addUnder(state.byAgent, entry.agent ?? job?.agent ?? 'unknown', usage);
-  addUnder(state.byModel, entry.model ?? job?.model ?? job?.runtime ?? 'unknown', usage);
   for (; step; step = parentOf(state, step)) step.usage = addTo(step.usage ?? emptyTally(), usage);
 }

@@ -6,6 +6,7 @@
  * - An account records, and refuses nothing: job-budget.ts decides. So `left` is negative after an overspend.
  * - An account with no open hold has exactly nothing held, whatever the rounding before.
  * - Closing any hold wakes every waiter in the tree, and each must look again at what is free.
+ * - In a nested run, one account stands for the outer ledger. It alone changes from outside, through `follow`.
  */
 import type { Amount } from '../core/usage.ts';
 import type { Budget } from '../plan/types.ts';
@@ -20,6 +21,9 @@ export const ceilingOf = (budget: Budget): Budget =>
 /** Applies a sum to both currencies. */
 export const both = (sum: (currency: keyof Amount) => number): Amount => ({ usd: sum('usd'), tokens: sum('tokens') });
 
+export const sumOf = (amounts: Amount[]): Amount =>
+  both((currency) => amounts.reduce((sum, amount) => sum + amount[currency], 0));
+
 interface AccountOptions {
   /** A refusal names the `owner` of the budget, and the `way` to get more. */
   owner: string;
@@ -28,6 +32,10 @@ interface AccountOptions {
   spent?: Amount;
   /** The user did not write this ceiling. */
   implied?: boolean;
+  /** The user wrote a `usd` ceiling in another process. */
+  needsPrice?: boolean;
+  /** Hears of each refusal that names this account. */
+  onRefusal?(need: Amount): void;
 }
 
 /**
@@ -39,10 +47,13 @@ export class Account {
   readonly chain: Account[];
   /** The user wrote a `usd` ceiling here or above. */
   readonly needsPrice: boolean;
-  readonly #limit: Amount;
   readonly #waiting: Set<() => void>;
+  readonly #watching: Set<() => void>;
+  #limit: Amount;
   #spent: Amount;
   #held = NOTHING;
+  /** Other processes hold this much. */
+  #taken = NOTHING;
   /** This many holds are open, here or below. */
   holds = 0;
 
@@ -51,11 +62,13 @@ export class Account {
     private readonly options: AccountOptions,
   ) {
     const { parent, spent = NOTHING } = options;
-    this.needsPrice = (budget.usd !== undefined && !options.implied) || Boolean(parent?.needsPrice);
+    this.needsPrice =
+      (budget.usd !== undefined && !options.implied) || Boolean(options.needsPrice || parent?.needsPrice);
     this.chain = [this, ...(parent?.chain ?? [])];
     // The margin keeps rounding from carrying a sum of prices over the ceiling.
     this.#limit = { usd: (budget.usd ?? Infinity) - 1e-12, tokens: budget.tokens ?? Infinity };
     this.#waiting = parent ? parent.#waiting : new Set();
+    this.#watching = parent ? parent.#watching : new Set();
     this.#spent = spent;
   }
 
@@ -71,12 +84,24 @@ export class Account {
   /** This much is neither spent nor held. */
   get free(): Amount {
     return both((currency) =>
-      Math.min(...this.chain.map((account) => account.#left(currency) - account.#held[currency])),
+      Math.min(
+        ...this.chain.map((account) => account.#left(currency) - account.#held[currency] - account.#taken[currency]),
+      ),
     );
+  }
+
+  /** This much is left, were these amounts spent in these accounts. */
+  leftBeside(amounts: [Account, Amount][]): Amount {
+    const lefts = this.chain.map((account) => {
+      const gone = sumOf(amounts.filter(([{ chain }]) => chain.includes(account)).map(([, amount]) => amount));
+      return both((currency) => account.#left(currency) - gone[currency]);
+    });
+    return both((currency) => Math.min(...lefts.map((left) => left[currency])));
   }
 
   spend(amount: Amount): void {
     for (const account of this.chain) account.#spent = both((currency) => account.#spent[currency] + amount[currency]);
+    this.#changed(false);
   }
 
   /** Changes what one hold has set aside. Undefined is a hold that is not open. */
@@ -86,7 +111,25 @@ export class Account {
       const change = (currency: keyof Amount): number => (to ?? NOTHING)[currency] - (from ?? NOTHING)[currency];
       account.#held = account.holds ? both((currency) => account.#held[currency] + change(currency)) : NOTHING;
     }
-    if (!to) for (const wake of this.#waiting) wake();
+    this.#changed(!to);
+  }
+
+  /** Takes a new ceiling from another process, and how much of it is held there. */
+  follow(limit: Amount, taken: Amount): void {
+    this.#limit = limit;
+    this.#taken = taken;
+    this.#changed(true);
+  }
+
+  #changed(wakes: boolean): void {
+    for (const listener of this.#watching) listener();
+    if (wakes) for (const wake of this.#waiting) wake();
+  }
+
+  /** Calls `listener` at every change to the ledger. Gives the function that removes it. */
+  watch(listener: () => void): () => void {
+    this.#watching.add(listener);
+    return () => this.#watching.delete(listener);
   }
 
   /** Waits for any hold of the ledger to close. */
@@ -112,7 +155,8 @@ export class Account {
     const show = (value = 0): string => (currency === 'usd' ? `$${Number(value.toFixed(4))}` : `${value} tokens`);
     const left = show(Math.max(0, account.#left(currency)));
     const { owner, way = `raise its \`budget.${currency}\` and resume` } = account.options;
-    const ceiling = `${owner} has ${left} left of its budget of ${show(account.budget[currency])}`;
-    return `${ceiling}, too little for the next request; ${way}`;
+    const ceiling = account.budget[currency] === undefined ? '' : ` of its budget of ${show(account.budget[currency])}`;
+    account.options.onRefusal?.(need);
+    return `${owner} has ${left} left${ceiling}, too little for the next request; ${way}`;
   }
 }

@@ -8,7 +8,24 @@ import type { Policy } from './policy.ts';
 const finite = (value: number): string | undefined => (Number.isFinite(value) ? String(Math.max(0, value)) : undefined);
 const number = (text?: string): number | undefined => (Number(text || Number.NaN) >= 0 ? Number(text) : undefined);
 
-export const nestedEnv = ({ depth, maxDepth, mode }: Policy, left: Amount): NodeJS.ProcessEnv => ({
+/** Where a nested run reaches the outer ledger, and the ticket that names the job which started it. */
+export interface LedgerAddress {
+  ticket: string;
+  path: string;
+}
+
+export const printAddress = ({ ticket, path }: LedgerAddress): string => `${ticket}@${path}`;
+
+export function parseAddress(text: string): LedgerAddress | undefined {
+  const [, ticket, path] = /^([\w-]+)@(\/.+)$/s.exec(text) ?? [];
+  return ticket && path ? { ticket, path } : undefined;
+}
+
+/** For a process that belongs to a run and has no way to its ledger, as on a Temporal worker. */
+export const NO_LEDGER = { PANCODE_LEDGER: 'none' };
+
+export const nestedEnv = ({ depth, maxDepth, mode }: Policy, left: Amount, ledger?: string): NodeJS.ProcessEnv => ({
+  ...(ledger ? { PANCODE_LEDGER: ledger } : NO_LEDGER),
   PANCODE_DEPTH: String(depth + 1),
   PANCODE_MAX_DEPTH: String(maxDepth),
   PANCODE_MODE: mode,

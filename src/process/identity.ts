@@ -1,13 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { statOf } from './table.ts';
 
 function fromProc(pid: number): string | undefined {
+  const fields = statOf(pid);
+  if (!fields || fields[0] === 'Z' || fields[0] === 'X') return undefined;
   try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    // The program's name comes first, in brackets, and may hold spaces and brackets itself.
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    if (fields[0] === 'Z' || fields[0] === 'X') return undefined;
     return `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()}:${fields[19]}`;
   } catch {
     return undefined;
@@ -25,15 +24,29 @@ function fromPs(pid: number): string | undefined {
 export const identityOf = (pid: number): string | undefined =>
   process.platform === 'linux' ? fromProc(pid) : fromPs(pid);
 
-const HOST = encodeURIComponent(hostname());
-const nameOf = (pid: number): string => `${pid}@${encodeURIComponent(identityOf(pid) ?? '')}@${HOST}`;
-let ownName: string | undefined;
-
-/** Names this process, as `PID@IDENTITY@HOST`, in a form that suits a file's name. */
-export const processName = (): string => (ownName ??= nameOf(process.pid));
-
-/** Whether the process whose name starts `text` has ended. Of one on another machine, this cannot be known. */
-export function hasEnded(text: string): boolean {
-  const [pid, , host] = text.split('@');
-  return host === HOST && !text.startsWith(nameOf(Number(pid)));
+/** A Mac takes its host name from the network that it is on, so it goes by the id of its hardware. */
+function nameMachine(): string {
+  if (process.platform !== 'darwin') return hostname();
+  const env = { PATH: `${process.env.PATH}:/usr/sbin` };
+  const { stdout } = spawnSync('ioreg', ['-rd1', '-c', 'IOPlatformExpertDevice'], { env, encoding: 'utf8' });
+  return /"IOPlatformUUID" = "([\w-]+)"/.exec(stdout ?? '')?.[1] ?? hostname();
 }
+
+let machine: string | undefined;
+let ownName: string | undefined;
+const thisMachine = (): string => (machine ??= encodeURIComponent(nameMachine()));
+const encodedIdentity = (pid: number): string => encodeURIComponent(identityOf(pid) ?? '');
+
+/** Names this process, as `PID@IDENTITY@MACHINE`, in a form that suits a file's name. */
+export const processName = (): string =>
+  (ownName ??= `${process.pid}@${encodedIdentity(process.pid)}@${thisMachine()}`);
+
+/** What has become of the process whose name starts `text`. Of one on another machine, this cannot be known. */
+export function fateOf(text: string): 'alive' | 'ended' | 'unknown' {
+  const [pid, identity, where] = text.split('@');
+  // Version 0.1 wrote the host name on a Mac too.
+  if (where !== thisMachine() && where !== encodeURIComponent(hostname())) return 'unknown';
+  return identity === encodedIdentity(Number(pid)) ? 'alive' : 'ended';
+}
+
+export const hasEnded = (text: string): boolean => fateOf(text) === 'ended';

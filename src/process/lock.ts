@@ -10,9 +10,9 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, utimes, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasEnded, identityOf, processName } from './identity.ts';
+import { fateOf, identityOf, processName } from './identity.ts';
 
-/** `withLock` gives up on a holder that has shown no sign of life for this long. */
+/** `withLock` gives up on a holder on another machine that has shown no sign of life for this long. */
 const STALE_MS = 20_000;
 
 export interface Holder {
@@ -82,14 +82,17 @@ export function tryLock(folder: string): { release(): void } | { holder: Holder 
 }
 
 /**
- * Waits for the lock, and holds it while `work` runs. A holder on any machine counts while it keeps its claim fresh.
- * Where this process may only read, it can do no harm, and takes no lock.
+ * Waits for the lock, and holds it while `work` runs. A holder on this machine counts while it lives, even suspended,
+ * and one on another while it keeps its claim fresh. Where this process may only read, it can do no harm, and takes no
+ * lock.
  */
 export async function withLock<T>(folder: string, work: () => Promise<T>): Promise<T> {
   const counts = (claim: string): boolean => {
     const stat = statClaim(folder, claim);
-    if (stat && !hasEnded(claim) && Date.now() - stat.mtimeMs < STALE_MS) return true;
-    if (stat) rmSync(join(folder, claim), { force: true });
+    if (!stat) return false;
+    const fate = fateOf(claim);
+    if (fate === 'alive' || (fate === 'unknown' && Date.now() - stat.mtimeMs < STALE_MS)) return true;
+    rmSync(join(folder, claim), { force: true });
     return false;
   };
   let file: string | undefined;

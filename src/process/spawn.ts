@@ -11,7 +11,19 @@ import { closeSync, existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { messageOf } from '../core/errors.ts';
 import { inputFile, outputPipe } from './pipes.ts';
-import { children, endTree, endTreeNow, groupEnded, kill, marked, TREE } from './tree.ts';
+import { after } from './suspension.ts';
+import {
+  children,
+  endTree,
+  endTreeNow,
+  groupEnded,
+  kill,
+  MARKS_SHOW,
+  marked,
+  noteDescendants,
+  PROCESS_MARK,
+  TREE,
+} from './tree.ts';
 import type { Exit, Launch } from './types.ts';
 
 /** Starts a process as `spawn` does: one that cannot start throws, or has no id and emits `error`. */
@@ -20,13 +32,14 @@ export type Spawn = (file: string, args: string[], options: SpawnOptions) => Chi
 export const OUTPUT_LIMIT = 64 * 2 ** 20;
 /** How long a process has to tidy up after SIGTERM, and how long its pipes may outlast it. */
 const GRACE_MS = 600;
+/** How often descendants are noted, where marks do not show. */
+const NOTE_MS = 1000;
 
-/** Every process that this one starts carries this mark. */
-export const PROCESS_MARK = `${process.pid}-${Date.now().toString(36)}`;
 let launches = 0;
 
 // A program that uses the library may exit, or crash, in the middle of a run.
 process.on('exit', () => children.size && endTreeNow(PROCESS_MARK));
+if (!MARKS_SHOW) setInterval(() => children.size && noteDescendants(), NOTE_MS).unref();
 
 export const bash = (script: string): string[] => ['bash', '--norc', '-e', '-o', 'pipefail', '-c', script];
 
@@ -48,14 +61,14 @@ interface Started {
   stderr: Readable;
 }
 
-function start({ argv, cwd, env, stdin }: Launch, mark: string, spawnProcess: Spawn): Started {
+function start({ argv, cwd, env, stdin }: Launch, marks: string, spawnProcess: Spawn): Started {
   const [file = '', ...args] = argv;
   const input = typeof stdin === 'string' ? inputFile(stdin) : undefined;
   const [out, err] = [outputPipe(), outputPipe()];
   try {
     const child = spawnProcess(file, args, {
       cwd,
-      env: { ...env, PWD: cwd, [TREE]: marked(marked(env[TREE], PROCESS_MARK), mark) },
+      env: { ...env, PWD: cwd, [TREE]: marks },
       stdio: [input ?? (stdin ? 'pipe' : 'ignore'), out?.fd ?? 'pipe', err?.fd ?? 'pipe'],
       detached: true,
     });
@@ -77,10 +90,11 @@ export async function launch(options: Launch, spawnProcess: Spawn = spawn): Prom
   const exit: Exit = { code: null, stdout: '', stderr: '' };
   if (signal?.aborted) return exit;
   const mark = `${PROCESS_MARK}.${++launches}`;
+  const marks = marked(marked(options.env[TREE], PROCESS_MARK), mark);
   const startTime = performance.now();
   let started: Started;
   try {
-    started = start(options, mark, spawnProcess);
+    started = start(options, marks, spawnProcess);
     if (!started.child.pid) await new Promise((_, reject) => started.child.on('error', reject));
   } catch (error) {
     return { ...exit, error: whyNotStarted(error, options) };
@@ -88,11 +102,13 @@ export async function launch(options: Launch, spawnProcess: Spawn = spawn): Prom
 
   const { child, stdout, stderr } = started;
   const pid = child.pid as number;
-  children.add(pid);
-  let timer: NodeJS.Timeout | undefined;
-  const stop = (): void => {
+  children.set(pid, marks);
+  let cancelKill: (() => void) | undefined;
+  const stop = async (): Promise<void> => {
+    if (!MARKS_SHOW) await noteDescendants();
+    if (!children.has(pid)) return;
     kill(-pid, 'SIGTERM');
-    timer = setTimeout(kill, GRACE_MS, -pid);
+    cancelKill = after(GRACE_MS, () => kill(-pid));
   };
   signal?.addEventListener('abort', stop);
 
@@ -113,12 +129,12 @@ export async function launch(options: Launch, spawnProcess: Spawn = spawn): Prom
   exit.code = await new Promise((resolve) => child.on('exit', resolve));
   signal?.removeEventListener('abort', stop);
   if (options.wrapped && signal?.aborted) await groupEnded(pid, GRACE_MS);
-  clearTimeout(timer);
+  cancelKill?.();
   children.delete(pid);
   kill(-pid);
   await endTree(mark, performance.now() - startTime < 1000 ? pid : undefined);
   // Only a process that dropped the mark and left the group can still hold a pipe open.
-  timer = setTimeout(setImmediate, GRACE_MS, () => {
+  const timer = setTimeout(setImmediate, GRACE_MS, () => {
     stdout.destroy();
     stderr.destroy();
   });

@@ -1,15 +1,24 @@
-/** Finds descendants that left their process group, by a mark that they inherit in their environment. */
-import { spawnSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+/**
+ * Finds descendants that left their process group, by a mark that they inherit in their environment. Where that cannot
+ * be read, as for Apple's own programs on macOS, a process has the marks of its parent and its group, and keeps them.
+ */
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type Listed, listNow, listSoon, procIds, readProc } from './table.ts';
 
 export const TREE = 'PANCODE_TREE';
+
+/** Every process that this one starts carries this mark. */
+export const PROCESS_MARK = `${process.pid}-${Date.now().toString(36)}`;
 
 /** Gives the value of `PANCODE_TREE` for a process that also belongs to the tree `mark`. */
 export const marked = (value: string | undefined, mark: string): string => `${value ?? ''}<${mark}>`;
 
-/** The processes that this one started and has not seen end. Each is the root of another tree. */
-export const children = new Set<number>();
+/** The processes that this one started and has not seen end, with their marks. Each is the root of another tree. */
+export const children = new Map<number, string>();
+
+/** Whether each process's environment can be read, which makes its mark enough to find it by. */
+export const MARKS_SHOW = process.platform === 'linux';
 
 export function kill(pid: number, signal: NodeJS.Signals = 'SIGKILL'): void {
   try {
@@ -30,46 +39,97 @@ export async function groupEnded(leader: number, ms: number): Promise<void> {
   }
 }
 
-function environmentOf(pid: number): string | undefined {
-  try {
-    return readFileSync(`/proc/${pid}/environ`, 'latin1');
-  } catch {
-    return undefined;
+const OWN_MARKS = new RegExp(`\\b${TREE}=((?:<[^\\s<>]+>)+)`);
+const nameOf = ({ pid, started }: Listed): string => `${pid} ${started}`;
+
+/** The marks that processes were found to have at the last look, by id and start. Their parents may have gone since. */
+let remembered = new Map<string, string>();
+
+/** Gives the marks of each process that has any. */
+function marksIn(table: Listed[]): Map<Listed, string> {
+  const others = table.filter(({ pid }) => pid !== process.pid);
+  const found = new Map<Listed, string>();
+  const byId = new Map<number, string>();
+  const byGroup = new Map(children);
+  const ownGroup = table.find(({ pid }) => pid === process.pid)?.group;
+  for (let before = -1; found.size > before; ) {
+    before = found.size;
+    for (const one of others) {
+      if (found.has(one)) continue;
+      const own = OWN_MARKS.exec(one.text)?.[1] ?? children.get(one.pid) ?? remembered.get(nameOf(one));
+      const marks = own ?? byId.get(one.parent) ?? byGroup.get(one.group);
+      if (!marks) continue;
+      found.set(one, marks);
+      byId.set(one.pid, marks);
+      if (one.group !== ownGroup && !byGroup.has(one.group)) byGroup.set(one.group, marks);
+    }
   }
+  remembered = new Map([...found].map(([one, marks]) => [nameOf(one), marks]));
+  return found;
 }
+
+const membersOf = (mark: string, table: Listed[]): Listed[] =>
+  [...marksIn(table)].filter(([, marks]) => marks.includes(`<${mark}>`)).map(([one]) => one);
+
+/** Notes who descends from whom, while the parents are alive to show it. */
+export const noteDescendants = async (): Promise<void> => void marksIn(await listSoon());
 
 /** Ids are given out in order, so the descendants of a young process have the few ids after its own. */
 function candidates(young?: number): number[] {
   const count = young ? Number(readFileSync('/proc/loadavg', 'latin1').split(' ')[4]) - young : -1;
   if (young && count >= 0 && count < 64) return Array.from({ length: count }, (_, index) => young + index + 1);
-  return readdirSync('/proc').map(Number).filter(Boolean);
+  return procIds();
 }
 
-function environments(young?: number): [pid: number, environment: string | undefined][] {
-  if (process.platform === 'linux') {
-    return candidates(young)
-      .filter((pid) => !children.has(pid))
-      .map((pid) => [pid, environmentOf(pid)]);
-  }
-  const { stdout } = spawnSync('ps', ['-axEww', '-o', 'pid=,command='], { encoding: 'latin1', maxBuffer: 2 ** 28 });
-  return (stdout ?? '').split('\n').map((line) => [Number.parseInt(line, 10), line]);
+/** It is `unsure` if it met a process in the middle of an exec, which shows no environment for a moment. */
+function searchProc(mark: string, young?: number): { found: number[]; unsure?: boolean } {
+  const all = candidates(young)
+    .filter((pid) => !children.has(pid) && pid !== process.pid)
+    .map((pid) => ({ pid, environment: readProc(pid, 'environ') }));
+  return {
+    found: all.filter(({ environment }) => environment?.includes(`<${mark}>`)).map(({ pid }) => pid),
+    unsure: all.some(({ environment }) => environment === ''),
+  };
 }
+
+const idsOf = (members: Listed[]): number[] => members.map(({ pid }) => pid);
 
 /** Kills every process that carries `mark`, and waits for them to go. `young` is its root, if under a second old. */
 export async function endTree(mark: string, young?: number): Promise<void> {
-  for (let round = 0; round < 200; round++) {
-    const all = environments(young);
-    const found = all.filter(([pid, environment]) => pid !== process.pid && environment?.includes(`<${mark}>`));
-    // A process in the middle of an exec shows no environment for a moment.
-    const unsure = round === 0 && all.some(([, environment]) => environment === '');
-    if (found.length === 0 && !unsure) return;
-    for (const [pid] of found) kill(pid);
+  for (let round = 0; round < (MARKS_SHOW ? 200 : 10); round++) {
+    const { found, unsure } = MARKS_SHOW
+      ? searchProc(mark, young)
+      : { found: idsOf(membersOf(mark, await listSoon())) };
+    if (found.length === 0 && !(unsure && round === 0)) return;
+    for (const pid of found) kill(pid);
     await sleep(2);
   }
 }
 
 /** Makes one pass and does not wait, for a runner that must exit now. */
 export function endTreeNow(mark: string): void {
-  for (const pid of children) kill(-pid);
-  void endTree(mark);
+  const members = idsOf(membersOf(mark, listNow()));
+  for (const pid of children.keys()) kill(-pid);
+  for (const pid of members) kill(pid);
+}
+
+/**
+ * Stops every process that carries `mark` or descends from one, and gives the function that lets them go on. One that
+ * was stopped already is left as it is.
+ */
+export function suspendTree(mark: string): () => void {
+  const stopped = new Set<number>();
+  // A process may start another between the look and the signal.
+  for (let round = 0, before = -1; stopped.size > before && round < 50; round++) {
+    before = stopped.size;
+    for (const one of membersOf(mark, listNow())) {
+      if (one.stopped) continue;
+      kill(one.pid, 'SIGSTOP');
+      stopped.add(one.pid);
+    }
+  }
+  return () => {
+    // A shell with job control must not wake to find its child stopped.
+    for (const pid of [...stopped].reverse()) kill(pid, 'SIGCONT');
+  };
 }

@@ -1,14 +1,14 @@
-const LONGEST_TIMER = 2 ** 31 - 1;
+import { after, awake } from '../process/suspension.ts';
 
-/** The time that a run has worked. It stands still while the run does nothing but wait for a person. */
+/** The time that a run has worked. It stands still while the run is suspended, or only waits for a person. */
 export class Clock {
   #counts = { working: 0, asking: 0 };
   #elapsed = 0;
-  #since = performance.now();
+  #since = awake();
 
   #now(): number {
     const paused = this.#counts.asking > 0 && this.#counts.working === 0;
-    const time = performance.now();
+    const time = awake();
     if (!paused) this.#elapsed += time - this.#since;
     this.#since = time;
     return this.#elapsed;
@@ -27,15 +27,7 @@ export class Clock {
 
   /** Calls `expire` after `ms` of this clock. Gives a function that cancels it. */
   after(ms: number, expire: () => void): () => void {
-    const due = this.#now() + ms;
-    let timer: NodeJS.Timeout | undefined;
-    const check = (): void => {
-      const left = due - this.#now();
-      if (left <= 0) expire();
-      else timer = setTimeout(check, Math.min(left, LONGEST_TIMER));
-    };
-    check();
-    return () => clearTimeout(timer);
+    return after(ms, expire, () => this.#now());
   }
 }
 

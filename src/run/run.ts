@@ -12,6 +12,8 @@ import { ErrorStreaks } from '../policy/loops.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { Clock } from './clock.ts';
 import type { Decision, Executor } from './executors/types.ts';
+import type { OuterLedger } from './nested/outer.ts';
+import { LedgerServer } from './nested/server.ts';
 import type { Ownership } from './ownership.ts';
 import { Ports } from './ports.ts';
 import type { Resources } from './resources.ts';
@@ -45,6 +47,7 @@ export class Run {
   readonly clock = new Clock();
   readonly streaks = new ErrorStreaks();
   readonly execute: Executor;
+  readonly ledgerServer: LedgerServer;
   readonly ports = new Ports();
   /** Each check that has passed in this session, by its key. The journal has them with their secrets masked. */
   readonly passedChecks = new Map<string, PassedCheck>();
@@ -68,10 +71,14 @@ export class Run {
     readonly resources: Resources,
     readonly secrets: Secrets,
     readonly ask: Ask,
+    outer?: OuterLedger,
   ) {
     this.id = journal.id;
     this.state = journal.state;
-    this.execute = resources.executor(this.state, (event) => this.emit(event));
+    const emit = (event: Event): number => this.emit(event);
+    const execute = resources.executor(this.state, emit);
+    this.ledgerServer = new LedgerServer(this.state, emit, outer);
+    this.execute = this.ledgerServer.serve(outer?.guard(execute) ?? execute);
   }
 
   /** Journals an event and gives its number. If the journal cannot be written, the run halts. */

@@ -6,15 +6,18 @@ import { crashed, isProblem, refused, SUCCEEDED, stopped } from '../core/verdict
 import type { Event } from '../journal/events.ts';
 import { startHeartbeat } from '../journal/heartbeat.ts';
 import { type Journal, onStop } from '../journal/journal.ts';
-import { Account, ceilingOf } from '../models/ledger.ts';
+import { Account, ceilingOf, NOTHING } from '../models/ledger.ts';
 import { lowerRun } from '../plan/lower.ts';
 import type { Node } from '../plan/nodes.ts';
 import { agentsOf } from '../plan/walk.ts';
 import type { Admission } from '../policy/admit.ts';
+import { parseAddress } from '../policy/nesting.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { identityOf } from '../process/identity.ts';
+import { watchSuspension } from '../process/suspension.ts';
 import type { Decision } from './executors/types.ts';
 import { spentBy } from './limits.ts';
+import type { OuterLedger } from './nested/outer.ts';
 import { Ownership } from './ownership.ts';
 import { packChanges } from './packs.ts';
 import type { Resources } from './resources.ts';
@@ -26,6 +29,7 @@ import { type Handler, type Input, infoOf, Step } from './step.ts';
 import { StepCache } from './step-cache.ts';
 
 export interface SessionOptions {
+  env?: NodeJS.ProcessEnv;
   /** A ceiling that several runs share. */
   account?: Account;
   ask?: Ask;
@@ -57,16 +61,44 @@ const execute: Handler<Node> = (node, step, input) => {
   return handler(node, step, input);
 };
 
-function openAccount({ admission, account, journal }: Session): Account {
-  const { plan, outerBudget } = admission;
-  const parent = new Account(outerBudget, { owner: 'the run that started this one', parent: account, implied: true });
+/** What lies above a run's own ceiling. */
+interface Above {
+  account: Account;
+  outer?: OuterLedger;
+  /** Why a nested run may not start. */
+  refusal?: string;
+}
+
+const UNMETERED = ['command', 'function', 'scripted'];
+const UNREACHABLE =
+  'it cannot reach the budget of the run that started it, as on a Temporal worker, in `workspace.setup`, in a container ' +
+  'or after its step has ended; use a `team` step, or unset PANCODE_LEDGER to give it a budget of its own';
+
+async function openAbove({ admission, account: shared, env, resources, journal, ending }: Session): Promise<Above> {
+  const owner = 'the run that started this one';
+  const account = new Account(admission.outerBudget, { owner, parent: shared, implied: true });
+  // A program that gives the library an environment of its own is nested all the same.
+  const written = env?.PANCODE_LEDGER ?? process.env.PANCODE_LEDGER;
+  if (!written) return { account };
+  const address = parseAddress(written);
+  const outer =
+    address && (await (await import('./nested/outer.ts')).OuterLedger.open(address, account, journal, ending));
+  if (outer) return { account: outer.account, outer };
+  const spends = [...agentsOf(admission.plan)].some(
+    ({ agent, plan }) => !UNMETERED.includes(resources.withRuntime(agent, plan).runtime),
+  );
+  const empty = new Account(NOTHING, { owner, way: UNREACHABLE, parent: account, implied: true });
+  return { account: empty, refusal: spends && !ending.signal.aborted ? UNREACHABLE : undefined };
+}
+
+function openAccount({ admission: { plan }, journal }: Session, parent: Account): Account {
   const ceiling = ceilingOf(plan.budget);
   const way = 'resume with a higher `--budget`, or raise `budget` in the team file';
   const spent = spentBy(journal.state);
   return new Account(ceiling, { owner: 'the run', way, parent, spent, implied: ceiling !== plan.budget });
 }
 
-async function runSteps(session: Session, run: Run): Promise<Result> {
+async function runSteps(session: Session, run: Run, above: Above): Promise<Result> {
   const { admission, names, journal, ending, asIs = false } = session;
   const { plan, root, cwd, bounds, flags } = admission;
   const { checkout } = session.resources;
@@ -76,6 +108,7 @@ async function runSteps(session: Session, run: Run): Promise<Result> {
     run.ownership = new Ownership(checkout, run.state, (event) => run.emit(event), asIs ? run.state.seq : 0);
   const refusal =
     admission.refusal ??
+    above.refusal ??
     (await run.ownership?.begin(asIs)) ??
     (resumed && checkout && journal.dir && (await takeOver(run, checkout, journal.dir, asIs)));
   if (refusal) return resultOf(refused(refusal));
@@ -91,7 +124,7 @@ async function runSteps(session: Session, run: Run): Promise<Result> {
     unexpanded: () => ({}),
     workspace,
     bounds,
-    account: openAccount(session),
+    account: openAccount(session, above.account),
     slots,
     leases: [],
   };
@@ -108,7 +141,7 @@ async function runSteps(session: Session, run: Run): Promise<Result> {
   );
 }
 
-function startOf({ admission, resources, journal }: Session): Event {
+function startOf({ admission, resources, journal }: Session, { outer }: Above): Event {
   const { plan, bounds, flags, sandboxed } = admission;
   const [agent] = resources.remote ? [] : agentsOf(plan);
   return {
@@ -119,6 +152,7 @@ function startOf({ admission, resources, journal }: Session): Event {
     budget: ceilingOf(plan.budget),
     sandbox: agent && (sandboxed && bounds.mode !== 'admin' ? 'bubblewrap' : 'none'),
     scripted: resources.decisions ? true : undefined,
+    outer: outer?.run,
     flags: journal.state.sessions ? flags : undefined,
     steps: plan.steps.map((step, order) => infoOf({ path: ROOT, id: '' }, { type: 'step', id: step.id }, step, order)),
   };
@@ -141,15 +175,20 @@ export async function runSession(session: Session): Promise<void> {
   const decide = resources.decisions?.(journal.state);
   const ask: Ask = async (question) =>
     answer && question.awaited ? answer : (decide?.(question.path) ?? session.ask?.(question));
-  const run = new Run(journal, ending, resources, session.secrets, ask);
-  const endHeartbeat = startHeartbeat(resources.checkout && journal.dir, journal.append(startOf(session)).seq);
+  const above = await openAbove(session);
+  const run = new Run(journal, ending, resources, session.secrets, ask, above.outer);
+  const endHeartbeat = startHeartbeat(resources.checkout && journal.dir, journal.append(startOf(session, above)).seq);
   for (const note of resources.notes) run.note('info', note);
   for (const warning of new Set(admission.warnings)) run.note('warning', warning);
 
   const unwatch = onStop(journal, () => ending.stop(stopped('the run was stopped by `pancode stoprun`')));
-  const result = await runSteps(session, run).catch((error) => resultOf(crashed(error)));
+  const unwatchSuspension = watchSuspension((ms) => run.emit({ type: 'suspended', ms }));
+  const result = await runSteps(session, run, above).catch((error) => resultOf(crashed(error)));
   unwatch();
+  unwatchSuspension();
   endHeartbeat();
+  run.ledgerServer.close();
+  await above.outer?.close();
 
   if (resources.checkout) {
     await packChanges(journal, resources.checkout.repo).catch((error) =>

@@ -1,8 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
-import { holderOf } from '../../src/process/lock.ts';
+import { processName } from '../../src/process/identity.ts';
+import { holderOf, withLock } from '../../src/process/lock.ts';
 import { project, REPO } from '../support/project.js';
 
 const RIVAL = `
@@ -30,4 +33,15 @@ test('of processes that try a lock at once, exactly one holds it', async () => {
     const winners = rivals.filter((_, at) => won[at]).map(({ pid }) => pid);
     expect(winners).toEqual([holderOf(folder).pid]);
   }
+});
+
+test('a holder that is alive keeps its lock, however long it has been suspended', async () => {
+  const folder = project({}, { git: false }).dir;
+  const claim = join(folder, `${processName()}@held`);
+  writeFileSync(claim, 'held\n');
+  utimesSync(claim, 0, 0);
+  const waiter = withLock(folder, async () => readdirSync(folder).length);
+  expect(existsSync(claim)).toBe(true);
+  rmSync(claim);
+  expect(await waiter).toBe(1);
 });
