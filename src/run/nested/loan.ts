@@ -6,8 +6,8 @@
  * - When its connection ends, all that it still holds counts as spent.
  */
 import type { Socket } from 'node:net';
-import { type Amount, amountOf, lostUsage, type Usage } from '../../core/usage.ts';
-import type { EntryOf, Event } from '../../journal/events.ts';
+import { type Amount, amountOf, lostUsage } from '../../core/usage.ts';
+import type { Event } from '../../journal/events.ts';
 import { type Account, both, NOTHING, sumOf } from '../../models/ledger.ts';
 import type { OuterLedger } from './outer.ts';
 import { type Funds, isSound, type Report, send } from './protocol.ts';
@@ -101,14 +101,7 @@ export class Loan {
     this.lender.account.hold(before?.amount, held?.amount);
   }
 
-  #charge({
-    agent,
-    model,
-    usage: given,
-    estimated,
-  }: Pick<EntryOf<'usage'>, 'agent' | 'model' | 'usage' | 'estimated'>) {
-    const { inputTokens, outputTokens, cachedTokens, costUsd } = given;
-    const usage: Usage = { inputTokens, outputTokens, cachedTokens, costUsd };
+  #charge({ agent, model, usage, estimated }: Omit<Extract<Report, { type: 'usage' }>, 'type'>): void {
     const spent = sumOf([this.#spent, amountOf(usage)]);
     // A correction may take back what this nested run was charged, and no more.
     if (spent.usd < -DUST || spent.tokens < 0) return;

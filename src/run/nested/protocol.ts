@@ -62,9 +62,10 @@ export function isSound(report: Report): boolean {
     case 'hold':
       return isName(report.agent) && (report.amount === undefined || isAmount(report.amount));
     case 'usage': {
-      const { inputTokens, outputTokens, cachedTokens = 0, costUsd } = report.usage;
+      const { inputTokens, outputTokens, cachedTokens = 0, costUsd, ...flags } = report.usage;
       const figures = [inputTokens, outputTokens, cachedTokens, costUsd === null ? 0 : costUsd];
-      return isName(report.agent) && isName(report.model) && figures.every(Number.isFinite);
+      const sound = figures.every(Number.isFinite) && Object.values(flags).every((flag) => typeof flag === 'boolean');
+      return sound && isName(report.agent) && isName(report.model);
     }
     case 'short':
       return isAmount(report.need);
