@@ -61,14 +61,14 @@ interface Started {
   stderr: Readable;
 }
 
-function start({ argv, cwd, env, stdin }: Launch, marks: string, spawnProcess: Spawn): Started {
+function start({ argv, cwd, env, stdin }: Launch, mark: string, spawnProcess: Spawn): Started {
   const [file = '', ...args] = argv;
   const input = typeof stdin === 'string' ? inputFile(stdin) : undefined;
   const [out, err] = [outputPipe(), outputPipe()];
   try {
     const child = spawnProcess(file, args, {
       cwd,
-      env: { ...env, PWD: cwd, [TREE]: marks },
+      env: { ...env, PWD: cwd, [TREE]: marked(marked(env[TREE], PROCESS_MARK), mark) },
       stdio: [input ?? (stdin ? 'pipe' : 'ignore'), out?.fd ?? 'pipe', err?.fd ?? 'pipe'],
       detached: true,
     });
@@ -90,11 +90,10 @@ export async function launch(options: Launch, spawnProcess: Spawn = spawn): Prom
   const exit: Exit = { code: null, stdout: '', stderr: '' };
   if (signal?.aborted) return exit;
   const mark = `${PROCESS_MARK}.${++launches}`;
-  const marks = marked(marked(options.env[TREE], PROCESS_MARK), mark);
   const startTime = performance.now();
   let started: Started;
   try {
-    started = start(options, marks, spawnProcess);
+    started = start(options, mark, spawnProcess);
     if (!started.child.pid) await new Promise((_, reject) => started.child.on('error', reject));
   } catch (error) {
     return { ...exit, error: whyNotStarted(error, options) };
@@ -102,7 +101,7 @@ export async function launch(options: Launch, spawnProcess: Spawn = spawn): Prom
 
   const { child, stdout, stderr } = started;
   const pid = child.pid as number;
-  children.set(pid, marks);
+  children.set(pid, mark);
   let cancelKill: (() => void) | undefined;
   const stop = async (): Promise<void> => {
     if (!MARKS_SHOW) await noteDescendants();

@@ -1,6 +1,6 @@
 /**
  * Finds descendants that left their process group, by a mark that they inherit in their environment. Where that cannot
- * be read, as for Apple's own programs on macOS, a process has the marks of its parent and its group, and keeps them.
+ * be read, as for Apple's own programs on macOS, they are found by their parents and their groups.
  */
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -14,7 +14,7 @@ export const PROCESS_MARK = `${process.pid}-${Date.now().toString(36)}`;
 /** Gives the value of `PANCODE_TREE` for a process that also belongs to the tree `mark`. */
 export const marked = (value: string | undefined, mark: string): string => `${value ?? ''}<${mark}>`;
 
-/** The processes that this one started and has not seen end, with their marks. Each is the root of another tree. */
+/** The processes that this one started and has not seen end, with the mark of each launch. Each is the root of another tree. */
 export const children = new Map<number, string>();
 
 /** Whether each process's environment can be read, which makes its mark enough to find it by. */
@@ -39,40 +39,37 @@ export async function groupEnded(leader: number, ms: number): Promise<void> {
   }
 }
 
-const OWN_MARKS = new RegExp(`\\b${TREE}=((?:<[^\\s<>]+>)+)`);
 const nameOf = ({ pid, started }: Listed): string => `${pid} ${started}`;
 
-/** The marks that processes were found to have at the last look, by id and start. Their parents may have gone since. */
-let remembered = new Map<string, string>();
+/** The processes last seen in the tree of each live launch, by id and start. Their parents may have gone since. */
+const remembered = new Map<string, string[]>();
 
-/** Gives the marks of each process that has any. */
-function marksIn(table: Listed[]): Map<Listed, string> {
-  const others = table.filter(({ pid }) => pid !== process.pid);
-  const found = new Map<Listed, string>();
-  const byId = new Map<number, string>();
-  const byGroup = new Map(children);
+/** Gives the processes that carry `mark`, with their descendants and the rest of their groups. */
+function membersOf(mark: string, table: Listed[]): Listed[] {
+  const tag = `<${mark}>`;
+  const inTree = (launch: string): boolean => launch === mark || mark === PROCESS_MARK;
+  const known = new Set([...remembered].flatMap(([launch, names]) => (inTree(launch) ? names : [])));
+  const groups = new Set([...children].flatMap(([pid, launch]) => (inTree(launch) ? pid : [])));
   const ownGroup = table.find(({ pid }) => pid === process.pid)?.group;
-  for (let before = -1; found.size > before; ) {
-    before = found.size;
-    for (const one of others) {
-      if (found.has(one)) continue;
-      const own = OWN_MARKS.exec(one.text)?.[1] ?? children.get(one.pid) ?? remembered.get(nameOf(one));
-      const marks = own ?? byId.get(one.parent) ?? byGroup.get(one.group);
-      if (!marks) continue;
-      found.set(one, marks);
-      byId.set(one.pid, marks);
-      if (one.group !== ownGroup && !byGroup.has(one.group)) byGroup.set(one.group, marks);
+  const members = new Map<number, Listed>();
+  const belongs = (one: Listed): boolean =>
+    members.has(one.parent) || groups.has(one.group) || one.text.includes(tag) || known.has(nameOf(one));
+  for (let before = -1; members.size > before; ) {
+    before = members.size;
+    for (const one of table) {
+      if (one.pid === process.pid || members.has(one.pid) || !belongs(one)) continue;
+      members.set(one.pid, one);
+      if (one.group !== ownGroup) groups.add(one.group);
     }
   }
-  remembered = new Map([...found].map(([one, marks]) => [nameOf(one), marks]));
-  return found;
+  return [...members.values()];
 }
 
-const membersOf = (mark: string, table: Listed[]): Listed[] =>
-  [...marksIn(table)].filter(([, marks]) => marks.includes(`<${mark}>`)).map(([one]) => one);
-
-/** Notes who descends from whom, while the parents are alive to show it. */
-export const noteDescendants = async (): Promise<void> => void marksIn(await listSoon());
+/** Notes who descends from each launch, while the parents are alive to show it. */
+export async function noteDescendants(): Promise<void> {
+  const table = await listSoon();
+  for (const mark of children.values()) remembered.set(mark, membersOf(mark, table).map(nameOf));
+}
 
 /** Ids are given out in order, so the descendants of a young process have the few ids after its own. */
 function candidates(young?: number): number[] {
@@ -100,10 +97,11 @@ export async function endTree(mark: string, young?: number): Promise<void> {
     const { found, unsure } = MARKS_SHOW
       ? searchProc(mark, young)
       : { found: idsOf(membersOf(mark, await listSoon())) };
-    if (found.length === 0 && !(unsure && round === 0)) return;
+    if (found.length === 0 && !(unsure && round === 0)) break;
     for (const pid of found) kill(pid);
     await sleep(2);
   }
+  remembered.delete(mark);
 }
 
 /** Makes one pass and does not wait, for a runner that must exit now. */
