@@ -17,6 +17,7 @@ export interface JobRecord extends Fields<'job.start'>, Fields<'job.end'> {
   session: number;
   start: number;
   end?: number;
+  suspended?: number;
   tools: { name: string; input: string; time: number }[];
 }
 
@@ -27,6 +28,8 @@ export interface Pass {
   seq?: number;
   start?: number;
   end?: number;
+  /** The milliseconds between those two for which the run was suspended. */
+  suspended?: number;
   outcome?: Outcome;
   cached?: boolean;
   verified?: EntryOf<'verified'>;

@@ -97,6 +97,9 @@ function skip(state: RunState, { ms, time }: EntryOf<'suspended'>): void {
   state.time += uncounted;
   state.elapsed = Math.max(0, state.elapsed - (ms - uncounted));
   state.gaps.push({ from: time - ms, to: time });
+  for (const part of [...state.steps.values()].flatMap((step) => [step, ...step.jobs])) {
+    if (part.status === 'running') part.suspended = (part.suspended ?? 0) + ms;
+  }
 }
 
 /** For a run whose process has died: nothing in it is running, and what it had set aside counts as spent. */
@@ -288,8 +291,9 @@ function endPass(state: RunState, step: StepRecord, ending: Pass): void {
 }
 
 function passOf(pass: Pass): Pass {
-  const { status, seq, start, end, outcome, cached, verified, items, children, reusedJobs, revisions } = pass;
-  return { status, seq, start, end, outcome, cached, verified, items, children, reusedJobs, revisions };
+  const { status, seq, start, end, suspended, outcome, cached, verified, items, children, reusedJobs, revisions } =
+    pass;
+  return { status, seq, start, end, suspended, outcome, cached, verified, items, children, reusedJobs, revisions };
 }
 
 function shelve(step: StepRecord): void {

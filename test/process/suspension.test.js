@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { HOLD, held, log, release } from '../run/support.js';
 import { REPO, until } from '../support/project.js';
-import { logOf, processesOf, runFolder, withTeam } from '../support/teams.js';
+import { logOf, processesOf, runFolder, waitFor, withTeam } from '../support/teams.js';
 
 const plain = { git: false };
 
@@ -48,10 +48,10 @@ const EXIT = 'echo "exit=$?"\n';
 describe.runIf(process.platform === 'linux')('Ctrl-Z', () => {
   test('stops every process and every clock, in nested runs too', async () => {
     const wait = (name) => `setsid sleep 300 & ${log(name)}; ${HOLD}`;
-    const limits = { timeout: '4s', budget: { time: '4s' } };
+    const limits = { timeout: '3s', budget: { time: '3s' } };
     const inner = { steps: [{ run: wait('nested'), ...limits }] };
     const batch = [
-      { run: wait('script'), ...limits },
+      { chain: [{ run: waitFor('held') }, { run: wait('script'), ...limits }] },
       { agent: { name: 'a', command: 'pancode run inner.yaml' }, task: 'Work.' },
     ];
     const p = withTeam({ steps: [{ batch }] }, { 'inner.yaml': inner }, plain);
@@ -61,12 +61,12 @@ describe.runIf(process.platform === 'linux')('Ctrl-Z', () => {
     await shell.type('\x1a', /Stopped/);
     await until(() => statesOf(p).every((state) => state === 'T'));
     expect(statesOf(p).length).toBeGreaterThanOrEqual(5);
-    await sleep(4000);
+    await sleep(3000);
     release(p);
     expect(await shell.type(`fg; ${EXIT}`, /exit=\d/)).toContain('exit=0');
     const [{ durationMs }] = (await p.pancode(['runs', '--json'])).json.slice(-1);
     const [start, end] = ['session', 'end'].map((type) => JSON.parse(entriesOf(p, type)[0]).time);
-    expect(end - start - durationMs).toBeGreaterThanOrEqual(4000);
+    expect(end - start - durationMs).toBeGreaterThanOrEqual(3000);
   });
 
   test('leaves the terminal to the shell after `bg`, and at a question', async () => {
