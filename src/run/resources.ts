@@ -9,6 +9,7 @@ import type { RunState } from '../journal/records.ts';
 import type { Agent, Plan, WorkspaceSettings } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
 import type { Admission } from '../policy/admit.ts';
+import { NO_LEDGER } from '../policy/nesting.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { bash, launch } from '../process/spawn.ts';
 import { marked, TREE } from '../process/tree.ts';
@@ -48,7 +49,8 @@ export interface CheckoutRequest {
 async function runSetup(script: string, cwd: string, machine: Machine, request: CheckoutRequest): Promise<void> {
   const root = resolve(cwd, relative(machine.cwd, machine.root));
   const worktree = { root, doors: join(machine.pool as string, 'doors') };
-  const command = { argv: bash(script), script, worktree, cwd, env: machine.env, signal: request.signal };
+  const env = { ...machine.env, ...NO_LEDGER };
+  const command = { argv: bash(script), script, worktree, cwd, env, signal: request.signal };
   const { code, error, stdout, stderr } = await launchOn(machine, command, launch);
   const { mask } = request.secrets;
   if (code !== 0)

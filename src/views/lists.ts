@@ -1,5 +1,5 @@
 import { addTo, addUnder, emptyTally, type Tally } from '../core/usage.ts';
-import { type Digest, detailsOf } from '../journal/digest.ts';
+import { countedOnce, type Digest, detailsOf } from '../journal/digest.ts';
 import { countsText } from './steps.ts';
 import { table } from './table.ts';
 import { type AnyStatus, colorsFor, cost, count, duration, number, oneLine, spend, timestamp, tint } from './text.ts';
@@ -77,7 +77,7 @@ export function batchesText(batches: ReturnType<typeof batchesData>, limit: numb
   );
 }
 
-const totalOf = (runs: Digest[]): Tally => runs.reduce((sum, run) => addTo(sum, run.usage), emptyTally());
+const totalOf = (runs: Digest[]): Tally => countedOnce(runs).reduce((sum, run) => addTo(sum, run.usage), emptyTally());
 
 function merged(lists: [string, Tally][][]): [string, Tally][] {
   const tallies = new Map<string, Tally>();
@@ -93,8 +93,8 @@ export const costData = (runs: Digest[], steps?: Map<string, Tally>) => ({
   usage: totalOf(runs),
   runs: runs.map(({ id, team, status, scripted, usage }) => ({ id, team, status, scripted, usage })),
   steps: steps && dearestFirst(steps).map(([path, usage]) => ({ path, usage })),
-  agents: merged(runs.map((run) => detailsOf(run).byAgent)).map(([agent, usage]) => ({ agent, usage })),
-  models: merged(runs.map((run) => detailsOf(run).byModel)).map(([model, usage]) => ({ model, usage })),
+  agents: merged(countedOnce(runs).map((run) => detailsOf(run).byAgent)).map(([agent, usage]) => ({ agent, usage })),
+  models: merged(countedOnce(runs).map((run) => detailsOf(run).byModel)).map(([model, usage]) => ({ model, usage })),
 });
 
 export function costText({ usage, runs, steps = [], agents, models }: ReturnType<typeof costData>): string {

@@ -1,6 +1,7 @@
 import type { Entry } from '../journal/events.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { RunState } from '../journal/records.ts';
+import { untilForeground } from '../process/table.ts';
 import type { Live } from './live.ts';
 import { timeOf } from './steps.ts';
 import { cost, count, duration, isTerminal, LOOKS, oneLine, plain, SCRIPTED, type Stream } from './text.ts';
@@ -70,7 +71,17 @@ export function showProgress(journal: Journal, stream: Stream): Progress {
     stream.write(waiting);
     waiting = '';
   };
+  // After Ctrl-Z the shell has written below the last frame, and after `bg` it has the terminal still.
+  let away: AbortController | undefined;
+  const leave = async () => {
+    live = undefined;
+    if (away) return;
+    away = new AbortController();
+    await untilForeground(away.signal);
+    away = undefined;
+  };
   const unsubscribe = journal.onEntry((entry) => {
+    if (entry.type === 'suspended' && terminal) void leave();
     const line = (terminal ? noticeOf : lineOf)(entry, state);
     if (line !== undefined) waiting += `${line}\n`;
     flush();
@@ -79,6 +90,7 @@ export function showProgress(journal: Journal, stream: Stream): Progress {
   // A run that is over by the first tick never loads the live view.
   const tick = async () => {
     const { liveView } = await import('./live.ts');
+    if (away) return;
     live ??= liveView(state, stream);
     if (mode === 'showing' && state.session && !state.end) live.draw();
   };
@@ -97,6 +109,7 @@ export function showProgress(journal: Journal, stream: Stream): Progress {
       if (mode === 'closed') return;
       mode = 'closed';
       clearInterval(timer);
+      away?.abort();
       unsubscribe();
       flush();
       live?.draw();

@@ -7,8 +7,8 @@ const HARMLESS = new Set<StepStatus>(['succeeded', 'skipped', 'pending', 'runnin
 
 export const wentWrong = (step: StepRecord): boolean => !HARMLESS.has(step.status);
 
-export const timeOf = (step: { start?: number; end?: number }, now: number): number =>
-  step.start === undefined ? 0 : Math.max(0, (step.end ?? now) - step.start);
+export const timeOf = (step: { start?: number; end?: number; suspended?: number }, now: number): number =>
+  step.start === undefined ? 0 : Math.max(0, (step.end ?? now) - step.start - (step.suspended ?? 0));
 
 /** A step's name within its parent. */
 export function nameOf({ segment, path }: StepRecord): string {

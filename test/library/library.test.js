@@ -96,7 +96,7 @@ test('a wrong team throws at once, and a run that does not succeed rejects with 
   expect(await inNode(project(), main)).toEqual(wanted.map((text) => expect.stringContaining(text)));
 });
 
-test('loadTeam takes inputs and approvals, installs no signal handler, and keeps a run only if asked', async () => {
+test('loadTeam takes inputs and approvals, handles no signal but Ctrl-Z, and keeps a run only if asked', async () => {
   const steps = [{ run: 'echo "$WHO" | tee who', env: { WHO: '{{inputs.who}}' }, isolate: true }, { approve: 'Well?' }];
   const p = withTeam({ inputs: { who: {} }, steps });
   const main = async ({ loadTeam }) => {
@@ -110,10 +110,10 @@ test('loadTeam takes inputs and approvals, installs no signal handler, and keeps
       onApprove: ({ subject }) => ({ decision: subject.includes('+us') ? 'approve' : 'reject' }),
     });
     const paused = await team.run(undefined, { inputs: { who: 'them' }, persist: true }).catch(({ result }) => result);
-    return { text, handlers: [...handlers], events: [...events], paused };
+    return { text, handlers: [...new Set(handlers)], events: [...events], paused };
   };
   const { text, handlers, events, paused } = await inNode(p, main);
-  expect([text, handlers, paused.status]).toEqual(['us', [], 'paused']);
+  expect([text, handlers, paused.status]).toEqual(['us', ['SIGTSTP', 'SIGCONT'], 'paused']);
   expect(events).toEqual(expect.arrayContaining(['step.start', 'step.end', 'end']));
   expect(readdirSync(p.path('.pancode/runs'))).toEqual([paused.id]);
   expect((await p.pancode(['resume', paused.id, '--approve'])).stdout).toBe('them\n');

@@ -97,6 +97,19 @@ test('with scripted answers, only scripts go to workers', async () => {
   expect(logged('checked')).toEqual(['scripted']);
 });
 
+test('a run nested in a job on a worker is refused, and a nested run on workers draws on the outer ledger', async () => {
+  const server = await modelServer(() => 'done');
+  onTestFinished(() => server.close());
+  const providers = { mock: { baseUrl: `${server.url}/v1`, price: { input: 1, output: 10 } } };
+  const files = { 'inner.yaml': { providers, steps: [{ agent: { name: 'a', model: 'mock/m' }, task: 'Work.' }] } };
+  const nested = `node ${cluster.cli} run inner.yaml`;
+  const refused = await run(withTeam({ steps: [{ run: nested }] }, files));
+  expect(refused.json).toMatchObject({ status: 'refused', reason: expect.stringContaining('cannot reach the budget') });
+  const { json } = await withTeam({ steps: [{ run: `${nested} ${cluster.flags().join(' ')}` }] }, files).run();
+  expect(json).toMatchObject({ status: 'succeeded', usage: { costUsd: 0.0002 } });
+  expect(server.requests).toHaveLength(1);
+});
+
 test('a job sees the files, HEAD, folder and set-up of a local one, and its edits of every kind come back', async () => {
   const look = 'git log --format=%s; git status --short; cat made; basename "$PWD"; echo "$PANCODE_DEPTH $STAGE"';
   const edit = `mv a.txt b.txt; chmod +x b.txt; printf '\\0\\377' > é.bin; ln -s b.txt link`;

@@ -3,6 +3,7 @@ import type { Amount } from '../../core/usage.ts';
 import type { Checkout, UserCheckout, Worktree } from '../../git/types.ts';
 import type { EntryOf, Event } from '../../journal/events.ts';
 import type { RunState } from '../../journal/records.ts';
+import type { Account } from '../../models/ledger.ts';
 import type { WorkspaceSettings } from '../../plan/types.ts';
 import type { Admission } from '../../policy/admit.ts';
 import { type MountOptions, mountsFor } from '../../policy/mounts.ts';
@@ -66,6 +67,9 @@ export interface JobContext extends Pick<Host, 'signal' | 'budget' | 'tool' | 'w
   policy: Policy;
   /** What is left of the budget as the job starts. */
   left: Amount;
+  /** The job's account, and the address at which nested runs draw on it. A worker has neither. */
+  account?: Account;
+  ledger?: string;
   /** Lends the job's slot to others while it waits for them. */
   idle?<T>(wait: () => Promise<T>): Promise<T>;
 }

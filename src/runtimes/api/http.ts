@@ -51,7 +51,12 @@ async function sendDirect({ url, headers, body }: Outgoing, state: RequestState)
     const sending = request(url, { method: 'POST', headers, signal: state.signal, timeout: SILENCE_MS });
     sending.on('response', (reply) => resolve({ statusCode: reply.statusCode, headers: reply.headers, body: reply }));
     sending.on('error', reject);
-    sending.on('timeout', () => sending.destroy(new Error('no reply for 10 minutes')));
+    sending.on('timeout', () => {
+      // After Ctrl-Z, the reply may be waiting to be read.
+      const read = sending.socket?.bytesRead;
+      const giveUp = () => sending.socket?.bytesRead === read && sending.destroy(new Error('no reply for 10 minutes'));
+      setTimeout(giveUp, 1000).unref();
+    });
     sending.on('socket', (socket) => {
       // A socket that is no longer connecting was kept alive.
       state.connected = !socket.connecting;

@@ -3,6 +3,7 @@ import { parse } from 'yaml';
 import { packagePath } from '../../package.ts';
 import { type DispatchTool, dispatchTools } from '../../plan/dispatch.ts';
 import type { Agent } from '../../plan/types.ts';
+import { after } from '../../process/suspension.ts';
 import type { Host } from '../types.ts';
 import { read } from './read.ts';
 import { find, grep, ls } from './search.ts';
@@ -11,10 +12,10 @@ import { edit, write } from './write.ts';
 
 const bash: Run<{ command: string; timeout?: number }> = async ({ command, timeout = 300 }, host) => {
   const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), Math.min(timeout * 1000, 2 ** 31 - 1));
+  const cancel = after(timeout * 1000, () => deadline.abort());
   // One pipe keeps errors in order with the rest.
   const argv = ['bash', '--norc', '-c', `exec 2>&1; ${command}`];
-  const exit = await host.spawn({ argv, signal: deadline.signal }).finally(() => clearTimeout(timer));
+  const exit = await host.spawn({ argv, signal: deadline.signal }).finally(cancel);
   const output = exit.stdout + exit.stderr;
   if (exit.code === 0) return output;
   const ending = deadline.signal.aborted

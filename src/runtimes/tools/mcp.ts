@@ -6,6 +6,7 @@ import { messageOf } from '../../core/errors.ts';
 import { expandEnv } from '../../language/handlebars.ts';
 import { packagePath } from '../../package.ts';
 import type { McpServer } from '../../plan/types.ts';
+import { after } from '../../process/suspension.ts';
 import { proxyFor } from '../proxy.ts';
 import type { Host } from '../types.ts';
 import { HostTransport } from './mcp-stdio.ts';
@@ -59,8 +60,8 @@ export class McpConnection {
   ) {}
 
   /** The SDK never takes its listener off a signal, so each request gets its own. */
-  #options(timeout: number): { signal: AbortSignal; timeout: number } {
-    return { signal: AbortSignal.any([this.host.signal]), timeout };
+  #options(...more: AbortSignal[]): { signal: AbortSignal; timeout: number } {
+    return { signal: AbortSignal.any([this.host.signal, ...more]), timeout: CALL_MS };
   }
 
   #explain(error: unknown): Error {
@@ -72,12 +73,15 @@ export class McpConnection {
   /** Connects, and gives its tools. */
   async open(): Promise<[string, Tool][]> {
     const tools: [string, Tool][] = [];
+    // The SDK's own timer would run on through Ctrl-Z.
+    const late = new AbortController();
+    const cancel = after(START_MS, () => late.abort(new Error('it did not start in two minutes')));
     try {
       this.#transport = transportFor(this.server, this.host);
-      await this.#client.connect(this.#transport, this.#options(START_MS));
+      await this.#client.connect(this.#transport, this.#options(late.signal));
       let cursor: string | undefined;
       while (this.#client.getServerCapabilities()?.tools) {
-        const page = await this.#client.listTools({ cursor }, this.#options(START_MS));
+        const page = await this.#client.listTools({ cursor }, this.#options(late.signal));
         for (const { name, description, inputSchema } of page.tools) {
           const run: Tool['run'] = (input) => this.#call(name, input);
           tools.push([
@@ -91,11 +95,13 @@ export class McpConnection {
       return tools;
     } catch (error) {
       throw new Error(`${this.#explain(error).message}; check mcpServers.${this.name}`);
+    } finally {
+      cancel();
     }
   }
 
   async #call(name: string, input: Record<string, unknown>): Promise<string> {
-    const call = this.#client.callTool({ name, arguments: input }, undefined, this.#options(CALL_MS));
+    const call = this.#client.callTool({ name, arguments: input }, undefined, this.#options());
     const result = (await call.catch((error) => Promise.reject(this.#explain(error)))) as CallToolResult;
     if (result.isError) throw new Error(textOf(result));
     return textOf(result);
