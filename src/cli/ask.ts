@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline/promises';
+import { untilForeground } from '../process/table.ts';
 import type { Decision } from '../run/executors/types.ts';
 import { choiceIn, type Question } from '../run/questions.ts';
 import { oneLine, plain } from '../views/text.ts';
@@ -41,11 +42,24 @@ async function write(read: ReadLine): Promise<Decision | undefined> {
 
 /** Asks the person at the terminal. If they end the input, the run pauses. */
 export async function askAtTerminal(question: Question): Promise<Decision | undefined> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr, signal: question.signal });
+  const { signal } = question;
+  // To touch the terminal from the background would stop this process, and leave its jobs running unwatched.
+  await untilForeground(signal);
+  if (signal.aborted) return undefined;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr, signal });
   // The terminal sends no signal while readline has it.
   terminal.on('SIGINT', () => process.emit('SIGINT', 'SIGINT'));
+  terminal.on('SIGTSTP', async () => {
+    process.stdin.setRawMode(false);
+    terminal.pause();
+    process.emit('SIGTSTP', 'SIGTSTP');
+    await untilForeground(signal);
+    if (signal.aborted) return;
+    process.stdin.setRawMode(true);
+    terminal.prompt(true);
+  });
   const lines = terminal[Symbol.asyncIterator]();
-  let closed = question.signal.aborted;
+  let closed = false;
   terminal.on('close', () => {
     closed = true;
   });

@@ -25,17 +25,41 @@ export interface Digest {
   /** The innermost ones. */
   steps: number;
   usage: Tally;
+  /** The run that started its latest session. */
+  outer?: string;
+  /** For a nested run: what it spent, by the outer run that was charged for it too. */
+  parts?: Part[];
   /** `Details` as JSON, which a list of runs need not parse. */
   details: string;
 }
 
-interface Details {
+interface Breakdown {
   byAgent: [string, Tally][];
   byModel: [string, Tally][];
+}
+
+interface Part extends Breakdown {
+  outer: string;
+  usage: Tally;
+}
+
+interface Details extends Breakdown {
   batches: Batch[];
 }
 
-export const detailsOf = ({ details }: Digest): Details => JSON.parse(details);
+export const detailsOf = ({ details }: Spent): Details => JSON.parse(details);
+
+type Spent = Pick<Digest, 'usage' | 'details'>;
+
+/** What these runs have spent, with a nested run left out where its outer run is among them. */
+export function countedOnce(runs: Digest[]): Spent[] {
+  const ids = new Set(runs.map(({ id }) => id));
+  return runs.flatMap<Spent>(
+    (run) =>
+      run.parts?.filter(({ outer }) => !ids.has(outer)).map((part) => ({ ...part, details: JSON.stringify(part) })) ??
+      run,
+  );
+}
 
 export function digestOf(state: RunState): Digest {
   const steps = flatten(state.top);
@@ -50,6 +74,9 @@ export function digestOf(state: RunState): Digest {
       const kind = step.items === undefined ? 'batch' : 'each';
       return { path, kind, status, total, counts, durationMs: end - start, usage };
     });
+  const parts = [...state.byOuter].map(([outer, { usage, byAgent, byModel }]) => {
+    return { outer, usage, byAgent: [...byAgent], byModel: [...byModel] };
+  });
   return {
     id: state.id,
     team: state.team,
@@ -60,6 +87,8 @@ export function digestOf(state: RunState): Digest {
     durationMs: state.elapsed,
     steps: steps.filter(({ children }) => !children).length,
     usage: state.usage,
+    outer: state.session?.outer,
+    parts: parts.some(({ outer }) => outer) ? parts : undefined,
     details: JSON.stringify({ byAgent: [...state.byAgent], byModel: [...state.byModel], batches } satisfies Details),
   };
 }

@@ -17,12 +17,18 @@ export const stopFile = (dir: string): string => join(dir, 'stop');
 const idsIn = (folder: string): string[] =>
   existsSync(folder) ? readdirSync(folder).filter((name) => !name.startsWith('.')) : [];
 
+/** A nested run starts after the run that the user started, and is the last only to a step's own commands. */
+function lastRun(runs: Digest[]): string | undefined {
+  const ids = new Set(runs.map(({ id }) => id));
+  return runs.find(({ outer }) => process.env.PANCODE_LEDGER || !outer || !ids.has(outer))?.id;
+}
+
 /** The folder of the run that has this id, whose id starts so, or that started `last`. */
 export function findRun(root: string, name: string): string {
   restoreRuns(root);
   const folder = runsDir(root);
   const ids = idsIn(folder);
-  const wanted = name === 'last' ? listRuns(root)[0]?.id : name;
+  const wanted = name === 'last' ? lastRun(listRuns(root)) : name;
   if (!ids.length || wanted === undefined) throw new UserError(`there are no runs in ${folder}`);
   const found = ids.includes(wanted) ? [wanted] : ids.filter((id) => wanted && id.startsWith(wanted));
   if (found.length === 1) return join(folder, found[0] as string);

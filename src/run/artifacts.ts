@@ -5,7 +5,8 @@
 import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { UserError } from '../core/errors.ts';
+import { messageOf, UserError } from '../core/errors.ts';
+import type { Run } from './run.ts';
 
 const COPYING = { recursive: true, verbatimSymlinks: true };
 
@@ -18,7 +19,7 @@ function isKept(path: string): boolean {
 export const artifactsOf = (run: string): string => join(realpathSync(tmpdir()), `pancode-artifacts-${run}`);
 
 /** A folder that a killed session has left is newer than what `runDir` holds. */
-export function openArtifacts(folder: string, runDir: string | undefined): void {
+function openArtifacts(folder: string, runDir: string | undefined): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const found = lstatSync(folder);
   if (!found.isDirectory() || found.uid !== process.getuid?.())
@@ -28,11 +29,29 @@ export function openArtifacts(folder: string, runDir: string | undefined): void 
 }
 
 /** If this throws, the folder stays. */
-export function keepArtifacts(folder: string, runDir: string | undefined): void {
+function keepArtifacts(folder: string, runDir: string | undefined): void {
   if (runDir && existsSync(folder)) {
     const kept = join(runDir, 'artifacts');
     rmSync(kept, { recursive: true, force: true });
     if (readdirSync(folder).length > 0) cpSync(folder, kept, { ...COPYING, filter: isKept });
   }
   rmSync(folder, { recursive: true, force: true });
+}
+
+export async function withArtifacts<T>(
+  folder: string,
+  runDir: string | undefined,
+  run: Run,
+  work: () => Promise<T>,
+): Promise<T> {
+  openArtifacts(folder, runDir);
+  try {
+    return await work();
+  } finally {
+    try {
+      keepArtifacts(folder, runDir);
+    } catch (error) {
+      run.note('warning', `the artifacts could not be kept with the run, and are in ${folder}: ${messageOf(error)}`);
+    }
+  }
 }

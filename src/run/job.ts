@@ -167,6 +167,7 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     workspace,
     policy,
     left: account.left,
+    account,
     budget,
     signal,
     mask,

@@ -3,8 +3,9 @@ import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { REPO } from '../support/project.js';
+import { CLI, REPO } from '../support/project.js';
 import { logOf, withTeam } from '../support/teams.js';
+import { terminal } from '../support/terminal.js';
 import { log, resume } from './support.js';
 
 const agent = (command, more) => ({ agent: { command }, task: 'Work.', ...more });
@@ -44,6 +45,16 @@ describe('ask', () => {
     await p.pancode(['export', 'last', '-o', 'team.test.yaml']);
     expect(p.read('team.test.yaml')).toContain('answer: SQLite');
     expect((await p.pancode(['test'])).code).toBe(0);
+  });
+
+  test.runIf(process.platform === 'linux')('is answered at a terminal, in several lines or by a number', async () => {
+    const p = withTeam(team);
+    const shell = terminal(p);
+    await shell.type(`node ${CLI} run team.yaml --quiet > "$TMPDIR/log"; echo "exit=$?"\n`, /empty line/);
+    await shell.type('\rone\rtwo\r\r', /2\) files/);
+    await shell.type('7\r', /Your choice/);
+    await shell.type('2\r', /exit=0/);
+    expect(logOf(p)).toEqual(['one', 'two in files']);
   });
 
   test('is answered through the library', () => {

@@ -73,7 +73,12 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
         sandbox: sandboxed ? mountsOf(policy, workspace, machine, { state, readOnly }) : undefined,
         state,
         cwd,
-        env: { ...withoutSecrets(machine.env, secrets, keys), ...job.env, ...env, ...nestedEnv(policy, context.left) },
+        env: {
+          ...withoutSecrets(machine.env, secrets, keys),
+          ...job.env,
+          ...env,
+          ...nestedEnv(policy, context.left, context.ledger),
+        },
         signal: own.signal,
       };
       const exit = launchOn(machine, command, launchAgent).finally(() => {
