@@ -150,3 +150,11 @@ export class GitBranches implements Branches {
     await publish(location, gitDir, commit, known, () => porcelain(this.user, (git) => git.branch(args)));
   }
 }
+
+/** Why no branch of this name can be made. */
+export function nameProblem(name: string, found: FoundBranch): string | undefined {
+  if (found.state === 'invalid') return `${JSON.stringify(name)} is not a name that git allows for a branch`;
+  if (found.state === 'free') return undefined;
+  if (found.state === 'clashes') return `the branch "${found.other}" exists already, so git cannot make "${name}"`;
+  return `the branch "${name}" exists already${found.where === 'remote' ? ' on a remote' : ''}`;
+}

@@ -33,7 +33,7 @@ export const unknownTeam = (name: string, root: string): string =>
     ? `there is no team file \`${name}\``
     : `unknown team \`${name}\`${suggest(name, [...namedTeams(root).keys()])}`;
 
-function idMaker(steps: Draft[] = []): TeamContext['newId'] {
+function idMaker(steps?: Draft[], final?: Draft[]): TeamContext['newId'] {
   const taken = new Set<string | undefined>();
   const collect = (drafts: Draft[] = []) =>
     drafts.forEach(({ id, batch, chain }) => {
@@ -42,6 +42,7 @@ function idMaker(steps: Draft[] = []): TeamContext['newId'] {
       collect(chain);
     });
   collect(steps);
+  collect(final);
   const counts = new Map<string, number>();
   return (name) => {
     const base = name.replace(/[^\w-]+/g, '-').replace(/^-+|-+$/g, '') || 'step';
@@ -87,7 +88,7 @@ export function compileTeam(planning: Planning, team: Located<Team>, outside: Ou
     settings,
     roster,
     sites: new Map(),
-    newId: idMaker([...(data.steps ?? []), ...(data.finally ?? [])]),
+    newId: idMaker(data.steps, data.finally),
     subTeam,
   };
 

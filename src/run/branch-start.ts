@@ -1,6 +1,7 @@
 /** Where a branch starts: at HEAD, on the branches of the items that it comes after, or where the run has left it. */
 import { failed, type Problem, refused } from '../core/verdict.ts';
-import type { Branches, FoundBranch, Mark, Tip } from '../git/types.ts';
+import { nameProblem } from '../git/branches.ts';
+import type { Branches, Mark, Tip } from '../git/types.ts';
 import { hash } from '../plan/fingerprint.ts';
 import { checkoutOf } from './edits.ts';
 import type { Result } from './result.ts';
@@ -24,13 +25,6 @@ function branchesOf({ value }: Result): string[] {
 
 /** The branches of the items that a step comes after. One that changed nothing passes on those below it. */
 export const stackOf = ({ after }: Input): string[] => [...new Set(after.flatMap(({ result }) => branchesOf(result)))];
-
-export function nameProblem(name: string, found: FoundBranch): string | undefined {
-  if (found.state === 'invalid') return `${JSON.stringify(name)} is not a name that git allows for a branch`;
-  if (found.state === 'free') return undefined;
-  if (found.state === 'clashes') return `the branch "${found.other}" exists already, so git cannot make "${name}"`;
-  return `the branch "${name}" exists already${found.where === 'remote' ? ' on a remote' : ''}`;
-}
 
 async function stacked(branches: Branches, stack: string[]): Promise<Tip | Problem> {
   let tip: Tip | undefined;

@@ -1,9 +1,6 @@
 /** What changes carry with them, so that on a branch they become the commits that their steps asked for. */
 import type { Commit } from '../git/types.ts';
-import type { Edits, OrderedChange } from './result.ts';
-import { inOrder } from './resume.ts';
-
-export const landedIn = (edits: Edits): OrderedChange[] => (edits.state === 'landed' ? edits.changes : []);
+import { inOrder, type OrderedChange } from './result.ts';
 
 /** A change that carries no commits stands for itself, with no message. */
 export const commitsOf = (changes: OrderedChange[]): Commit[] =>

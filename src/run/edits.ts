@@ -2,8 +2,7 @@
 import { messageOf } from '../core/errors.ts';
 import { keptName } from '../core/path.ts';
 import type { Change, Checkout, ForkOptions, Worktree } from '../git/types.ts';
-import type { Edits, Result, Value } from './result.ts';
-import { inOrder } from './resume.ts';
+import { type Edits, inOrder, type Result, type Value } from './result.ts';
 import type { Step } from './step.ts';
 
 /** For the nodes that the planner makes only in a run that has git. */

@@ -1,23 +1,8 @@
 /** Putting a question to a person, and pausing when nobody is there. */
 import type { Problem } from '../core/verdict.ts';
 import { lastEntry } from '../journal/records.ts';
-import type { Decision } from './executors/types.ts';
+import type { Asked, Decision } from './executors/types.ts';
 import type { Step } from './step.ts';
-
-/** `subject` is what is to be approved. */
-type Asked =
-  | { kind: 'approve'; message: string; subject: string; revisable: boolean }
-  | { kind: 'ask'; message: string; choices: string[] | undefined };
-
-export type Question = Asked & {
-  path: string;
-  /** The run paused at this very question, so an answer given to `resume` is for it. */
-  awaited: boolean;
-  signal: AbortSignal;
-};
-
-/** Gives nothing when nobody is there to answer. */
-export type Ask = (question: Question) => Promise<Decision | undefined>;
 
 /** An answer that was given to `resume` holds only for the very question at which the run paused. */
 export function putQuestion(step: Step, keys: string[], asked: Asked): Promise<Decision | undefined> {

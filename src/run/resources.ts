@@ -17,8 +17,7 @@ import type { AgentJob } from '../runtimes/types.ts';
 import { launchOn } from './executors/launch.ts';
 import { localExecutor } from './executors/local.ts';
 import { Programs } from './executors/programs.ts';
-import type { Decision, Machine, OpenRemote, Remote } from './executors/types.ts';
-import type { Question } from './questions.ts';
+import type { Decision, Machine, OpenRemote, Question, Remote } from './executors/types.ts';
 
 /** A runner and a worker each have one of these for a run. */
 export interface OpenMachine {
@@ -108,7 +107,7 @@ async function chooseRuntimes(
 async function checkBranch({ repo }: UserCheckout, name: string, run: string): Promise<void> {
   const found = await repo.branches.find(name);
   if (found.state === 'taken' && (found.where === 'remote' || found.marks.some((mark) => mark.run === run))) return;
-  const problem = (await import('./branch-start.ts')).nameProblem(name, found);
+  const problem = (await import('../git/branches.ts')).nameProblem(name, found);
   if (problem) throw new UserError(`${problem}; give --branch another name`);
 }
 

@@ -54,6 +54,10 @@ export const resultOf = (verdict: Verdict, value: Partial<Value> = {}, edits: Ed
   edits,
 });
 
+export const inOrder = (changes: OrderedChange[]): OrderedChange[] => changes.toSorted((a, b) => a.seq - b.seq);
+
+export const landedIn = (edits: Edits): OrderedChange[] => (edits.state === 'landed' ? edits.changes : []);
+
 export const succeeded = ({ verdict }: Result): boolean => verdict.status === 'succeeded';
 
 /** A result for `Value.steps`, which lists the steps of every depth side by side. */

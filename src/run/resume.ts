@@ -8,11 +8,9 @@ import type { PlannedStep } from '../plan/types.ts';
 import { takeOutApplied } from './applied.ts';
 import type { Workspace } from './executors/types.ts';
 import { unpackChanges } from './packs.ts';
-import { fromOutcome, type OrderedChange, type Result, verdictIn } from './result.ts';
+import { fromOutcome, inOrder, type Result, verdictIn } from './result.ts';
 import type { Run } from './run.ts';
 import { cancelUnmade, keepWaiting } from './waiting.ts';
-
-export const inOrder = (changes: OrderedChange[]): OrderedChange[] => changes.toSorted((a, b) => a.seq - b.seq);
 
 /** Whether the step, or one around it, landed in the user's checkout after the entry `seq`. */
 export function hasLanded(state: RunState, record: StepRecord, seq: number): boolean {

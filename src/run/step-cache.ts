@@ -4,8 +4,7 @@ import { isInside, projectRoot, writeAtomically } from '../core/files.ts';
 import type { Checkout, Repo } from '../git/types.ts';
 import { hash } from '../plan/fingerprint.ts';
 import type { Admission } from '../policy/admit.ts';
-import { landedIn } from './commits.ts';
-import { type Edits, fromOutcome, type Result, toOutcome } from './result.ts';
+import { type Edits, fromOutcome, landedIn, type Result, toOutcome } from './result.ts';
 
 /** Part of every key, so an entry of another format is never found. */
 const CACHE_VERSION = 2;

@@ -1,10 +1,8 @@
 /** What a person is shown at a gate. */
 import { asText } from '../language/answers.ts';
 import { ordered, type Vertex } from '../plan/graph.ts';
-import { landedIn } from './commits.ts';
 import { addEdits } from './edits.ts';
-import type { Result } from './result.ts';
-import { inOrder } from './resume.ts';
+import { inOrder, landedIn, type Result } from './result.ts';
 import type { Step } from './step.ts';
 
 interface Task extends Vertex {

@@ -3,10 +3,10 @@ import { messageOf } from '../core/errors.ts';
 import { keptName, workPath } from '../core/path.ts';
 import { crashed, failed, isProblem, type Verdict } from '../core/verdict.ts';
 import type { Capture, Change, Use, Worktree } from '../git/types.ts';
-import { commitsOf, ifNamed, landedIn } from './commits.ts';
+import { commitsOf, ifNamed } from './commits.ts';
 import { checkoutOf, describe, fork, inAbandoned } from './edits.ts';
 import { workspaceIn } from './executors/types.ts';
-import { type Edits, NO_EDITS, type Result, resultOf, succeeded } from './result.ts';
+import { type Edits, landedIn, NO_EDITS, type Result, resultOf, succeeded } from './result.ts';
 import type { Seat, Step } from './step.ts';
 
 type Work = (step: Step) => Promise<Result>;

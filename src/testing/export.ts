@@ -108,6 +108,8 @@ export async function exportRun(
   const printed = [...state.steps.values()]
     .flatMap((step) => step.jobs)
     .some(({ role, output }) => role === 'script' && output?.trim() && end.text.includes(output.trim()));
+  // Version 1 passed on what an agent had said of work that failed.
+  const outdated = state.migrated && steps.some(({ kind, status }) => kind === 'agent' && status === 'failed');
   const test = {
     team: moved ? `./${relative(dirname(resolve(output)), resolve(cwd, team))}`.replace(/^\.\/\.\./, '..') : team,
     task: source.task,
@@ -120,7 +122,7 @@ export async function exportRun(
     expect: {
       status,
       steps: filled(Object.fromEntries(steps.map(({ path, status }) => [path, status]))),
-      text: (!printed && end.text) || undefined,
+      text: (!printed && !outdated && end.text) || undefined,
       changed: root ? end.files : undefined,
       files: filled(files?.after ?? {}),
     },

@@ -81,7 +81,13 @@ test('init makes a valid team, overwrites nothing, and the lists show what is kn
     ].map((args) => pancode(args)),
   );
   expect(valid.stdout).toBe('feature: ok\n');
-  expect(teams.json.map(({ name }) => name)).toEqual(['feature', 'code-review', 'research-dev', 'review-diff']);
+  expect(teams.json.map(({ name }) => name)).toEqual([
+    'feature',
+    'backlog',
+    'code-review',
+    'research-dev',
+    'review-diff',
+  ]);
   expect(agents.json.filter(({ valid, readonly }) => valid && !readonly).map(({ name }) => name)).toEqual([
     'builder',
     'dev',
@@ -100,7 +106,7 @@ test('each printed schema stands alone, is closed, and describes every key', asy
       if (part?.type && part.properties && !part.type.description) {
         for (const [key, { description }] of Object.entries(part.properties))
           expect(description, `${kind}: ${key}`).toBeTruthy();
-        if (kind !== 'findings')
+        if (!['findings', 'tasks'].includes(kind))
           expect(part.additionalProperties, `${kind}: ${Object.keys(part.properties)}`).toBe(false);
       }
       return part;

@@ -76,7 +76,7 @@ describe('for code scanning', () => {
     const code = ' a\nb\n  \t\tc\n d';
     const scanned = project({ 'team.yaml': { steps }, 'a.js': code });
     const fingerprints = async (line, wording) => {
-      const placed = [line, line, line + 2].map((line) => ({ message: wording, file: 'a.js', line }));
+      const placed = [line, line, line + 2].map((line, at) => ({ message: wording + at, file: 'a.js', line }));
       const results = await scan(scanned, 'team.yaml', [...placed, { message: 'One.' }, { message: 'Two.' }]);
       return results.map(({ partialFingerprints }) => partialFingerprints.primaryLocationLineHash);
     };

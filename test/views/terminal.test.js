@@ -40,7 +40,7 @@ test('progress, the summary and show keep hostile text as text, and say what hap
     expect(text).not.toMatch(CONTROLS);
     expect(commandsIn(text)).toEqual([]);
     expect(text).toMatch(/Steps +3 succeeded, 2 failed, 1 skipped\n +fan\[.* failed: .*3/);
-    expect(text).toMatch(/Changed +2 files\n.*\n +app\/copy.txt\n +Cost +unknown\n +Next +pancode resume \w{8}/);
+    expect(text).toMatch(/Changed +2 files\n.*\n +added +app\/copy.txt\n +Cost +unknown\n +Next +pancode resume \w{8}/);
   }
   expect(shown.stdout).toMatch(
     /prompt to writer on command.*\n {2}│ Write it.\n {2}answer\n[\s\S]*diff\n[\s\S]*│ \+status=forged/,

@@ -8,9 +8,8 @@ import { lineOf, type RunState } from '../../journal/records.ts';
 import { asText } from '../../language/answers.ts';
 import type { AgentJob, Answer } from '../../runtimes/types.ts';
 import { readChecked } from '../../team/read.ts';
-import type { Question } from '../questions.ts';
 import { putFiles, putPatch } from './files.ts';
-import type { Decision, Executor, JobContext } from './types.ts';
+import type { Decision, Executor, JobContext, Question } from './types.ts';
 
 export type Scripted = Exclude<NonNullable<Script['answers']>[string][number], string>;
 

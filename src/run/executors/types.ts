@@ -83,6 +83,21 @@ export type Executor = (job: Job, context: JobContext) => Promise<Answer>;
 /** A person's answer at a gate, or a script's. */
 export type Decision = Pick<EntryOf<'decision'>, 'decision' | 'note'>;
 
+/** `subject` is what is to be approved. */
+export type Asked =
+  | { kind: 'approve'; message: string; subject: string; revisable: boolean }
+  | { kind: 'ask'; message: string; choices: string[] | undefined };
+
+export type Question = Asked & {
+  path: string;
+  /** The run paused at this very question, so an answer given to `resume` is for it. */
+  awaited: boolean;
+  signal: AbortSignal;
+};
+
+/** Gives nothing when nobody is there to answer. */
+export type Ask = (question: Question) => Promise<Decision | undefined>;
+
 /** Other machines, which do a run's jobs. */
 export interface Remote {
   executor(state: RunState, emit: (event: Event) => void): Executor;

@@ -1,7 +1,6 @@
 import { crashed } from '../../core/verdict.ts';
 import type { CommitNode } from '../../plan/nodes.ts';
-import { landedIn } from '../commits.ts';
-import { type Result, succeeded } from '../result.ts';
+import { landedIn, type Result, succeeded } from '../result.ts';
 import type { Input, Step } from '../step.ts';
 
 /** The message is for all of the step's change that no commit inside it has taken. */
