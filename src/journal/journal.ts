@@ -4,22 +4,19 @@ import { basename, dirname, join } from 'node:path';
 import { makeRunFolder } from './backup.ts';
 import { type Entry, type Event, JOURNAL_VERSION, type Source } from './events.ts';
 import { RunFolder } from './folder.ts';
+import { conceal, type Mask, masked } from './hidden.ts';
 import { readJournal } from './read.ts';
 import type { RunState } from './records.ts';
 import { interrupt, reduce, replay } from './state.ts';
 import { runsDir, stopFile } from './store.ts';
-import { mapStrings, Writer, writing } from './writer.ts';
-
-type Mask = (text: string) => string;
+import { Writer, writing } from './writer.ts';
 
 /** No vowels, so an id spells no word, and nothing that is easily misread. */
 const LETTERS = 'bcdfghjkmnpqrstvwxz23456789';
 export const newRunId = (): string => Array.from(randomBytes(8), (byte, at) => LETTERS[byte % (at ? 27 : 19)]).join('');
 
-/** Hashes and tags that pancode makes itself. One that happened to equal a secret (`CACHE_KEY`) must still work. */
-const OWN = new Set(['type', 'status', 'cause', 'state', 'kind', 'key', 'base', 'tree', 'identity']);
-const FOREIGN = new Set(['output', 'items', 'source']);
-const isOwn = (at: string[]): boolean => OWN.has(at.at(-1) as string) && !at.some((key) => FOREIGN.has(key));
+/** A later session hands what these hold to scripts, so it must be able to undo their masks. */
+const HANDED_ON = new Set<Event['type']>(['step.end', 'result', 'items', 'verified']);
 
 /** The record of one run. It holds the run's lock until it is closed. */
 export class Journal {
@@ -62,7 +59,7 @@ export class Journal {
       });
       journal.#disk = { writer: new Writer(folder, 0), folder };
     }
-    journal.append({ type: 'run', version: JOURNAL_VERSION, id, team, source });
+    journal.append({ type: 'run', version: JOURNAL_VERSION, id, team, source: source && conceal(source, mask) });
     return journal;
   }
 
@@ -95,8 +92,8 @@ export class Journal {
   }
 
   #write(event: Event): Entry {
-    const masked = mapStrings(event, (text, at) => (isOwn(at) ? text : this.#mask(text)));
-    const entry = { seq: this.#seq + 1, time: Date.now(), ...masked };
+    const safe = HANDED_ON.has(event.type) ? conceal(event, this.#mask) : masked(event, this.#mask);
+    const entry = { seq: this.#seq + 1, time: Date.now(), ...safe };
     try {
       this.#disk?.writer.write(entry);
       this.#seq++;

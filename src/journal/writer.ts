@@ -123,7 +123,7 @@ export class Writer {
 }
 
 /** `value` with `change` applied to each string in it. What does not change is shared, not copied. */
-export function mapStrings<T>(value: T, change: (text: string, at: string[]) => string, at: string[] = []): T {
+function mapStrings<T>(value: T, change: (text: string, at: string[]) => string, at: string[] = []): T {
   if (typeof value === 'string') return change(value, at) as T;
   if (typeof value !== 'object' || value === null) return value;
   let result: T & object = value;

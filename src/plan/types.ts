@@ -34,6 +34,7 @@ export interface WorkspaceSettings {
   copy: string[];
   setup?: string;
   writable: string[];
+  readable?: string[];
 }
 
 export interface Agent {
@@ -47,6 +48,8 @@ export interface Agent {
   /** Absent: all that the agent may have. */
   tools?: string[];
   scope?: Template[];
+  /** The hosts and registries that its processes may reach, besides its model. Absent: all. */
+  network?: string[];
   /** The servers that the agent names, looked up. `${NAME}` in them is not yet expanded. */
   mcp: Record<string, McpServer>;
   maxTurns: number;

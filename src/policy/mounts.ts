@@ -6,16 +6,35 @@ import { existing, type Mount } from '../process/sandbox.ts';
 import type { Policy } from './policy.ts';
 import { isRedirected, type Redirect, realPath } from './redirect.ts';
 
-/** Package managers' caches. None is a folder that programs are run from. */
+/** Package managers' caches. None is on PATH, or holds the user's settings. */
 export function cachesOf(env: NodeJS.ProcessEnv): string[] {
   const under = (folder: string, ...names: string[]): string[] =>
     names.map((name) => resolve(env.HOME ?? homedir(), folder, name));
   const moved = 'XDG_CACHE_HOME npm_config_cache NPM_CONFIG_CACHE PIP_CACHE_DIR UV_CACHE_DIR GOCACHE GOMODCACHE';
   return [
-    ...under('', '.cache', '.npm', '.yarn/berry', '.bun/install/cache', '.local/share/pnpm/store', '.m2/repository'),
+    ...under(
+      '',
+      '.cache',
+      '.npm',
+      '.yarn/berry',
+      '.bun/install/cache',
+      '.local/share/pnpm/store',
+      '.m2/repository',
+      '.m2/wrapper',
+    ),
     ...under(env.CARGO_HOME || '.cargo', 'registry', 'git'),
     ...under(env.GOPATH || 'go', 'pkg'),
-    ...under(env.GRADLE_USER_HOME || '.gradle', 'caches'),
+    ...under(
+      env.GRADLE_USER_HOME || '.gradle',
+      'caches',
+      'wrapper',
+      'native',
+      'jdks',
+      'workers',
+      'notifications',
+      'daemon',
+      '.tmp',
+    ),
     ...moved.split(' ').flatMap((name) => env[name]?.match(/^\/.+/) ?? []),
   ];
 }
@@ -24,6 +43,8 @@ export interface MountOptions {
   /** The runtime's own state, and the settings in it that stay read-only. */
   state?: string[];
   readOnly?: string[];
+  /** What an agent is not to see. */
+  hidden?: Mount[];
 }
 
 interface Folders {
@@ -36,12 +57,16 @@ interface Folders {
   writable: string[];
 }
 
+/** Resolves a path of `workspace.writable` or `workspace.readable`. */
+export const pathOf = (path: string, { cwd, env }: { cwd: string; env: NodeJS.ProcessEnv }): string =>
+  resolve(cwd, path.replace(/^~(?=\/|$)/, env.HOME ?? homedir()));
+
 /** What a sandboxed program may write. `machine` has the user's checkout, the folder of the run, and its worktrees. */
 export function mountsFor(
   policy: Policy,
   { root, gitDir, ownGitDir, writable }: Folders,
   machine: { env: NodeJS.ProcessEnv; root: string; cwd: string; pool?: string },
-  { state = [], readOnly = [] }: MountOptions = {},
+  { state = [], readOnly = [], hidden = [] }: MountOptions = {},
 ): Mount[] {
   const { env } = machine;
   const home = env.HOME ?? homedir();
@@ -50,17 +75,20 @@ export function mountsFor(
     paths.filter((path) => typeof path === 'string').map((path) => ({ path, access }));
   const inGit = (...parts: string[]): string[] => (gitDir ? parts.map((part) => join(gitDir, part)) : []);
   const guarded = policy.protectedPaths.map((path) => join(machine.root, path));
-  const opened = writable.map((path) => resolve(machine.cwd, path.replace(/^~(?=\/|$)/, home)));
+  const opened = writable.map((path) => pathOf(path, machine));
 
   return [
     // The user's folders stay read-only even when they lie in a temporary folder.
     ...as('read', home),
     ...as('write', '/tmp', '/var/tmp', tmpdir(), env.TMPDIR, ...cachesOf(env)),
     ...as('read', machine.root, machine.pool, gitDir, env.PANCODE_TESTING),
+    ...hidden,
     ...as('write', ...state, ...opened, ownGitDir, (writes || ownGitDir !== undefined) && root),
     // A worktree has a store of its own. Git LFS renames files out of `lfs/tmp`, which it cannot do across mounts.
     ...as('write', ...(ownGitDir ? [] : writes ? inGit('objects', 'lfs') : inGit('lfs/tmp'))),
     ...as('read', ...inGit('objects/pack', 'objects/info'), ...guarded, ...readOnly),
+    // A Gradle daemon from outside would build with its own rights and files.
+    ...as('empty', resolve(home, env.GRADLE_USER_HOME || '.gradle', 'daemon')),
     // Other runs' journals are hidden, and a nested run has somewhere to keep its own.
     ...as('empty', ...guarded.filter((path) => path.endsWith('/.pancode')).map((path) => join(path, 'runs'))),
   ];
@@ -81,10 +109,14 @@ export function redirectMounts(mounts: Mount[], redirect: Redirect, doors: strin
       .map(({ path, access }) => ({ path: join(door, relative(target, path)), source: path, access }));
     return [{ path: door, source: target, access }, ...inner];
   });
+  const hiddenInWorktree = given
+    .filter(({ path, access }) => access === 'none' && isInside(worktree, path))
+    .map(({ path, access }) => ({ path: join(checkout, relative(worktree, path)), source: path, access }));
   return [
     ...staying.map((path) => ({ path, access })),
     ...given.filter(({ path }) => !isRedirected(path, redirect)),
     { path: checkout, source: worktree, access: 'write' },
+    ...hiddenInWorktree,
     { path: doors, access: 'empty' },
     ...behindDoors,
   ];

@@ -32,8 +32,10 @@ export function policyFor({ ancestors: _, ...bounds }: Bounds, agent?: Agent): P
 export const listed = (files: string[]): string =>
   files.slice(0, 10).join(', ') + (files.length > 10 ? ` and ${files.length - 10} more` : '');
 
-/** Says which of `files` lie outside `scope`. Globs start at `folder`; it and the files start at the top of the checkout. */
-export async function scopeViolation(files: string[], scope: string[], folder: string): Promise<string | undefined> {
+const seenFrom = (folder: string, file: string): string => posix.relative(`/${folder}`, `/${file}`);
+
+/** Gives a test of whether `scope` covers a file. Globs start at `folder`; it and the file start at the top of the checkout. */
+export async function inScope(scope: string[], folder: string): Promise<(file: string) => boolean> {
   const { default: picomatch } = await import('picomatch');
   const matcher = (globs: string[]): ((file: string) => boolean) => {
     const paths = globs.map((glob) => posix.normalize(glob).replace(/\/$/, ''));
@@ -44,9 +46,13 @@ export async function scopeViolation(files: string[], scope: string[], folder: s
   const included = scope.filter((glob) => !glob.startsWith('!'));
   const excluded = scope.filter((glob) => glob.startsWith('!')).map((glob) => glob.slice(1));
   const [allows, denies] = [matcher(included.length || !excluded.length ? included : ['**']), matcher(excluded)];
-  const outside = files
-    .map((file) => posix.relative(`/${folder}`, `/${file}`))
-    .filter((file) => !allows(file) || denies(file));
+  return (file) => allows(seenFrom(folder, file)) && !denies(seenFrom(folder, file));
+}
+
+/** Says which of `files` lie outside `scope`. */
+export async function scopeViolation(files: string[], scope: string[], folder: string): Promise<string | undefined> {
+  const covers = await inScope(scope, folder);
+  const outside = files.filter((file) => !covers(file)).map((file) => seenFrom(folder, file));
   if (outside.length === 0) return undefined;
   return `it changed ${listed(outside)}, outside its scope (${scope.join(', ')}); undo that, or widen \`scope\``;
 }

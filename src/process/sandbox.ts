@@ -1,11 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, realpathSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
+import { packagePath } from '../package.ts';
 
-/** What a program may do with a path. `empty` hides it behind a new, writable folder. */
+/** What a program may do with a path. `empty` hides a folder behind a new, writable one, and `none` a file behind an empty one. */
 export interface Mount {
   path: string;
-  access: 'write' | 'read' | 'empty';
+  access: 'write' | 'read' | 'empty' | 'none';
   /** What is seen at `path`, if not the path itself. With this, `path` is taken as it is, and need not exist. */
   source?: string;
 }
@@ -39,18 +40,23 @@ export const existing = (mounts: Mount[]): Mount[] =>
     return existsSync(mount.path) ? { ...mount, path: realpathSync(mount.path) } : [];
   });
 
+function flagsOfOne({ path, access, source = path }: Mount): string[] {
+  if (access === 'empty') return ['--tmpfs', path];
+  // Here /dev/null could not be opened, and on such a `.env` Gemini CLI drops its extensions.
+  if (access === 'none') return ['--ro-bind', packagePath('templates/empty'), path];
+  return [access === 'write' ? '--bind-try' : '--ro-bind-try', source, path];
+}
+
 /** A deeper mount wins, and of two on one path the later. */
 const flagsOf = (mounts: Mount[]): string[] =>
   existing(mounts)
     .filter(({ path }) => path !== '/')
     .sort((a, b) => a.path.length - b.path.length)
-    .flatMap(({ path, access, source = path }) =>
-      access === 'empty' ? ['--tmpfs', path] : [access === 'write' ? '--bind-try' : '--ro-bind-try', source, path],
-    );
+    .flatMap(flagsOfOne);
 
-/** Wraps `argv` so that all is read-only but the mounts. */
-export function inSandbox(argv: string[], cwd: string, mounts: Mount[]): string[] {
-  return [bwrap, ...BASE, ...flagsOf(mounts), '--chdir', cwd, '--', ...argv];
+/** Wraps `argv` so that all is read-only but the mounts. With `ownNetwork` it has only a loopback of its own. */
+export function inSandbox(argv: string[], cwd: string, mounts: Mount[], ownNetwork = false): string[] {
+  return [bwrap, ...BASE, ...(ownNetwork ? ['--unshare-net'] : []), ...flagsOf(mounts), '--chdir', cwd, '--', ...argv];
 }
 
 /** Wraps `argv` so that it sees the mounts, and all else as it is: devices, processes and the network. */

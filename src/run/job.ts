@@ -8,11 +8,13 @@ import type { Check } from '../plan/nodes.ts';
 import type { Agent } from '../plan/types.ts';
 import { agentRefusal } from '../policy/admit.ts';
 import { policyFor } from '../policy/policy.ts';
+import type { Secrets } from '../policy/secrets.ts';
 import { runtimes } from '../runtimes/index.ts';
-import type { Answer } from '../runtimes/types.ts';
-import { type Job, type JobContext, shownInput } from './executors/types.ts';
+import type { AgentJob, Answer } from '../runtimes/types.ts';
+import { type Job, type JobContext, lackOfSecret, shownInput } from './executors/types.ts';
 import { withAgentBudget, withTimeout } from './limits.ts';
 import { type Result, resultOf } from './result.ts';
+import type { Run } from './run.ts';
 import type { Input, Step } from './step.ts';
 
 const CLI_STAGGER = 150;
@@ -86,13 +88,35 @@ function verdictOf(answer: Answer, mask: (text: string) => string): Problem | ty
 const treeOf = async (checkout: Checkout, worktree: Worktree | undefined): Promise<string> =>
   worktree ? (await worktree.capture()).change.tree : checkout.snapshot();
 
-/** Hands a job to the run's executor, journals it, and masks all that it gives back. */
+/** An agent is told no secret, whichever step gave it. */
+function withMaskedPrompt(job: AgentJob, { secrets, resources }: Run): AgentJob {
+  const { mask } = secrets;
+  const { agent, prompt, followUp } = job;
+  secrets.noticeFiles(resources.machine.envFiles());
+  return {
+    ...job,
+    agent: { ...agent, instructions: agent.instructions && mask(agent.instructions) },
+    prompt: mask(prompt),
+    followUp: followUp && { ...followUp, prompt: mask(followUp.prompt) },
+  };
+}
+
+/** Only a script's own output stays as it is, for the scripts after it. */
+function outputOf({ text, stderr = '', exitCode = null }: Answer, { role }: JobRequest, { mask }: Secrets) {
+  return role === 'script'
+    ? { output: text, stderr, exitCode }
+    : { output: mask(text), stderr: mask(stderr), exitCode };
+}
+
+/** Hands a job to the run's executor, and journals it. */
 async function execute(step: Step, request: JobRequest, input: Input): Promise<JobResult> {
   const { run, path } = step;
   const { signal, workspace } = step.context;
-  const { job, role } = request;
-  const { mask } = run.secrets;
+  const { role } = request;
+  const { secrets } = run;
+  const { mask } = secrets;
   if (step.interruption) return resultOf(step.interruption);
+  const job = request.job.kind === 'agent' ? withMaskedPrompt(request.job, run) : request.job;
   const agent = job.kind === 'agent' ? job.agent : undefined;
   const watched = agent && !agent.readonly && agent.runtime !== 'function' ? workspace.checkout : undefined;
   // A step's first job starts from the snapshot that the step has taken.
@@ -110,10 +134,15 @@ async function execute(step: Step, request: JobRequest, input: Input): Promise<J
   });
 
   const context = contextFor(step, request, input);
-  const answer = await run.clock.during('working', () => run.execute(job, context)).finally(context.budget.close);
+  // A worker may have a secret that the runner lacks.
+  const lack = run.resources.remote ? undefined : lackOfSecret(job, secrets, 'is now unset or different');
+  const work = async (): Promise<Answer> => lack ?? run.execute(job, context);
+  const answer = await run.clock.during('working', work).finally(context.budget.close);
+  // A script may have fetched these, and printed them too.
+  if (answer.text || answer.stderr) secrets.noticeFiles([`${workspace.cwd}/.env`, `${workspace.cwd}/.env.local`]);
   // A program that is told to end may exit with 0 all the same.
   const verdict = signal.aborted ? interruptionOf(signal) : verdictOf(answer, mask);
-  const value = { output: mask(answer.text), stderr: mask(answer.stderr ?? ''), exitCode: answer.exitCode ?? null };
+  const value = outputOf(answer, request, secrets);
   const more = { conversation: answer.conversation, denied: answer.status === 'succeeded' ? answer.denied : undefined };
   // If this snapshot cannot be taken, the step's own fails too, and says why.
   const tree = watched && (await treeOf(watched, workspace.worktree).catch(() => undefined));
@@ -166,6 +195,7 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     budget,
     signal,
     mask,
+    secrets: run.secrets,
     tool: (name, args) => void run.emit({ type: 'tool', path, name, input: shownInput(args, mask) }),
     warn: (message) => step.note('warning', message),
     idle: (wait) => step.context.leases[0]?.lend(wait) ?? wait(),

@@ -1,4 +1,5 @@
 /** A step is reused on resume if its path and its key are the same. */
+import { type Mask, maskedData } from '../journal/hidden.ts';
 import { version1Key } from '../journal/version-1.ts';
 import { hash } from '../plan/fingerprint.ts';
 import type { StepNode } from '../plan/nodes.ts';
@@ -39,10 +40,13 @@ export const join = (trails: Trail[]): Trail => ({
 const givens = new WeakMap<object, Map<string, string>>();
 
 /** A hash of the task and of these inputs. They can be long, so each set is hashed once. */
-function given({ task, inputs }: Names, read: string[]): string {
+function given({ task, inputs }: Names, read: string[], mask: Mask): string {
   const known = givens.get(inputs) ?? new Map<string, string>();
   const name = JSON.stringify(read);
-  if (!known.has(name)) givens.set(inputs, known.set(name, hash(task, ...read.map((input) => inputs[input]))));
+  if (!known.has(name)) {
+    const values = maskedData([task, ...read.map((input) => inputs[input])], mask);
+    givens.set(inputs, known.set(name, hash(...values)));
+  }
   return known.get(name) as string;
 }
 
@@ -54,6 +58,8 @@ interface Parts {
   after: Trail['after'];
   feedback: string | undefined;
   tries: Try[];
+  /** What a step was given counts with its secrets masked, so that a resume which lacks one repeats nothing. */
+  mask: Mask;
 }
 
 export class Key {
@@ -62,12 +68,12 @@ export class Key {
 
   constructor(private readonly parts: Parts | undefined) {
     if (!parts) return;
-    const { node, names, env, after, feedback, tries } = parts;
+    const { node, names, env, after, feedback, tries, mask } = parts;
     const { inputs, index } = node.reads;
     this.text = hash(
       node.fingerprint,
-      given(names, inputs),
-      names.item,
+      given(names, inputs, mask),
+      maskedData(names.item, mask),
       index && names.index,
       env,
       after,

@@ -5,9 +5,11 @@ import { join, relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import type { UserCheckout } from '../git/types.ts';
 import type { RunState } from '../journal/records.ts';
+import { expandEnv } from '../language/handlebars.ts';
 import type { Agent, Plan, WorkspaceSettings } from '../plan/types.ts';
-import { agentsOf } from '../plan/walk.ts';
+import { agentsOf, agentsOn, teamsOf, walk } from '../plan/walk.ts';
 import type { Admission } from '../policy/admit.ts';
+import { envFileSearch } from '../policy/env-files.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { bash, launch } from '../process/spawn.ts';
 import { marked, TREE } from '../process/tree.ts';
@@ -54,10 +56,10 @@ async function runSetup(script: string, cwd: string, machine: Machine, request: 
 }
 
 export async function openMachine(
-  facts: Omit<Machine, 'pool' | 'programs' | 'tempDir'>,
+  facts: Omit<Machine, 'pool' | 'programs' | 'envFiles' | 'tempDir'>,
   git?: CheckoutRequest,
 ): Promise<OpenMachine> {
-  const machine: Machine = { ...facts, tempDir };
+  const machine: Machine = { ...facts, envFiles: envFileSearch([facts.cwd, facts.root]), tempDir };
   let checkout: UserCheckout | undefined;
   if (git) {
     const { openCheckout } = await import('../git/index.ts');
@@ -107,6 +109,16 @@ async function chooseRuntimes(
   return withRuntime;
 }
 
+/** A resumed run must know the secrets that the team sets also where their step does not run again. */
+function noticeTeam(plan: Plan, env: NodeJS.ProcessEnv, secrets: Secrets): void {
+  const steps = teamsOf(plan).flatMap((team) => [...walk(team.steps)]);
+  for (const owner of steps.flatMap((step) => [step, ...agentsOn(step)])) {
+    for (const [name, template] of Object.entries(owner.env)) {
+      if (!template.includes('{{')) secrets.notice(name, expandEnv(template, env));
+    }
+  }
+}
+
 export async function openResources(
   admission: Admission,
   given: NodeJS.ProcessEnv,
@@ -119,6 +131,8 @@ export async function openResources(
   const env: NodeJS.ProcessEnv = { ...given, [TREE]: marked(given[TREE], request.run) };
   // A run that a test's script starts has no answers unless it is given some, and so reaches no model either.
   const scripted = flags.script || env.PANCODE_TESTING ? await import('./executors/scripted.ts') : undefined;
+  request.secrets.noticeProject(cwd);
+  noticeTeam(plan, env, request.secrets);
   const notes = new Set<string>();
   const withRuntime = await chooseRuntimes(admission, env, scripted !== undefined, notes);
   const script = scripted && flags.script ? scripted.readScript(resolve(cwd, flags.script)) : {};

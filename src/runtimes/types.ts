@@ -77,7 +77,7 @@ export interface Host {
    */
   toolResult(name: string, input: unknown, result: unknown): string | undefined;
   warn(message: string): void;
-  /** Hides secret values. The runner masks answers and events; a runtime masks what it shows its own model. */
+  /** Hides secret values. The runner masks prompts, answers and events; a runtime masks what it shows its own model. */
   mask(text: string): string;
   /** Runs other agents, and gives their result, or why they failed or were refused. */
   dispatch(tool: DispatchTool, args: unknown): Promise<{ ok: boolean; text: string }>;
@@ -94,6 +94,8 @@ export interface AgentLaunch extends Omit<Launch, 'cwd' | 'env'> {
    * These paths inside them stay read-only. They are settings, through which an agent could reach beyond the sandbox.
    */
   readOnly?: string[];
+  /** Under a `network`, it may also reach these hosts or URLs: its model's, or those of servers that the runtime adds. */
+  hosts?: string[];
 }
 
 /** Expected failures are answers. Only a bug throws. */

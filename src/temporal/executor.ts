@@ -6,8 +6,8 @@ import type { Amount } from '../core/usage.ts';
 import { lostUsage } from '../core/usage.ts';
 import type { Change, Checkout } from '../git/types.ts';
 import type { EntryOf, Event } from '../journal/events.ts';
+import { conceal } from '../journal/hidden.ts';
 import { lastEntry, type RunState } from '../journal/records.ts';
-import { mapStrings } from '../journal/writer.ts';
 import type { Hold } from '../models/job-budget.ts';
 import { hash } from '../plan/fingerprint.ts';
 import { agentsOf } from '../plan/walk.ts';
@@ -30,11 +30,10 @@ const finite = (amount: Amount): Partial<Amount> =>
   Object.fromEntries(Object.entries(amount).filter(([, value]) => Number.isFinite(value)));
 const spends = (job: Job): boolean => job.kind === 'agent' && job.agent.runtime !== 'command';
 
-/** The job, less its secrets. The agent's `env` is in the job's already, and only its names are still needed. */
-function portable(job: Job, mask: JobContext['mask']): Job {
+/** The agent's `env` is in the job's already, and only its names are still needed. */
+function portable(job: Job): Job {
   const names = (env: object) => Object.fromEntries(Object.keys(env).map((name) => [name, 'set']));
-  const bare = job.kind === 'agent' ? { ...job, agent: { ...job.agent, env: names(job.agent.env) } } : job;
-  return mapStrings(bare, mask);
+  return job.kind === 'agent' ? { ...job, agent: { ...job.agent, env: names(job.agent.env) } } : job;
 }
 
 export const openRemote: OpenRemote = async ({ plan, flags, cwd, root }, run, checkout) => {
@@ -88,14 +87,14 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root }, run, ch
     const order: Order = {
       project,
       path,
-      job: portable(job, context.mask),
+      job: portable(job),
       tree,
       policy,
       settings: workspace.settings,
       allowance,
       needsPrice,
     };
-    const address = await mailbox.send(order, tree, head);
+    const address = await mailbox.send(conceal(order, context.secrets.mask), tree, head);
     emit({ type: 'remote', path, job: id, held: hold && { usd: 0, tokens: 0, ...allowance } });
     open.set(id, path);
     await temporal.start(id, { version, run, order: address, funded: spends(job) });
@@ -124,8 +123,9 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root }, run, ch
     if ('attempt' in ending && ending.attempt > 1) context.warn('its worker was lost, and another took it over');
   }
 
-  async function apply({ workspace, policy, path }: JobContext, report: Report): Promise<Answer> {
-    const { answer, change } = report;
+  async function apply({ workspace, policy, path, secrets }: JobContext, report: Report): Promise<Answer> {
+    const { change } = report;
+    const answer = secrets.reveal(report.answer);
     if (change.tree === change.base && !report.problem) return answer;
     const { files } = await repo.describe(change);
     // A worktree's changes are checked before they land.

@@ -3,7 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../core/errors.ts';
 import type { Worktree } from '../git/types.ts';
-import { mapStrings } from '../journal/writer.ts';
+import { conceal } from '../journal/hidden.ts';
 import { openJobBudget } from '../models/job-budget.ts';
 import { Account } from '../models/ledger.ts';
 import { listed } from '../policy/policy.ts';
@@ -11,7 +11,7 @@ import { Secrets } from '../policy/secrets.ts';
 import { hasSandbox } from '../process/sandbox.ts';
 import { fillDeferred } from '../run/executors/deferred.ts';
 import { localExecutor } from '../run/executors/local.ts';
-import { type Job, shownInput, workspaceIn } from '../run/executors/types.ts';
+import { type Job, lackOfSecret, shownInput, workspaceIn } from '../run/executors/types.ts';
 import { type OpenMachine, openMachine } from '../run/resources.ts';
 import { chooseRuntime } from '../runtimes/choose.ts';
 import type { Answer } from '../runtimes/types.ts';
@@ -34,14 +34,16 @@ export async function openRunResources(root: string, project: Project, signal: A
 
 export async function perform(
   run: string,
-  order: Order,
+  sent: Order,
   resources: RunResources,
   worker: string,
   signal: AbortSignal,
 ): Promise<Report> {
-  const { path, tree, allowance, policy, settings } = order;
   const { checkout, machine } = resources;
   const secrets = new Secrets(machine.env);
+  secrets.noticeFiles(machine.envFiles());
+  const order = secrets.reveal(sent);
+  const { path, tree, allowance, policy, settings } = order;
   const { mask } = secrets;
   const log: Pick<Report, 'usage' | 'tools' | 'warnings' | 'notes'> = { usage: [], tools: [], warnings: [], notes: [] };
   const warn = (message: string): void => void log.warnings.push(mask(message));
@@ -75,19 +77,22 @@ export async function perform(
   try {
     const job = ready(order.job);
     worktree = await checkout.fork({ tree, settings, use: writes ? 'writer' : reads ? 'reader' : 'script' });
-    answer = await localExecutor(machine)(job, {
-      path,
-      key: () => path,
-      workspace: workspaceIn(worktree, settings, false),
-      policy,
-      left: account.left,
-      signal,
-      budget,
-      mask,
-      warn,
-      tool: (name, input) => void log.tools.push([name, shownInput(input, mask)]),
-      dispatch: async () => ({ ok: false, text: 'an agent on a worker cannot dispatch others' }),
-    });
+    answer =
+      lackOfSecret(job, secrets, `is unset or different on worker ${worker}`) ??
+      (await localExecutor(machine)(job, {
+        path,
+        key: () => path,
+        workspace: workspaceIn(worktree, settings, false),
+        policy,
+        left: account.left,
+        signal,
+        budget,
+        mask,
+        secrets,
+        warn,
+        tool: (name, input) => void log.tools.push([name, shownInput(input, mask)]),
+        dispatch: async () => ({ ok: false, text: 'an agent on a worker cannot dispatch others' }),
+      }));
   } catch (error) {
     answer = { status: 'failed', text: '', fatal: 'error', reason: `worker ${worker}: ${messageOf(error)}` };
   }
@@ -114,5 +119,5 @@ export async function perform(
     const reason = `${messageOf(error)}; its work is in ${worktree?.root} on worker ${worker}`;
     answer = { ...answer, status: 'failed', reason };
   }
-  return { ...log, answer: mapStrings(answer, mask), change, problem, interrupted };
+  return { ...log, answer: conceal(answer, mask), change, problem, interrupted };
 }

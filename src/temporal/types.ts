@@ -33,6 +33,7 @@ export interface Project {
   settings: WorkspaceSettings;
 }
 
+/** Orders and reports travel with their secrets masked. */
 export interface Order {
   project: Project;
   path: string;

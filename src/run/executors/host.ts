@@ -2,30 +2,53 @@ import { mkdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { stopper } from '../../core/signals.ts';
 import { stopped } from '../../core/verdict.ts';
+import { cliOf } from '../../policy/logins.ts';
 import { repeatWatch } from '../../policy/loops.ts';
 import { cachesOf } from '../../policy/mounts.ts';
 import { nestedEnv } from '../../policy/nesting.ts';
+import { unsandboxedRefusal } from '../../policy/network.ts';
 import { repointPath } from '../../policy/redirect.ts';
-import { withoutSecrets } from '../../policy/secrets.ts';
 import { launchAgent } from '../../process/exec.ts';
-import { runAgent } from '../../runtimes/index.ts';
-import type { AgentJob, Answer, Folders, Host } from '../../runtimes/types.ts';
+import type { Network } from '../../process/network.ts';
+import type { Exit, Launch } from '../../process/types.ts';
+import { runAgent, runtimes } from '../../runtimes/index.ts';
+import type { AgentJob, AgentLaunch, Answer, Folders, Host } from '../../runtimes/types.ts';
+import { Confinement } from './confinement.ts';
 import { launchOn, redirectOf } from './launch.ts';
 import { type JobContext, type Machine, mountsOf, workspaceIn } from './types.ts';
+
+type Program = Pick<Launch, 'argv' | 'env'>;
+
+/** An ACP agent may be a known CLI behind `npx` or an adapter, and then needs what that CLI does. */
+async function accessBehind({ agent }: AgentJob, env: NodeJS.ProcessEnv): Promise<Partial<AgentLaunch> | undefined> {
+  const cli = agent.runtime === 'acp' ? runtimes[cliOf(agent) ?? ''] : undefined;
+  return (await cli?.load())?.access?.(env);
+}
+
+/** Gives the program as it is to be started, and the function that starts it. */
+async function startOf(
+  program: Program,
+  network?: Network,
+): Promise<Program & { start(launch: Launch): Promise<Exit> }> {
+  if (!network) return { ...program, start: launchAgent };
+  const { behindProxy, launchInNetwork } = await import('../../process/network.ts');
+  return { ...behindProxy(program, network), start: (launch) => launchInNetwork(launch, network) };
+}
 
 /** Runs an agent on this machine, within its policy. */
 export async function hostAgent(job: AgentJob, context: JobContext, machine: Machine): Promise<Answer> {
   const { policy } = context;
   const admin = policy.writes === 'anywhere';
   const sandboxed = machine.sandboxed && !admin;
+  const refusal = !sandboxed && unsandboxedRefusal(job.agent, admin);
+  if (refusal) return { status: 'refused', text: '', reason: refusal };
+  const confinement = new Confinement(job, context, machine);
   // Ends what the runtime left running, such as an MCP server.
   const processes = stopper(context.signal);
   const running = new Set<Promise<unknown>>();
   let { workspace } = context;
   let entering: Promise<Folders> | undefined;
   let temp: string | undefined;
-
-  const keys = Object.values(job.providers).map(({ apiKeyEnv }) => apiKeyEnv);
 
   const enter = async (): Promise<Folders> => {
     const { checkout, settings } = workspace;
@@ -59,24 +82,35 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
     dispatch: context.dispatch,
     toolResult: repeatWatch(),
     tempDir: () => (temp ??= machine.tempDir()),
-    async spawn({ argv, env, secrets, writable: state, readOnly, signal, ...rest }) {
+    async spawn(asked) {
+      const launch = { ...(await accessBehind(job, host.env)), ...asked };
+      const { writable: state, readOnly, signal } = launch;
       const { cwd } = await host.enter();
       for (const folder of (sandboxed && state) || []) await mkdir(folder, { recursive: true }).catch(() => {});
+      const hidden = sandboxed ? await confinement.mounts(workspace, launch, host.tempDir()) : undefined;
+      const env = {
+        ...confinement.variables(launch, sandboxed),
+        ...job.env,
+        ...launch.env,
+        ...nestedEnv(policy, context.left),
+      };
+      const network = confinement.network(launch);
+      const { start, ...program } = await startOf({ argv: launch.argv, env }, network);
       const own = stopper(processes.signal);
       const end = (): void => own.stop(stopped('its job has ended'));
       if (signal?.aborted) end();
       signal?.addEventListener('abort', end);
       const command = {
-        ...rest,
-        argv,
+        ...launch,
+        ...program,
         worktree: workspace.worktree,
-        sandbox: sandboxed ? mountsOf(policy, workspace, machine, { state, readOnly }) : undefined,
+        sandbox: hidden && mountsOf(policy, workspace, machine, { state, readOnly, hidden }),
+        ownNetwork: network !== undefined,
         state,
         cwd,
-        env: { ...withoutSecrets(machine.env, secrets, keys), ...job.env, ...env, ...nestedEnv(policy, context.left) },
         signal: own.signal,
       };
-      const exit = launchOn(machine, command, launchAgent).finally(() => {
+      const exit = launchOn(machine, command, start).finally(() => {
         own.close();
         signal?.removeEventListener('abort', end);
         running.delete(exit);
@@ -88,7 +122,7 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
   };
 
   try {
-    return await runAgent(job, host);
+    return confinement.explain(await runAgent(job, host));
   } finally {
     processes.stop(stopped('its job has ended'));
     processes.close();

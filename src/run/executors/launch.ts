@@ -19,6 +19,8 @@ interface Command extends Launch {
   worktree: Pick<Worktree, 'root' | 'doors'> | undefined;
   /** All that it may write, if it is confined. */
   sandbox?: Mount[];
+  /** In the sandbox, it has a network of its own. */
+  ownNetwork?: boolean;
   /** The folders that hold its runtime's state. */
   state?: string[];
   /** Its text, if it is one of the user's scripts. */
@@ -34,8 +36,8 @@ export function redirectOf({ root, env }: Machine, worktree: string, state: stri
   return { checkout: root, worktree, staying: foldersBelow(root, [env.HOME, env.TMPDIR, tmpdir(), ...state]) };
 }
 
-function wrap({ argv, cwd, env }: Prepared, sandbox: boolean, mounts: Mount[]): Prepared {
-  if (sandbox) return { argv: inSandbox(argv, cwd, mounts), cwd, env };
+function wrap({ argv, cwd, env }: Prepared, { sandbox, ownNetwork }: Command, mounts: Mount[]): Prepared {
+  if (sandbox) return { argv: inSandbox(argv, cwd, mounts, ownNetwork), cwd, env };
   return mounts.length > 0 ? { argv: withMounts(argv, mounts), cwd, env, wrapped: true } : { argv, cwd, env };
 }
 
@@ -43,7 +45,7 @@ function prepare(command: Command, machine: Machine): Prepared | { error: string
   const { argv, worktree, sandbox, state, script } = command;
   const mounts = sandbox ?? shieldOf(machine.env);
   const { programs } = machine;
-  if (!worktree || !programs) return wrap(command, Boolean(sandbox), mounts);
+  if (!worktree || !programs) return wrap(command, command, mounts);
 
   const redirect = redirectOf(machine, worktree.root, state);
   // A checkout that is also the home folder holds logins and caches, which the mount would hide.
@@ -54,13 +56,13 @@ function prepare(command: Command, machine: Machine): Prepared | { error: string
   Object.assign(env, programs.pythonEnv(env, redirect));
   if (mounted) {
     const redirected = redirectMounts(mounts, redirect, worktree.doors, sandbox ? 'read' : 'write');
-    return wrap({ argv, cwd, env }, Boolean(sandbox), redirected);
+    return wrap({ argv, cwd, env }, command, redirected);
   }
 
   const reason = script && escapeOf(script, cwd, command.env, redirect);
   if (reason) return { error: reason };
   if (env.PATH) env.PATH = programs.path(env.PATH, redirect);
-  return wrap({ argv, cwd, env }, Boolean(sandbox), mounts);
+  return wrap({ argv, cwd, env }, command, mounts);
 }
 
 /** `launch` is the one for scripts or the one for agents. */

@@ -7,6 +7,7 @@ import type { WorkspaceSettings } from '../../plan/types.ts';
 import type { Admission } from '../../policy/admit.ts';
 import { type MountOptions, mountsFor } from '../../policy/mounts.ts';
 import type { Policy } from '../../policy/policy.ts';
+import type { Secrets } from '../../policy/secrets.ts';
 import type { Mount } from '../../process/sandbox.ts';
 import type { AgentJob, Answer, Host } from '../../runtimes/types.ts';
 import { Slots } from '../slots.ts';
@@ -64,6 +65,7 @@ export interface JobContext extends Pick<Host, 'signal' | 'budget' | 'tool' | 'w
   key(): string;
   workspace: Workspace;
   policy: Policy;
+  secrets: Secrets;
   /** What is left of the budget as the job starts. */
   left: Amount;
   /** Lends the job's slot to others while it waits for them. */
@@ -96,6 +98,8 @@ export interface Machine {
   pool?: string;
   /** Only a run with worktrees has these. */
   programs?: Programs;
+  /** Finds the `.env` files in the user's checkout. */
+  envFiles(): string[];
   tempDir(): string;
 }
 
@@ -104,6 +108,15 @@ export function mountsOf(policy: Policy, workspace: Workspace, machine: Machine,
   const { root, checkout, worktree, settings } = workspace;
   const folders = { root, gitDir: checkout?.repo.gitDir, ownGitDir: worktree?.gitDir, writable: settings.writable };
   return mountsFor(policy, folders, machine, more);
+}
+
+/** The failure of a job that would be handed a stand-in for a secret, if it would. */
+export function lackOfSecret(job: Job, secrets: Secrets, where: string): Answer | undefined {
+  const name = secrets.missingFrom(job);
+  const lack = `what it is handed held the value of ${name}, which ${where}`;
+  return name
+    ? { status: 'failed', text: '', reason: `${lack}; set ${name} to that value, or start a new run` }
+    : undefined;
 }
 
 /** A tool's input, as the journal has it. */

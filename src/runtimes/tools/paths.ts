@@ -4,11 +4,6 @@ import { isInside } from '../../core/files.ts';
 import type { Host } from '../types.ts';
 import { Denied, isSavedOutput } from './tool.ts';
 
-const ENV_FILE = /^\.env(\..*)?$/i;
-const SAMPLE = /\.(example|sample|template|dist)$/i;
-
-export const isEnvFile = (path: string): boolean => ENV_FILE.test(basename(path)) && !SAMPLE.test(path);
-
 /** Finds where a path leads after every link, also when that file does not exist yet. */
 export function real(path: string, hops = 0): string {
   try {

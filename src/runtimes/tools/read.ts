@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
+import { isEnvFile } from '../../core/files.ts';
 import type { Host } from '../types.ts';
-import { isEnvFile, readable, real } from './paths.ts';
+import { readable, real } from './paths.ts';
 import { Denied, OUTPUT_LIMIT, type Run } from './tool.ts';
 
 const LARGEST = 64 * 2 ** 20;

@@ -1,0 +1,204 @@
+/** Where each agent CLI keeps its login, and what else it needs to reach its model. */
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { textOf } from '../core/files.ts';
+import type { Agent } from '../plan/types.ts';
+
+type Env = NodeJS.ProcessEnv;
+
+export interface Needs {
+  /** Names and URLs. */
+  hosts?: string[];
+  /** Patterns for the names of secret variables. */
+  variables?: string[];
+  /** Credentials that it may read, and folders in which it renews them. */
+  readable?: string[];
+  writable?: string[];
+}
+
+interface Login {
+  /** Matches its program, its package and its ACP adapters. */
+  program: RegExp;
+  /** All that is hidden from the other agents. The first is its folder. */
+  paths(env: Env): [string, ...string[]];
+  /** Only the user's own settings count. An agent could have written those of the project. */
+  needs(folder: string, env: Env, model: string | undefined): Needs[];
+}
+
+export const inHome = (env: Env, path: string): string => resolve(env.HOME || homedir(), path);
+export const inConfig = (env: Env, path: string): string => join(inHome(env, env.XDG_CONFIG_HOME || '.config'), path);
+export const inData = (env: Env, path: string): string => join(inHome(env, env.XDG_DATA_HOME || '.local/share'), path);
+export const gcloudFolder = (env: Env): string => env.CLOUDSDK_CONFIG || inHome(env, '.config/gcloud');
+export const ghFolder = (env: Env): string => env.GH_CONFIG_DIR || inConfig(env, 'gh');
+
+const isOn = (value = ''): boolean => /^(1|true|yes|on)$/i.test(value);
+const captures = (text: string, pattern: RegExp): string[] => Array.from(text.matchAll(pattern), ([, it = '']) => it);
+const uncommented = (file: string): string => textOf(file).replace(/^\s*(#|\/\/).*/gm, '');
+const baseUrlsIn = (settings: string): string[] => captures(settings, /base_?url"?\s*[:=]\s*["']?(http[^\s"']+)/gi);
+const baseUrlsOf = (env: Env, owner: RegExp): string[] =>
+  Object.entries(env).flatMap(([name, url]) => (url && owner.test(name) && name.endsWith('_BASE_URL') ? url : []));
+
+function aws(env: Env): Needs {
+  const region = env.AWS_REGION || env.AWS_DEFAULT_REGION || 'us-east-1';
+  return {
+    hosts: ['bedrock-runtime', 'bedrock', 'sts', 'oidc', 'portal.sso'].map((name) => `${name}.${region}.amazonaws.com`),
+    variables: ['AWS_.*'],
+    readable: [
+      inHome(env, '.aws'),
+      env.AWS_SHARED_CREDENTIALS_FILE ?? [],
+      env.AWS_WEB_IDENTITY_TOKEN_FILE ?? [],
+    ].flat(),
+    writable: [inHome(env, '.aws/sso/cache'), inHome(env, '.aws/cli/cache')],
+  };
+}
+
+const vertex = (env: Env): Needs => ({
+  hosts: ['aiplatform', '*-aiplatform', 'oauth2', 'sts', 'iamcredentials'].map((name) => `${name}.googleapis.com`),
+  variables: ['GOOGLE_APPLICATION_CREDENTIALS'],
+  readable: [gcloudFolder(env), env.GOOGLE_APPLICATION_CREDENTIALS ?? []].flat(),
+});
+
+const MANAGED_CLAUDE = ['/etc/claude-code', '/Library/Application Support/ClaudeCode'];
+
+function claudeVariablesIn(file: string): Env {
+  try {
+    const entries = Object.entries(JSON.parse(textOf(file)).env);
+    return Object.fromEntries(entries.map(([name, value]) => [name, String(value)]));
+  } catch {
+    return {};
+  }
+}
+
+function claude(folder: string, given: Env): Needs[] {
+  const files = [join(folder, 'settings.json'), ...MANAGED_CLAUDE.map((top) => join(top, 'managed-settings.json'))];
+  const env: Env = Object.assign({}, given, ...files.map(claudeVariablesIn));
+  const resource = env.ANTHROPIC_FOUNDRY_RESOURCE;
+  const foundry = {
+    hosts: ['login.microsoftonline.com', ...(resource ? [`${resource}.services.ai.azure.com`] : [])],
+    variables: ['AZURE_.*'],
+    readable: [inHome(env, '.azure')],
+  };
+  return [
+    { hosts: ['api.anthropic.com', 'platform.claude.com', ...baseUrlsOf(env, /^ANTHROPIC_/)] },
+    isOn(env.CLAUDE_CODE_USE_BEDROCK) ? aws(env) : {},
+    isOn(env.CLAUDE_CODE_USE_VERTEX) ? vertex(env) : {},
+    isOn(env.CLAUDE_CODE_USE_FOUNDRY) ? foundry : {},
+  ];
+}
+
+function codex(folder: string, env: Env): Needs[] {
+  // Its MCP servers may name variables too, which its model does not need.
+  const tables = uncommented(join(folder, 'config.toml')).split(/^(?=\s*\[)/m);
+  const settings = tables.filter((table) => !/^\s*\[mcp_servers\b/.test(table)).join('');
+  const headers = captures(settings, /env_http_headers(?:\s*=\s*\{|\])([^}[]*)/g).join('\n');
+  return [
+    {
+      hosts: [
+        'api.openai.com',
+        'auth.openai.com',
+        'chatgpt.com',
+        ...baseUrlsIn(settings),
+        ...baseUrlsOf(env, /^OPENAI_/),
+      ],
+      variables: [...captures(settings, /\benv_key\s*=\s*["'](\w+)/g), ...captures(headers, /=\s*["'](\w+)/g)],
+    },
+    /model_provider\s*=\s*["']amazon-bedrock/.test(settings) ? aws(env) : {},
+  ];
+}
+
+function gemini(folder: string, env: Env): Needs[] {
+  const hosts = ['generativelanguage', 'cloudcode-pa', 'oauth2', 'www'].map((name) => `${name}.googleapis.com`);
+  const settings = uncommented(join(folder, 'settings.json'));
+  return [
+    // It takes its key from `~/.env` too.
+    { hosts: [...hosts, ...baseUrlsOf(env, /^GOOGLE_(GEMINI|VERTEX)_/)], readable: [join(folder, '../.env')] },
+    isOn(env.GOOGLE_GENAI_USE_VERTEXAI) || settings.includes('"vertex-ai"') ? vertex(env) : {},
+  ];
+}
+
+const COPILOT_HOSTS = ['api.github.com', '*.githubcopilot.com'];
+
+const OPENCODE_PROVIDERS: Record<string, string[]> = {
+  anthropic: ['api.anthropic.com'],
+  openai: ['api.openai.com', 'auth.openai.com', 'chatgpt.com'],
+  google: ['generativelanguage.googleapis.com'],
+  openrouter: ['openrouter.ai'],
+  groq: ['api.groq.com'],
+  mistral: ['api.mistral.ai'],
+  deepseek: ['api.deepseek.com'],
+  xai: ['api.x.ai'],
+  cerebras: ['api.cerebras.ai'],
+  'github-copilot': COPILOT_HOSTS,
+};
+
+function opencode(_: string, env: Env, model: string | undefined): Needs[] {
+  const files = ['opencode.json', 'opencode.jsonc'].map((name) => inConfig(env, `opencode/${name}`));
+  const settings = [...files, env.OPENCODE_CONFIG ?? ''].map(uncommented).join('\n') + env.OPENCODE_CONFIG_CONTENT;
+  const [provider] = (model ?? captures(settings, /"model"\s*:\s*"([^"]+)/g)[0])?.split('/') ?? [];
+  const hosts = provider ? (OPENCODE_PROVIDERS[provider] ?? []) : Object.values(OPENCODE_PROVIDERS).flat();
+  return [
+    {
+      hosts: ['opencode.ai', 'models.dev', ...hosts, ...baseUrlsIn(settings)],
+      variables: captures(settings, /"apiKey"\s*:\s*"\{env:(\w+)\}/g),
+      readable: ['CLAUDE.md', 'skills'].map((name) => inHome(env, `.claude/${name}`)),
+    },
+    provider === 'amazon-bedrock' ? aws(env) : {},
+    provider?.startsWith('google-vertex') ? vertex(env) : {},
+  ];
+}
+
+function copilot(_: string, env: Env): Needs[] {
+  // With no token or provider of its own, it asks `gh` for that login.
+  const hasOwn = env.COPILOT_GITHUB_TOKEN || env.GH_TOKEN || env.GITHUB_TOKEN || env.COPILOT_PROVIDER_BASE_URL;
+  return [{ hosts: [...COPILOT_HOSTS, ...baseUrlsOf(env, /^COPILOT_/)], readable: hasOwn ? [] : [ghFolder(env)] }];
+}
+
+const program = (names: string): RegExp => new RegExp(`(^|[\\s/;&|(])(${names})(-(agent-)?acp)?([\\s@]|$)`);
+
+const LOGINS: Record<string, Login> = {
+  claude: {
+    program: program('claude|claude-code'),
+    paths: (env) => [inHome(env, env.CLAUDE_CONFIG_DIR || '.claude'), inHome(env, '.claude.json')],
+    needs: claude,
+  },
+  codex: { program: program('codex'), paths: (env) => [inHome(env, env.CODEX_HOME || '.codex')], needs: codex },
+  gemini: {
+    program: program('gemini|gemini-cli'),
+    paths: (env) => [inHome(env, join(env.GEMINI_CLI_HOME ?? '', '.gemini'))],
+    needs: gemini,
+  },
+  opencode: {
+    program: program('opencode|opencode-ai'),
+    paths: (env) => [inData(env, 'opencode'), inConfig(env, 'opencode')],
+    needs: opencode,
+  },
+  copilot: {
+    program: program('copilot'),
+    paths: (env) => [inHome(env, env.COPILOT_HOME || '.copilot')],
+    needs: copilot,
+  },
+};
+
+/** Where the CLIs keep their logins, and where they would if no variable moved them. */
+export const loginPaths = (env: Env): string[] =>
+  Object.values(LOGINS).flatMap(({ paths }) => [...paths(env), ...paths({ HOME: env.HOME })]);
+
+/** The CLI that an agent is, or that its `command` starts. */
+export function cliOf({ runtime = '', command = [], args = [] }: Agent): string | undefined {
+  if (Object.hasOwn(LOGINS, runtime)) return runtime;
+  const line = [command, args].flat().join(' ');
+  return Object.keys(LOGINS).find((name) => LOGINS[name]?.program.test(line));
+}
+
+export function needsOf(agent: Agent, env: Env): Required<Needs> {
+  const login = LOGINS[cliOf(agent) ?? ''];
+  const paths = login?.paths(env);
+  const all = login && paths ? [{ readable: paths }, ...login.needs(paths[0], env, agent.model)] : [];
+  const gather = (kind: keyof Needs): string[] => all.flatMap((needs: Needs) => needs[kind] ?? []);
+  return {
+    hosts: gather('hosts'),
+    variables: gather('variables'),
+    readable: gather('readable'),
+    writable: gather('writable'),
+  };
+}

@@ -1,0 +1,162 @@
+/** What one agent's processes are kept from: secret variables, credentials on disk, and hosts. */
+import { basename, dirname, join, relative } from 'node:path';
+import { isEnvFile, isInside, statOf, textOf } from '../../core/files.ts';
+import { git, records, toText } from '../../git/git.ts';
+import { expandEnv } from '../../language/handlebars.ts';
+import { isLocal, LOWEST_LOCAL_PORT } from '../../plan/hosts.ts';
+import { credentialsOf, envFilesAbove, hiding, networkSocketsOf, poolMounts } from '../../policy/credentials.ts';
+import { inHome, type Needs, needsOf } from '../../policy/logins.ts';
+import { pathOf } from '../../policy/mounts.ts';
+import { allows, rulesOf } from '../../policy/network.ts';
+import { inScope, listed } from '../../policy/policy.ts';
+import { realPath } from '../../policy/redirect.ts';
+import { withoutSecrets } from '../../policy/variables.ts';
+import type { Network } from '../../process/network.ts';
+import type { Mount } from '../../process/sandbox.ts';
+import type { AgentJob, AgentLaunch, Answer } from '../../runtimes/types.ts';
+import type { JobContext, Machine, Workspace } from './types.ts';
+
+const MOST_REPORTED = 20;
+/** The keys that would sign an agent's own commits are hidden. */
+const UNSIGNED = "'commit.gpgsign=false' 'tag.gpgsign=false'";
+
+/** Git would take a tracked file that is hidden for one that has been changed. */
+async function untrackedAmong(files: string[], root: string): Promise<string[]> {
+  const inside = files.filter((file) => isInside(root, file)).map((file) => relative(root, file));
+  if (inside.length === 0) return files;
+  const listing = await git({ root }, ['ls-files', '-z', '--recurse-submodules', '--', ...inside], { allow: [128] });
+  const tracked = records(toText(listing)).map((file) => join(root, file));
+  return files.filter((file) => !tracked.includes(file));
+}
+
+/** `process.env` is no mention of `.env`. */
+const mentions = (text: string, name: string): boolean =>
+  new RegExp(`(?<!\\w)${name.replace(/\W/g, '\\$&')}(?!\\w)`).test(text);
+
+export class Confinement {
+  readonly #job: AgentJob;
+  readonly #context: JobContext;
+  readonly #machine: Machine;
+  /** The runner's environment under the job's. */
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #needs: Required<Needs>;
+  readonly #refused = new Set<string>();
+  #withheld: string[] = [];
+  #hidden: string[] = [];
+  #envFiles?: Promise<string[]>;
+
+  constructor(job: AgentJob, context: JobContext, machine: Machine) {
+    this.#job = job;
+    this.#context = context;
+    this.#machine = machine;
+    this.#env = { ...machine.env, ...job.env };
+    this.#needs = needsOf(job.agent, this.#env);
+  }
+
+  /** The runner's variables, less the secrets that neither the job nor its runtime has a use for. */
+  variables({ secrets }: AgentLaunch, sandboxed: boolean): NodeJS.ProcessEnv {
+    const { env } = this.#machine;
+    const keys = Object.values(this.#job.providers).map(({ apiKeyEnv }) => apiKeyEnv);
+    // A runtime that takes no secret of its own, as `command`, gets none for its settings either.
+    const needed = this.#needs.variables.map((name) => `^${name}$`);
+    const given = withoutSecrets(
+      env,
+      secrets && new RegExp([secrets.source, ...needed].join('|'), secrets.flags),
+      keys,
+    );
+    this.#withheld = Object.keys(env).filter((name) => !(name in given || name in this.#job.env));
+    if (sandboxed) given.GIT_CONFIG_PARAMETERS = `${given.GIT_CONFIG_PARAMETERS ?? ''} ${UNSIGNED}`.trim();
+    return given;
+  }
+
+  async #findEnvFiles({ worktree, settings }: Workspace): Promise<string[]> {
+    const { root, cwd, env, envFiles } = this.#machine;
+    const all = [...envFiles(), ...envFilesAbove(root), inHome(env, '.env')];
+    // `.env` is also a name for a Python environment.
+    const files = await untrackedAmong(
+      all.map(realPath).filter((file) => statOf(file)?.isFile()),
+      root,
+    );
+    if (!worktree) return files;
+
+    // A worktree that it shares with scripts has copies of them.
+    const copies: string[] = [];
+    for (const file of files.filter((file) => isInside(root, file))) {
+      const path = relative(root, file);
+      const copy = join(worktree.root, path);
+      const isCopy = statOf(copy)?.isFile() && textOf(copy) === textOf(file);
+      if (isCopy && !(await inScope(settings.copy, relative(root, cwd)))(path)) copies.push(copy);
+    }
+    return [...files, ...copies];
+  }
+
+  /** `temp` is the job's own folder. Those beside it hold the settings of other agents' MCP servers, keys included. */
+  async mounts(workspace: Workspace, { writable = [] }: AgentLaunch, temp: string): Promise<Mount[]> {
+    const machine = this.#machine;
+    const { settings, worktree } = workspace;
+    const { env, root, cwd, pool } = machine;
+    this.#envFiles ??= this.#findEnvFiles(workspace);
+    const credentials = [...credentialsOf(env), ...credentialsOf(this.#env), ...(await this.#envFiles)];
+    const sockets = this.#job.agent.network ? networkSocketsOf(env) : [];
+    const readable = (settings.readable ?? []).map((path) => pathOf(path, machine));
+    // The agent that holds SSH's keys goes with their folder.
+    if (readable.includes(inHome(env, '.ssh')) && env.SSH_AUTH_SOCK) readable.push(env.SSH_AUTH_SOCK);
+    const spared = [...readable, ...this.#needs.readable, ...this.#needs.writable, ...writable];
+    // A wider folder that may be written, such as `~/.config`, does not open the credentials in it.
+    const opened = [root, inHome(env, ''), ...settings.writable.map((path) => pathOf(path, machine))].map(realPath);
+    const paths = [...credentials, ...sockets].filter((path) => !opened.includes(realPath(path)));
+    const hidden = hiding(paths, spared);
+    this.#hidden = hidden.filter(({ access }) => access !== 'read').map(({ path }) => path);
+
+    const links = settings.link.map((path) => join(relative(root, cwd), path));
+    return [
+      ...hidden,
+      { path: dirname(temp), access: 'empty' },
+      { path: temp, access: 'write' },
+      ...this.#needs.writable.map((path): Mount => ({ path, access: 'write' })),
+      ...(pool ? poolMounts(pool, root, worktree?.root, links) : []),
+    ];
+  }
+
+  network({ hosts = [] }: AgentLaunch): Network | undefined {
+    const { network, mcp, runtime } = this.#job.agent;
+    if (!network) return undefined;
+    const env = this.#env;
+    // The runner itself calls the servers of the `api` runtime.
+    const servers =
+      runtime === 'api' ? [] : Object.values(mcp).flatMap((server) => ('url' in server ? server.url : []));
+    const urls = servers.map((url) => expandEnv(url, env));
+    const rules = rulesOf([...network, ...this.#needs.hosts, ...hosts, ...urls], env);
+    const ports = rules.flatMap(({ name, port = 0 }) => (isLocal(name) && port >= LOWEST_LOCAL_PORT ? port : []));
+    return { env, ports, refusal: (host, port) => (allows(rules, host, port) ? undefined : this.#refuse(host, port)) };
+  }
+
+  #refuse(host: string, port: number): string {
+    const name = port === 80 || port === 443 ? host : `${host}:${port}`;
+    const reason = `${name} was refused, since it is not in the \`network\` of agent ${this.#job.agent.name}`;
+    if (!this.#refused.has(name) && this.#refused.size < MOST_REPORTED) {
+      this.#refused.add(name);
+      this.#context.warn(reason);
+    }
+    return reason;
+  }
+
+  /** Adds to a failure what the agent was kept from: all of it if a login failed, and otherwise what the error names. */
+  explain(answer: Answer): Answer {
+    if (answer.status !== 'failed') return answer;
+    const said = `${answer.reason}\n${answer.stderr ?? ''}`;
+    const mayMatter = (name: string): boolean =>
+      (answer.fatal === 'auth' && this.#job.agent.runtime !== 'api') || mentions(said, name);
+    const home = realPath(inHome(this.#machine.env, ''));
+    const withheld = this.#withheld.filter(mayMatter);
+    const hidden = this.#hidden
+      .filter((path) => mayMatter(isEnvFile(path) ? basename(path) : relative(home, path)))
+      .map((path) => (isInside(home, path) ? `~/${relative(home, path)}` : path));
+    const notes = [
+      withheld.length > 0 && `pancode withheld ${listed(withheld)} (to give one, list it in the agent's \`env\`)`,
+      hidden.length > 0 && `the sandbox hid ${listed(hidden)} (to show one, list it in \`workspace.readable\`)`,
+      this.#refused.size > 0 && `its \`network\` lacks ${listed([...this.#refused])}`,
+    ];
+    return { ...answer, reason: [answer.reason, ...notes].filter(Boolean).join('; ') };
+  }
+}

@@ -1,0 +1,196 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { conceal } from '../../src/journal/hidden.ts';
+import { Secrets } from '../../src/policy/secrets.ts';
+import { isSecret } from '../../src/policy/variables.ts';
+import { until } from '../support/project.js';
+import { logOf, stepsOf, waitFor, withTeam } from '../support/teams.js';
+
+const stored = (p) => p.sh('find .pancode -type f ! -name "*.pack" -exec cat {} +');
+const resume = (p, args, options) => p.pancode(['resume', 'last', ...args, '--json'], options);
+
+describe('what is secret', () => {
+  test('a name', () => {
+    const secret = 'PGPASSWORD DB_PASS MYSQL_PWD GH_PAT OPENAI_APIKEY NGROK_AUTHTOKEN SSHPASS npm_config__auth apiKey';
+    const plain = 'PWD OLDPWD PATH PASS_RATE BYPASS SSH_AUTH_SOCK MAX_TOKENS KEYBOARD GIT_CONFIG_KEY_0 GIT_ASKPASS';
+    expect(`${secret} ${plain}`.split(' ').filter(isSecret)).toEqual(secret.split(' '));
+  });
+
+  test.for([
+    ['postgres://u:long%2Fpassword-1@db/x', 'postgres://u:[secret:URL]@db/x'],
+    ['redis://:pw@cache', 'redis://:[secret:URL]@cache'],
+    ['amqp://me@corp:p@ss@queue/', 'amqp://me@corp:[secret:URL]@queue/'],
+    ['https://a-token-of-twenty-letters@git.test/r', 'https://[secret:URL]@git.test/r'],
+    ['jdbc:mysql://db/x?user=u&password=pw', 'jdbc:mysql://db/x?user=u&password=[secret:URL]'],
+    ['ssh://git@host:22/repo', 'ssh://git@host:22/repo'],
+    ['http://host:8080/@scope/name', 'http://host:8080/@scope/name'],
+  ])('the password in %s', ([URL, shown]) => {
+    expect(new Secrets({ URL }).mask(URL)).toBe(shown);
+  });
+
+  test('a short password only in its URL, and a long one anywhere', () => {
+    const { mask } = new Secrets({ A: 'postgres://app:postgres@db', B: 'postgres://app:long%2Fpassword-1@db' });
+    expect(mask('postgres takes long/password-1')).toBe('postgres takes [secret:B]');
+  });
+
+  test('the values in .env files, however they are written, and not those of a sample', async () => {
+    const files = {
+      '.env': 'export A_KEY="hidden-one-0123"\r\nB_KEY = hidden-two-0123 # why\nNAME=a-plain-long-value\n',
+      'apps/web/.env.local': `PEM_KEY="hidden-three\\nhidden-four"\nDB='mysql://u:hidden-five-0123@db'\n`,
+      '.env.example': 'C_KEY=put-your-key-here\n',
+    };
+    const run = `printf 'hidden-one-0123 hidden-two-0123 hidden-three\nhidden-four hidden-five-0123 '
+      echo a-plain-long-value put-your-key-here`;
+    const { json } = await withTeam({ steps: [{ run }] }, files).run();
+    expect(json.text).toBe(
+      '[secret:A_KEY] [secret:B_KEY] [secret:PEM_KEY] [secret:DB] a-plain-long-value put-your-key-here',
+    );
+  });
+
+  test('a .env file that a script has just fetched', async () => {
+    const p = withTeam({ steps: [{ run: 'echo "NEW_KEY=fetched-$((1000 * 1000))" | tee .env' }] });
+    expect((await p.run()).json.text).toBe('NEW_KEY=[secret:NEW_KEY]');
+  });
+
+  test("an agent gets no URL with a password, but for its proxy and registry, and gets all of git's settings", async () => {
+    const env = {
+      DATABASE_URL: 'postgres://u:pw@db.test/x',
+      PGPASSWORD: 'pw',
+      PIP_INDEX_URL: 'https://u:pip@pypi.test/',
+      GIT_CONFIG_COUNT: '1',
+      GIT_CONFIG_KEY_0: 'pancode.greeting',
+      GIT_CONFIG_VALUE_0: 'hello',
+    };
+    const command = 'echo "[$DATABASE_URL$PGPASSWORD] $PIP_INDEX_URL $GIT_CONFIG_KEY_0 $(git config pancode.greeting)"';
+    const { json } = await withTeam({ steps: [{ agent: { command }, task: 't' }] }, {}, { env }).run();
+    expect(json.text).toBe('[] https://u:[secret:PIP_INDEX_URL]@pypi.test/ pancode.greeting hello');
+  });
+
+  test('a failure that names a withheld variable says so', async () => {
+    const command = 'echo "NPM_TOKEN is not set" >&2; false';
+    const env = { NPM_TOKEN: 'a', OTHER_TOKEN: 'b' };
+    const result = await withTeam({ steps: [{ id: 'w', agent: { command }, task: 't' }] }, {}, { env }).run();
+    expect(stepsOf(result).w.reason).toMatch(
+      /; pancode withheld NPM_TOKEN \(to give one, list it in the agent's `env`\)$/,
+    );
+  });
+});
+
+describe('what one script hands to another', () => {
+  const VAULT = 'acme-production';
+  const env = { KEY_VAULT_NAME: VAULT };
+  const gen = { id: 'gen', run: 'echo gen >> "$TMPDIR/log"; echo "$KEY_VAULT_NAME-eu [secret:KEY_VAULT_NAME]"' };
+  const use = { id: 'use', run: 'cat > "$TMPDIR/got"', stdin: '{{steps.gen.output}}' };
+  const HANDED = [`${VAULT}-eu [secret:KEY_VAULT_NAME]`];
+
+  test('is whole as text, JSON, items, a diff and an input, while no prompt, record or report has it', async () => {
+    const steps = [
+      {
+        id: 'gen',
+        run: `echo "$KEY_VAULT_NAME" > made; printf '{"%s": %s, "list": ["%s"]}' "$KEY_VAULT_NAME" "$PIN_KEY" "$KEY_VAULT_NAME"`,
+        output: { type: 'object' },
+      },
+      {
+        each: 'steps.gen.output.list',
+        run: 'echo "$IT $IN" >> "$TMPDIR/got"',
+        env: { IT: '{{item}}', IN: '{{inputs.at}}' },
+      },
+      { run: 'grep ac.e >> "$TMPDIR/got"', stdin: '{{json steps.gen.output}}\n{{steps.gen.diff}}' },
+      {
+        agent: { command: 'cat > "$TMPDIR/prompt"; echo ok' },
+        task: '{{inputs.at}} {{json steps.gen.output}} {{steps.gen.diff}}',
+      },
+    ];
+    const p = withTeam({ inputs: { at: { type: 'string' } }, steps }, {}, { env: { ...env, PIN_KEY: '123456789012' } });
+    const { code, stdout, stderr } = await p.run(['--input', `at=${VAULT}`]);
+    expect(code, stderr).toBe(0);
+    expect(logOf(p, 'got')).toEqual([
+      `${VAULT} ${VAULT}`,
+      `{"${VAULT}":123456789012,"list":["${VAULT}"]}`,
+      `+${VAULT}`,
+    ]);
+    const prompt = readFileSync(join(p.tmp, 'prompt'), 'utf8');
+    expect(prompt).toContain('+[secret:KEY_VAULT_NAME]');
+    expect([stdout, stderr, stored(p), prompt].join()).not.toMatch(/acme|123456789012/);
+  });
+
+  test('is whole after kill -9 and resume, for items, inputs and secrets of the team and of .env too', async () => {
+    const list = {
+      id: 'list',
+      run: 'echo "[\\"$OWN_KEY\\", \\"$(cut -d= -f2 .env)\\"]"',
+      env: { OWN_KEY: 'from-the-team-file' },
+      output: { type: 'array' },
+    };
+    const wait = `touch "$TMPDIR/began"; ${waitFor('go')}; echo "$IT $IN" >> "$TMPDIR/items"`;
+    const items = {
+      each: 'steps.list.output',
+      concurrency: 1,
+      run: wait,
+      env: { IT: '{{item}}', IN: '{{inputs.at}}' },
+    };
+    const team = { inputs: { at: { type: 'string' } }, steps: [gen, list, items, use] };
+    const p = withTeam(team, { '.env': 'FILE_KEY=from-the-env-file\n' }, { env });
+    const { child, done } = p.start(['run', 'team.yaml', '--input', 'at=from-the-env-file']);
+    await until(() => p.sh('ls "$TMPDIR"').includes('began'));
+    child.kill('SIGKILL');
+    await done;
+    p.sh('rm "$TMPDIR/began"');
+    const resumed = resume(p, []);
+    await until(() => p.sh('ls "$TMPDIR"').includes('began'));
+    p.sh('touch "$TMPDIR/go"');
+
+    expect((await resumed).code).toBe(0);
+    expect(logOf(p)).toEqual(['gen']);
+    expect(logOf(p, 'got')).toEqual(HANDED);
+    expect(logOf(p, 'items')).toEqual(['from-the-team-file from-the-env-file', 'from-the-env-file from-the-env-file']);
+    expect(stored(p)).not.toMatch(/acme|from-the/);
+  });
+
+  test('a secret that has changed by the resume stops only the script that would be handed it', async () => {
+    const reader = { id: 'read', agent: { command: 'cat' }, task: '{{task}} {{steps.gen.output}}' };
+    const p = withTeam({ steps: [gen, { approve: 'Go on?' }, reader, use] }, {}, { env });
+    await p.run([`Deploy to ${VAULT}.`]);
+    const changed = stepsOf(await resume(p, ['--approve'], { env: { KEY_VAULT_NAME: 'acme-staging-two' } }));
+    expect(changed.read.output).toBe(
+      'Deploy to [secret:KEY_VAULT_NAME]. [secret:KEY_VAULT_NAME]-eu [secret:KEY_VAULT_NAME]',
+    );
+    expect(changed.use.reason).toMatch(/held the value of KEY_VAULT_NAME, which is now unset or different/);
+    expect(logOf(p, 'got')).toEqual([]);
+
+    expect((await resume(p, [])).code).toBe(0);
+    expect(logOf(p, 'got')).toEqual(HANDED);
+    expect(logOf(p)).toEqual(['gen']);
+  });
+
+  test('is whole through the cache, which misses once the secret has changed', async () => {
+    const p = withTeam({ steps: [{ ...gen, cache: true }, use] }, {}, { env });
+    await p.run();
+    await p.run();
+    expect(logOf(p)).toEqual(['gen']);
+    expect(logOf(p, 'got')).toEqual(HANDED);
+    expect(stored(p)).not.toContain(VAULT);
+
+    await p.run([], { env: { KEY_VAULT_NAME: 'acme-staging-two' } });
+    expect(logOf(p, 'got')).toEqual(['acme-staging-two-eu [secret:KEY_VAULT_NAME]']);
+  });
+
+  test('any value comes back from its record, also by way of a session that lacks the secrets', () => {
+    const known = { A_KEY: VAULT, B_KEY: `${VAULT}-"two"\nlines`, URL: 'x://u:pw@h' };
+    const [first, lacking, last] = [new Secrets(known), new Secrets({}), new Secrets(known)];
+    const part = fc.oneof(fc.constantFrom(...Object.values(known), '[secret:A_KEY]', ']'), fc.string());
+    const text = fc.array(part).map((parts) => parts.join(''));
+    const store = (value, { mask }) => JSON.parse(JSON.stringify(conceal(value, mask)));
+    fc.assert(
+      fc.property(
+        fc.array(fc.oneof(text, fc.integer(), fc.record({ [VAULT]: text }, { noNullPrototype: true }))),
+        (output) => {
+          const record = store({ output }, first);
+          expect(JSON.stringify(record)).not.toContain(VAULT);
+          expect(last.reveal(store(lacking.reveal(record), lacking))).toEqual({ output });
+        },
+      ),
+    );
+  });
+});
