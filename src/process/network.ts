@@ -31,7 +31,7 @@ const listen = (port, host) => new Promise((resolve, reject) => {
 const START =
   '/usr/bin/env -i NODE_CHANNEL_FD=3 "$1" -e "$2" $3 </dev/null || exit; shift 3; unset NODE_CHANNEL_FD NODE_CHANNEL_SERIALIZATION_MODE; exec "$@" 3>&-';
 
-export interface Network extends ProxyOptions {
+export interface Network extends Omit<ProxyOptions, 'track'> {
   /** The ports of this machine's loopback that the program may reach. */
   ports: number[];
 }
@@ -69,7 +69,7 @@ export function behindProxy(
 
 /** Works as `launch` does, and serves the program's connections until it has ended. */
 export async function launchInNetwork(options: Launch, network: Network): Promise<Exit> {
-  const proxy = createProxy(network);
+  const proxy = createProxy({ ...network, track });
   const servers: Server[] = [];
   const sockets = new Set<Socket>();
 

@@ -12,6 +12,8 @@ export interface ProxyOptions {
   refusal(host: string, port: number): string | undefined;
   /** The user's own proxy, if this names one, is the way on. */
   env: NodeJS.ProcessEnv;
+  /** Is given each connection that the proxy makes, since one may outlast its client. */
+  track(socket: Socket): Socket;
 }
 
 interface Target {
@@ -56,7 +58,7 @@ function dial(target: Target, upstream: URL | undefined): Socket {
   const { host: name, port } = upstream ? targetOf(upstream) : target;
   const host = unbracketed(name);
   if (upstream?.protocol === 'https:') return connectTls({ host, port, servername: isIP(host) ? undefined : host });
-  return connect({ host, port, allowHalfOpen: true, noDelay: true });
+  return connect({ host, port });
 }
 
 /** Joins two connections until either has closed. */
@@ -71,11 +73,9 @@ export function splice(one: Duplex, other: Duplex): void {
   }
 }
 
-async function openTunnel(target: Target, client: Duplex, env: NodeJS.ProcessEnv): Promise<Duplex> {
+async function openTunnel(target: Target, { env, track }: ProxyOptions): Promise<Duplex> {
   const upstream = upstreamFor(target, 'https', env);
-  const socket = dial(target, upstream);
-  client.on('close', () => client.readableEnded || socket.destroy(new Error('the client has gone')));
-  socket.on('error', () => {});
+  const socket = track(dial(target, upstream)).on('error', () => {});
   await once(socket, 'connect');
   if (!upstream) return socket;
 
@@ -97,7 +97,7 @@ async function tunnel({ url }: IncomingMessage, client: Duplex, head: Buffer, op
     const target = targetOf(new URL(`https://${url}`));
     const refusal = options.refusal(target.host, target.port);
     if (refusal) return refuse('403 Forbidden', refusal);
-    const socket = await openTunnel(target, client, options.env);
+    const socket = await openTunnel(target, options);
     client.write('HTTP/1.1 200 Connection established\r\n\r\n');
     socket.write(head);
     splice(client, socket);
@@ -124,7 +124,7 @@ function forward(incoming: IncomingMessage, response: ServerResponse, options: P
       method: incoming.method,
       path: (upstream ? url.origin : '') + url.pathname + url.search,
       headers: { ...given, host: url.host, connection: 'close', ...loginTo(upstream) },
-      createConnection: () => dial(target, upstream),
+      createConnection: () => options.track(dial(target, upstream)),
     });
     outgoing.on('error', fail).on('response', (reply) => {
       // A server can send a status or a header that Node reads but refuses to write.

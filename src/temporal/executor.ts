@@ -87,14 +87,14 @@ export const openRemote: OpenRemote = async ({ plan, flags, cwd, root }, run, ch
     const order: Order = {
       project,
       path,
-      job: portable(job),
+      ...conceal({ job: portable(job) }, context.secrets.mask),
       tree,
       policy,
       settings: workspace.settings,
       allowance,
       needsPrice,
     };
-    const address = await mailbox.send(conceal(order, context.secrets.mask), tree, head);
+    const address = await mailbox.send(order, tree, head);
     emit({ type: 'remote', path, job: id, held: hold && { usd: 0, tokens: 0, ...allowance } });
     open.set(id, path);
     await temporal.start(id, { version, run, order: address, funded: spends(job) });

@@ -34,7 +34,7 @@ export async function openRunResources(root: string, project: Project, signal: A
 
 export async function perform(
   run: string,
-  sent: Order,
+  order: Order,
   resources: RunResources,
   worker: string,
   signal: AbortSignal,
@@ -42,7 +42,6 @@ export async function perform(
   const { checkout, machine } = resources;
   const secrets = new Secrets(machine.env);
   secrets.noticeFiles(machine.envFiles());
-  const order = secrets.reveal(sent);
   const { path, tree, allowance, policy, settings } = order;
   const { mask } = secrets;
   const log: Pick<Report, 'usage' | 'tools' | 'warnings' | 'notes'> = { usage: [], tools: [], warnings: [], notes: [] };
@@ -75,7 +74,7 @@ export async function perform(
   let worktree: Worktree | undefined;
   let answer: Answer;
   try {
-    const job = ready(order.job);
+    const job = ready(secrets.reveal({ job: order.job, hidden: order.hidden }).job);
     worktree = await checkout.fork({ tree, settings, use: writes ? 'writer' : reads ? 'reader' : 'script' });
     answer =
       lackOfSecret(job, secrets, `is unset or different on worker ${worker}`) ??

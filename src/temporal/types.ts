@@ -1,5 +1,6 @@
 import type { Usage } from '../core/usage.ts';
 import type { Change } from '../git/types.ts';
+import type { Hidden } from '../journal/hidden.ts';
 import type { Budget, WorkspaceSettings } from '../plan/types.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Job } from '../run/executors/types.ts';
@@ -33,11 +34,12 @@ export interface Project {
   settings: WorkspaceSettings;
 }
 
-/** Orders and reports travel with their secrets masked. */
 export interface Order {
   project: Project;
   path: string;
+  /** It travels with its secrets masked, as a report's answer does. */
   job: Job;
+  hidden?: Hidden;
   tree: string;
   policy: Policy;
   /** Those of the team that the step is in. */

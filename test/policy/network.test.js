@@ -101,6 +101,25 @@ describe.runIf(hasSandbox)('an agent with a network', () => {
     expect(w.reason).toBe('the command exited with code 5; its `network` lacks 127.0.0.2:1');
   });
 
+  test('ends though a host keeps its connection open, and outlives a dead host and requests that are none', async (context) => {
+    const { server, port } = await mockHost(context, '', '127.0.0.2');
+    server
+      .removeAllListeners('connection')
+      .on('connection', (socket) => context.onTestFinished(() => socket.destroy()));
+    const send = (line) =>
+      `exec 4<>/dev/tcp/127.0.0.1/\${HTTP_PROXY##*:}; printf '${line}\\r\\nhost: h\\r\\n\\r\\n' >&4; head -c 12 <&4; echo`;
+    const lines = [
+      `CONNECT 127.0.0.2:${port}`,
+      'CONNECT 127.0.0.2:1',
+      'GET http://127.0.0.2:1/',
+      'CONNECT [',
+      'GET /',
+      '?',
+    ];
+    const result = await withTeam(team(lines.map((line) => send(`${line} HTTP/1.1`)).join('\n'), ['127.0.0.2'])).run();
+    expect(linesOf(result).map((line) => Number(line.slice(-3)))).toEqual([200, 502, 502, 502, 502, 400]);
+  });
+
   test("goes on through the user's proxy, with its login, but for what NO_PROXY names", async (context) => {
     const [far, near] = [await mockHost(context, 'far'), await mockHost(context, 'near', '127.0.0.2')];
     const proxy = await userProxy(context, { 'far.test': far.port, 'other.test': far.port });
