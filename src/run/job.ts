@@ -14,7 +14,6 @@ import type { AgentJob, Answer } from '../runtimes/types.ts';
 import { type Job, type JobContext, lackOfSecret, shownInput } from './executors/types.ts';
 import { withAgentBudget, withTimeout } from './limits.ts';
 import { type Result, resultOf } from './result.ts';
-import type { Run } from './run.ts';
 import type { Input, Step } from './step.ts';
 
 const CLI_STAGGER = 150;
@@ -89,10 +88,8 @@ const treeOf = async (checkout: Checkout, worktree: Worktree | undefined): Promi
   worktree ? (await worktree.capture()).change.tree : checkout.snapshot();
 
 /** An agent is told no secret, whichever step gave it. */
-function withMaskedPrompt(job: AgentJob, { secrets, resources }: Run): AgentJob {
-  const { mask } = secrets;
+function withMaskedPrompt(job: AgentJob, { mask }: Secrets): AgentJob {
   const { agent, prompt, followUp } = job;
-  secrets.noticeFiles(resources.machine.envFiles());
   return {
     ...job,
     agent: { ...agent, instructions: agent.instructions && mask(agent.instructions) },
@@ -116,7 +113,9 @@ async function execute(step: Step, request: JobRequest, input: Input): Promise<J
   const { secrets } = run;
   const { mask } = secrets;
   if (step.interruption) return resultOf(step.interruption);
-  const job = request.job.kind === 'agent' ? withMaskedPrompt(request.job, run) : request.job;
+  const envFiles = request.job.kind === 'agent' ? run.resources.machine.envFiles() : [];
+  secrets.noticeFiles(envFiles);
+  const job = request.job.kind === 'agent' ? withMaskedPrompt(request.job, secrets) : request.job;
   const agent = job.kind === 'agent' ? job.agent : undefined;
   const watched = agent && !agent.readonly && agent.runtime !== 'function' ? workspace.checkout : undefined;
   // A step's first job starts from the snapshot that the step has taken.
@@ -133,7 +132,7 @@ async function execute(step: Step, request: JobRequest, input: Input): Promise<J
     unmetered: agent?.runtime === 'command' || agent?.runtime === 'function' || undefined,
   });
 
-  const context = contextFor(step, request, input);
+  const context = { ...contextFor(step, request, input), envFiles };
   // A worker may have a secret that the runner lacks.
   const lack = run.resources.remote ? undefined : lackOfSecret(job, secrets, 'is now unset or different');
   const work = async (): Promise<Answer> => lack ?? run.execute(job, context);
@@ -205,5 +204,5 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
       const ancestors = [...bounds.ancestors, { agent: agent?.name ?? '', task: given?.task ?? '' }];
       return dispatch(step.with({ bounds: { ...bounds, mode: policy.mode, ancestors } }), tool, args, number, input);
     },
-  } satisfies JobContext;
+  } satisfies Omit<JobContext, 'envFiles'>;
 }

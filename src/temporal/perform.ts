@@ -41,7 +41,8 @@ export async function perform(
 ): Promise<Report> {
   const { checkout, machine } = resources;
   const secrets = new Secrets(machine.env);
-  secrets.noticeFiles(machine.envFiles());
+  const envFiles = machine.envFiles();
+  secrets.noticeFiles(envFiles);
   const { path, tree, allowance, policy, settings } = order;
   const { mask } = secrets;
   const log: Pick<Report, 'usage' | 'tools' | 'warnings' | 'notes'> = { usage: [], tools: [], warnings: [], notes: [] };
@@ -88,6 +89,7 @@ export async function perform(
         budget,
         mask,
         secrets,
+        envFiles,
         warn,
         tool: (name, input) => void log.tools.push([name, shownInput(input, mask)]),
         dispatch: async () => ({ ok: false, text: 'an agent on a worker cannot dispatch others' }),

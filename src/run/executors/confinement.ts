@@ -70,8 +70,8 @@ export class Confinement {
   }
 
   async #findEnvFiles({ worktree, settings }: Workspace): Promise<string[]> {
-    const { root, cwd, env, envFiles } = this.#machine;
-    const all = [...envFiles(), ...envFilesAbove(root), inHome(env, '.env')];
+    const { root, cwd, env } = this.#machine;
+    const all = [...this.#context.envFiles, ...envFilesAbove(root), inHome(env, '.env')];
     // `.env` is also a name for a Python environment.
     const files = await untrackedAmong(
       all.map(realPath).filter((file) => statOf(file)?.isFile()),

@@ -66,6 +66,8 @@ export interface JobContext extends Pick<Host, 'signal' | 'budget' | 'tool' | 'w
   workspace: Workspace;
   policy: Policy;
   secrets: Secrets;
+  /** For an agent: the `.env` files in the user's checkout as it starts. */
+  envFiles: string[];
   /** What is left of the budget as the job starts. */
   left: Amount;
   /** Lends the job's slot to others while it waits for them. */
