@@ -15,7 +15,7 @@ const CI_CONTROLS = /^GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)$/;
 
 /** After the user in a URL; in the user's place, if it is as long as a token; and in a connection string. */
 const PASSWORDS = [
-  /(:\/\/[^\s:/]*:)([^\s/]+)(@)/g,
+  /(:\/\/[^\s:/]*:)(?!\d+[?#,])([^\s/]+)(@)/g,
   /(:\/\/)([^\s:/@]{20,})(@)/g,
   /([?&;]\s*(?:password|pwd)=)([^\s&;]+)()/gi,
 ];

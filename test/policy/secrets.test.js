@@ -24,6 +24,7 @@ describe('what is secret', () => {
     ['amqp://me@corp:p@ss@queue/', 'amqp://me@corp:[secret:URL]@queue/'],
     ['https://a-token-of-twenty-letters@git.test/r', 'https://[secret:URL]@git.test/r'],
     ['jdbc:mysql://db/x?user=u&password=pw', 'jdbc:mysql://db/x?user=u&password=[secret:URL]'],
+    ['http://host:8080?to=a@b', 'http://host:8080?to=a@b'],
     ['ssh://git@host:22/repo', 'ssh://git@host:22/repo'],
     ['http://host:8080/@scope/name', 'http://host:8080/@scope/name'],
   ])('the password in %s', ([URL, shown]) => {

@@ -53,8 +53,8 @@ export class Confinement {
     this.#needs = needsOf(job.agent, this.#env);
   }
 
-  /** The runner's variables, less the secrets that neither the job nor its runtime has a use for. */
-  variables({ secrets }: AgentLaunch, sandboxed: boolean): NodeJS.ProcessEnv {
+  /** The program's variables. Of the runner's secrets it gets only those that its runtime has a use for. */
+  variables({ secrets, env: own }: AgentLaunch, sandboxed: boolean): NodeJS.ProcessEnv {
     const { env } = this.#machine;
     const keys = Object.values(this.#job.providers).map(({ apiKeyEnv }) => apiKeyEnv);
     // A runtime that takes no secret of its own, as `command`, gets none for its settings either.
@@ -64,9 +64,11 @@ export class Confinement {
       secrets && new RegExp([secrets.source, ...needed].join('|'), secrets.flags),
       keys,
     );
-    this.#withheld = Object.keys(env).filter((name) => !(name in given || name in this.#job.env));
-    if (sandboxed) given.GIT_CONFIG_PARAMETERS = `${given.GIT_CONFIG_PARAMETERS ?? ''} ${UNSIGNED}`.trim();
-    return given;
+    // A runtime may unset one itself.
+    const all = { ...given, ...this.#job.env, ...own };
+    this.#withheld = Object.keys(env).filter((name) => env[name] !== undefined && all[name] === undefined);
+    if (sandboxed) all.GIT_CONFIG_PARAMETERS = `${all.GIT_CONFIG_PARAMETERS ?? ''} ${UNSIGNED}`.trim();
+    return all;
   }
 
   async #findEnvFiles({ worktree, settings }: Workspace): Promise<string[]> {

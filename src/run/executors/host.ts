@@ -90,8 +90,6 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
       const hidden = sandboxed ? await confinement.mounts(workspace, launch, host.tempDir()) : undefined;
       const env = {
         ...confinement.variables(launch, sandboxed),
-        ...job.env,
-        ...launch.env,
         ...nestedEnv(policy, context.left),
       };
       const network = confinement.network(launch);
