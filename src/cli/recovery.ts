@@ -5,6 +5,8 @@ import type { UserCheckout } from '../git/types.ts';
 import { Journal } from '../journal/journal.ts';
 import type { RunState } from '../journal/records.ts';
 import { findRun } from '../journal/store.ts';
+import { rescueArtifacts } from '../run/artifacts.ts';
+import { removeSocket } from '../run/nested/server.ts';
 import { packChanges, unpackChanges } from '../run/packs.ts';
 import { cancelUnmade, keepWaiting } from '../run/waiting.ts';
 
@@ -21,6 +23,12 @@ export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<
   }
 }
 
+/** Takes what a killed session has left out of the temporary folder. */
+export function clearTemporary({ id, sessions }: RunState, dir: string): void {
+  rescueArtifacts(id, dir);
+  removeSocket(id, sessions);
+}
+
 /** Holds a stored run, so that it cannot be resumed meanwhile. Throws if it is live. */
 export async function withRun<T>(
   id: string,
@@ -29,6 +37,7 @@ export async function withRun<T>(
   const dir = findRun(projectRoot(process.cwd()), id);
   const journal = Journal.reopen(dir, (text) => text);
   try {
+    clearTemporary(journal.state, dir);
     return await withCheckout(async (checkout) => {
       const { seq } = journal.state;
       await unpackChanges(dir, checkout.repo);

@@ -7,6 +7,7 @@ import type { Located } from '../team/read.ts';
 import { noteListedTools } from './checks/listed-tools.ts';
 import { checkScript } from './checks/literals.ts';
 import { noteScript } from './checks/shell.ts';
+import { checkHosts } from './hosts.ts';
 import { budgetAt, defined, durationAt, type Settings } from './settings.ts';
 import type { Agent } from './types.ts';
 
@@ -72,6 +73,7 @@ export function combine(
   noteScript(data.command, place('command'));
 
   for (const key of ['command', 'args'] as const) checkScript(data[key], place(key));
+  checkHosts(data.network, place('network'));
 
   const runtime = runtimeOf(fields) as string | undefined;
   // A later layer may take writing away from an agent that was given the tools for it.

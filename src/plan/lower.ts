@@ -225,8 +225,8 @@ export function lowerWork(step: PlannedStep, lowering: Lowering): Node {
     graph: (steps, gives) => lowerGraph(steps, gives, lowering),
     team(plan) {
       // The worktree around a sub-team was not made by its `workspace` settings, so it needs one that is.
-      const { writable: _ours, ...ours } = plan.workspace;
-      const { writable: _theirs, ...theirs } = lowering.plan.workspace;
+      const { writable: _ours, readable: _oursToRead, ...ours } = plan.workspace;
+      const { writable: _theirs, readable: _theirsToRead, ...theirs } = lowering.plan.workspace;
       const foreign = lowering.where !== 'checkout' && !isDeepStrictEqual(ours, theirs);
       const inner = { ...lowering, plan, mode: narrower(lowering.mode, plan.mode) };
       const body = lowerTeam(inner, foreign);

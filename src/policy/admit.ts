@@ -9,6 +9,7 @@ import { agentsOn, teamsOf, walk } from '../plan/walk.ts';
 import { canMount, hasSandbox } from '../process/sandbox.ts';
 import { escapeOf } from './escapes.ts';
 import { inherited } from './nesting.ts';
+import { networkRefusal } from './network.ts';
 import { checkPaths } from './paths.ts';
 import type { Bounds } from './policy.ts';
 import { foldersBelow } from './redirect.ts';
@@ -251,5 +252,19 @@ export async function admit(
     if (workspace.link.length + workspace.copy.length)
       (await import('../git/index.ts')).checkSettings(cwd, root, workspace);
   }
-  return { plan, flags, cwd, root, bounds, outerBudget: outer.budget, usesGit, caches, sandboxed, refusal, warnings };
+  // Scripted agents start no process, and each worker answers for its own sandbox.
+  const unconfined = flags.script || env.PANCODE_TESTING ? undefined : networkRefusal(plan, mode, sandboxed || remote);
+  return {
+    plan,
+    flags,
+    cwd,
+    root,
+    bounds,
+    outerBudget: outer.budget,
+    usesGit,
+    caches,
+    sandboxed,
+    refusal: refusal ?? unconfined,
+    warnings,
+  };
 }

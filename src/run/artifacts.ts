@@ -38,6 +38,14 @@ function keepArtifacts(folder: string, runDir: string | undefined): void {
   rmSync(folder, { recursive: true, force: true });
 }
 
+/** Moves what a killed session has left to its run folder. */
+export function rescueArtifacts(run: string, runDir: string): void {
+  const folder = artifactsOf(run);
+  if (!existsSync(folder)) return;
+  openArtifacts(folder, runDir);
+  keepArtifacts(folder, runDir);
+}
+
 export async function withArtifacts<T>(
   folder: string,
   runDir: string | undefined,

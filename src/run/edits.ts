@@ -10,7 +10,7 @@ export const checkoutOf = (step: Step): Checkout => step.context.workspace.check
 
 export async function describe(step: Step, change: Change): Promise<Pick<Edits, 'diff' | 'files'>> {
   const { diff, files } = await checkoutOf(step).repo.describe(change);
-  return { diff: step.run.secrets.mask(diff), files };
+  return { diff, files };
 }
 
 /** What several steps changed, as one. A file that more than one of them changed shows once, with its net change. */

@@ -32,10 +32,10 @@ function labelOf(text: string): string {
 }
 
 /** With no key, items are named by value and occurrence, so that a path stays the same when the list around it changes. */
-function byValue(values: unknown[]): Item[] {
+function byValue(values: unknown[], mask: (text: string) => string): Item[] {
   const counts = new Map<string, number>();
   return values.map((value, index) => {
-    const name = labelOf(typeof value === 'string' ? value : JSON.stringify(value));
+    const name = labelOf(mask(typeof value === 'string' ? value : JSON.stringify(value)));
     const count = (counts.get(name) ?? 0) + 1;
     counts.set(name, count);
     // A path shows the second `a` as `[a][2]`.
@@ -45,12 +45,19 @@ function byValue(values: unknown[]): Item[] {
 }
 
 export function nameItems({ key, after }: EachNode, values: unknown[], outer: Step): Item[] {
-  if (key === undefined) return byValue(values);
+  const { mask } = outer.run.secrets;
+  if (key === undefined) return byValue(values, mask);
   return values.map((value, index) => {
     const step = outer.withNames({ item: value, index });
     const id = step.render(key).trim();
     const needs = [(after && evaluate(after, varsOf(step.context.names))) ?? []].flat();
-    return { id, label: labelOf(id), value, index, needs: [...new Set(needs.map((need) => asText(need).trim()))] };
+    return {
+      id,
+      label: labelOf(mask(id)),
+      value,
+      index,
+      needs: [...new Set(needs.map((need) => asText(need).trim()))],
+    };
   });
 }
 

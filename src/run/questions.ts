@@ -12,7 +12,9 @@ export function putQuestion(step: Step, keys: string[], asked: Asked): Promise<D
   const awaited = open !== undefined && keys.includes(open.key);
   if (open && !awaited)
     step.note('warning', 'this step or one before it has changed since the pause, so the question is asked anew');
-  return run.clock.during('asking', () => run.ask({ ...asked, path, awaited, signal: context.signal }));
+  const { mask } = run.secrets;
+  const shown = { ...asked, message: mask(asked.message), ...('subject' in asked && { subject: mask(asked.subject) }) };
+  return run.clock.during('asking', () => run.ask({ ...shown, path, awaited, signal: context.signal }));
 }
 
 export function pause({ run, path }: Step, key: string, reason: string): Problem {

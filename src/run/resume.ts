@@ -31,7 +31,7 @@ export async function replay(changes: Change[], { checkout, worktree }: Workspac
 
 /** The result of a step that an earlier session finished, if it still holds. */
 export async function finishedResult(
-  { state }: Run,
+  { state, secrets }: Run,
   record: StepRecord,
   keys: string[],
   step: PlannedStep,
@@ -39,7 +39,7 @@ export async function finishedResult(
 ): Promise<(Result & { seq: number }) | undefined> {
   const end = lastEntry(record, 'step.end', keys);
   if (!end) return undefined;
-  const result = { ...fromOutcome(end.outcome), seq: end.seq };
+  const result = { ...fromOutcome(secrets.reveal(end).outcome), seq: end.seq };
   const { verdict, edits } = result;
   // A step that holds others may be rejected for one of them while another is unfinished.
   const holdsOthers = step.each !== undefined || (step.kind !== 'agent' && step.kind !== 'run');

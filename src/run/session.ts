@@ -114,7 +114,7 @@ async function runSteps(session: Session, run: Run, above: Above): Promise<Resul
     (await run.ownership?.begin(asIs)) ??
     (resumed && checkout && journal.dir && (await takeOver(run, checkout, journal.dir, asIs)));
   if (refusal) return resultOf(refused(refusal));
-  if (checkout && admission.caches) run.cache = await StepCache.open(admission, checkout);
+  if (checkout && admission.caches) run.cache = await StepCache.open(admission, checkout, run.secrets);
   if (checkout && cwd !== root) run.inIgnoredFolder = await (await import('../git/head.ts')).isIgnored(checkout);
 
   const workspace = { root, cwd, checkout, throwaway: false, settings: plan.workspace, turn: new Slots(1) };

@@ -48,19 +48,9 @@ async function prepare(
   const { cwd, flags = {} } = request;
   const plan = planTeam(request.team, { cwd, runtime: flags.runtime, model: flags.model, literal: flags.literal });
   for (const { providers } of teamsOf(plan)) secrets.noticeKeys(providers, env);
-
-  // A resumed run reads these from the journal, where they are masked, and must see what the first session saw.
-  const warnings: string[] = [];
-  function masked<T>(value: T): T {
-    const text = typeof value === 'string' ? secrets.mask(value) : value;
-    if (text !== value) warnings.push('the task or an input holds a secret, which is masked; pass secrets in `env`');
-    return text as T;
-  }
-  const given = Object.entries(request.inputs ?? {}).map(([name, value]) => [name, masked(value)]);
-  const inputs = bindInputs(plan, Object.fromEntries(given));
-  const task = bindTask(plan, masked(request.task), inputs);
+  const inputs = bindInputs(plan, request.inputs ?? {});
+  const task = bindTask(plan, request.task, inputs);
   const admission = await admit(plan, request, env, server);
-  admission.warnings.unshift(...warnings);
   return { admission, names: teamNames(task, inputs, { id, artifacts: artifactsOf(id), diff: '' }) };
 }
 
@@ -122,7 +112,8 @@ export async function resumeRun(dir: string, flags: Flags, options: RunOptions =
     if (options.answer) checkAnswer(journal.state, options.answer);
     await endTree(id);
     const cwd = resolve(dir, '../../..', source.cwd);
-    const request = { ...source, cwd, flags: { ...(session?.flags ?? source.flags), ...flags } };
+    secrets.noticeProject(cwd);
+    const request = { ...secrets.reveal(source), cwd, flags: { ...(session?.flags ?? source.flags), ...flags } };
     return await runPrepared(id, await prepare(id, request, secrets, options), secrets, options, () => journal);
   } finally {
     journal.close();

@@ -219,6 +219,7 @@ export class Step {
       after: input.trail.after,
       feedback: input.feedback?.text,
       tries: input.tries,
+      mask: run.secrets.mask,
     });
     const own = stopper(context.signal);
     const identity = { path, id, segments: [...this.segments, segment], key, stopper: own, reads: node.step.reads };

@@ -3,7 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../core/errors.ts';
 import type { Worktree } from '../git/types.ts';
-import { mapStrings } from '../journal/writer.ts';
+import { conceal } from '../journal/hidden.ts';
 import { openJobBudget } from '../models/job-budget.ts';
 import { Account } from '../models/ledger.ts';
 import { listed } from '../policy/policy.ts';
@@ -11,7 +11,7 @@ import { Secrets } from '../policy/secrets.ts';
 import { hasSandbox } from '../process/sandbox.ts';
 import { fillDeferred } from '../run/executors/deferred.ts';
 import { localExecutor } from '../run/executors/local.ts';
-import { type Job, shownInput, workspaceIn } from '../run/executors/types.ts';
+import { type Job, lackOfSecret, shownInput, workspaceIn } from '../run/executors/types.ts';
 import { type OpenMachine, openMachine } from '../run/resources.ts';
 import { Chooser } from '../runtimes/choose.ts';
 import type { Answer } from '../runtimes/types.ts';
@@ -39,9 +39,11 @@ export async function perform(
   worker: string,
   signal: AbortSignal,
 ): Promise<Report> {
-  const { path, tree, allowance, policy, settings } = order;
   const { checkout, machine } = resources;
   const secrets = new Secrets(machine.env);
+  const envFiles = machine.envFiles();
+  secrets.noticeFiles(envFiles);
+  const { path, tree, allowance, policy, settings } = order;
   const { mask } = secrets;
   const log: Pick<Report, 'usage' | 'tools' | 'warnings' | 'notes'> = { usage: [], tools: [], warnings: [], notes: [] };
   const warn = (message: string): void => void log.warnings.push(mask(message));
@@ -75,21 +77,25 @@ export async function perform(
   let worktree: Worktree | undefined;
   let answer: Answer;
   try {
-    const job = await ready(order.job);
+    const job = await ready(secrets.reveal({ job: order.job, hidden: order.hidden }).job);
     worktree = await checkout.fork({ tree, settings, use: writes ? 'writer' : reads ? 'reader' : 'script' });
-    answer = await localExecutor(machine)(job, {
-      path,
-      key: () => path,
-      workspace: workspaceIn(worktree, settings, false),
-      policy,
-      left: account.left,
-      signal,
-      budget,
-      mask,
-      warn,
-      tool: (name, input) => void log.tools.push([name, shownInput(input, mask)]),
-      dispatch: async () => ({ ok: false, text: 'an agent on a worker cannot dispatch others' }),
-    });
+    answer =
+      lackOfSecret(job, secrets, `is unset or different on worker ${worker}`) ??
+      (await localExecutor(machine)(job, {
+        path,
+        key: () => path,
+        workspace: workspaceIn(worktree, settings, false),
+        policy,
+        left: account.left,
+        signal,
+        budget,
+        mask,
+        secrets,
+        envFiles,
+        warn,
+        tool: (name, input) => void log.tools.push([name, shownInput(input, mask)]),
+        dispatch: async () => ({ ok: false, text: 'an agent on a worker cannot dispatch others' }),
+      }));
   } catch (error) {
     answer = { status: 'failed', text: '', fatal: 'error', reason: `worker ${worker}: ${messageOf(error)}` };
   }
@@ -116,5 +122,5 @@ export async function perform(
     const reason = `${messageOf(error)}; its work is in ${worktree?.root} on worker ${worker}`;
     answer = { ...answer, status: 'failed', reason };
   }
-  return { ...log, answer: mapStrings(answer, mask), change, problem, interrupted };
+  return { ...log, answer: conceal(answer, mask), change, problem, interrupted };
 }

@@ -37,7 +37,7 @@ test('apply takes the work of an isolated run whole, whatever git settings the e
 });
 
 test('apply takes only one attempt of a step, however often it is called', async () => {
-  const p = project({ 'team.yaml': team(['mktemp try.XXXXXX'], { bestOf: 2, verify: 'false' }) });
+  const p = project({ 'team.yaml': team(['mktemp try.XXXXXX; exit 1'], { bestOf: 2 }) });
   await p.run();
   expect(keptRefs(p)).toHaveLength(2);
   for (const _ of [1, 2]) expect(await p.pancode(['apply', 'last'])).toMatchObject({ code: 0 });

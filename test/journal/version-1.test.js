@@ -423,11 +423,7 @@ describe('resuming a version 1 run', () => {
 describe('the kept work of a version 1 run', () => {
   test.each([
     ['paused-isolated', 0, { 'notes.txt': 'start\ndraft\n' }],
-    [
-      'failed',
-      1,
-      { 'a.txt': 'a\n', 'b.txt': 'b\n', 'c.txt': 'c\n', 'loop.txt': 'round1\nround2\n', 'notes.txt': 'start\nleft\n' },
-    ],
+    ['failed', 1, { 'a.txt': 'a\n', 'c.txt': 'c\n', 'loop.txt': 'round1\nround2\n', 'notes.txt': 'start\nleft\n' }],
     ['killed-fan-out', 0, { ...UNTOUCHED, 'a.txt': 'a\n', 'b.txt': 'b\n', 'c.txt': 'c\n' }],
     ['killed-chain', 0, { 'chain.txt': 'one!\ntwo!\n', 'notes.txt': 'start\nfirst\n' }],
     ['applied', 0, { 'checked.txt': 'checked\n', 'notes.txt': 'start\nfirst\n' }],

@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { mockHost } from '../support/hosts.js';
 import { modelServer } from '../support/model-server.js';
 import { hasSandbox, REPO, until } from '../support/project.js';
 import { logOf, processesOf, runFolder, stepsOf, waitFor } from '../support/teams.js';
@@ -230,6 +231,27 @@ test('no secret or prompt is in the history, no secret is on the remote, and wor
   expect(objects.includes('confidential-answer')).toBe(true);
   const secrets = [env.DEPLOY_TOKEN, '"r9876"', '"w1234"', WORKER_ENV.MODEL_KEY, WORKER_ENV.DEPLOY_TOKEN];
   expect(secrets.filter((secret) => objects.includes(secret))).toEqual([]);
+});
+
+test("a worker's secret passes whole from script to script, and one that it lacks fails the script", async () => {
+  const given = (id, stdin) => ({ id, run: 'test "$(cat)" = "$DEPLOY_TOKEN"', stdin });
+  const steps = [
+    { id: 'gen', run: 'echo "$DEPLOY_TOKEN"' },
+    given('use', '{{steps.gen.output}}'),
+    given('lacks', '{{task}}'),
+  ];
+  const p = withTeam({ steps }, {}, { env: { RUNNER_TOKEN: 'runner-only-0123' } });
+  const { use, lacks } = stepsOf(await run(p, ['runner-only-0123']));
+  expect(use.status).toBe('succeeded');
+  expect(lacks.reason).toContain('held the value of RUNNER_TOKEN, which is unset or different on worker');
+});
+
+test.runIf(hasSandbox)('`network` holds on a worker', async (context) => {
+  const { port } = await mockHost(context, 'listed', '127.0.0.2');
+  const command = `curl -s http://127.0.0.2:${port}; curl -fs http://127.0.0.3:${port} || true`;
+  const { json, stderr } = await run(withTeam({ steps: [{ agent: { command, network: ['127.0.0.2'] }, task: 't' }] }));
+  expect(json.text).toBe('listed');
+  expect(stderr).toContain(`127.0.0.3:${port} was refused`);
 });
 
 test('scope, protected paths, read-only agents and the sandbox hold on a worker', async () => {

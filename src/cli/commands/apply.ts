@@ -54,7 +54,8 @@ export default function apply(id: string, step: string | undefined): Promise<num
     const { state } = journal;
     await rescue(checkout, state);
     const chosen = choose(await keptBy(checkout, state), state, step);
-    const leftOut = step === undefined ? chosen.filter((kept) => failedVerify(kept, state)) : [];
+    const unapplied = chosen.filter(({ ref }) => !state.checkout.applied.has(ref));
+    const leftOut = step === undefined ? unapplied.filter((kept) => failedVerify(kept, state)) : [];
     for (const name of new Set(leftOut.map(({ name }) => name)))
       warn(`${name} is left out, since it failed its verify. To take it: pancode apply ${state.id} ${shellWord(name)}`);
     const steps = new Map<string, Kept[]>();

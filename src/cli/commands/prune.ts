@@ -11,7 +11,7 @@ import type { Digest } from '../../journal/digest.ts';
 import { holderOf } from '../../journal/lock.ts';
 import { journalFile } from '../../journal/read.ts';
 import { listRuns, loadRun, runsDir } from '../../journal/store.ts';
-import { say, warn, withCheckout } from '../recovery.ts';
+import { clearTemporary, say, warn, withCheckout } from '../recovery.ts';
 
 const UNFINISHED: Digest['status'][] = ['paused', 'interrupted', 'damaged'];
 
@@ -35,6 +35,7 @@ async function pruneRuns(root: string, before: number, force: boolean, checkout?
   const removed = new Set<string>();
   for (const { id, status } of runs) {
     const dir = join(runsDir(root), id);
+    if (status === 'interrupted' && !holderOf(dir)) clearTemporary(loadRun(dir), dir);
     if (statSync(journalFile(dir)).mtimeMs > before || holderOf(dir)) continue;
     const refs = kept.filter(({ run }) => run === id);
     const applied = refs.length && status !== 'damaged' ? loadRun(dir).checkout.applied : new Set();

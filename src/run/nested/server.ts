@@ -27,6 +27,17 @@ const LONGEST_PATH = 103;
 /** How long a nested run that has outlived its job has to hang up. */
 const FAREWELL_MS = 1000;
 
+/** Where a session's socket may be, the best place first. */
+const socketPaths = (run: string, session: number): string[] =>
+  [tmpdir(), '/tmp']
+    .map((folder) => resolve(folder, `pancode-${run}-${session}.sock`))
+    .filter((path) => Buffer.byteLength(path) <= LONGEST_PATH);
+
+/** A session that was killed has left its socket. */
+export function removeSocket(run: string, session: number): void {
+  for (const path of socketPaths(run, session)) removeQuietly(path);
+}
+
 export class LedgerServer {
   /** By their tickets. */
   readonly #lenders = new Map<string, Lender>();
@@ -67,11 +78,8 @@ export class LedgerServer {
     this.#listening?.server.close();
     this.#listening = undefined;
     const { id, sessions } = this.state;
-    for (const folder of [tmpdir(), '/tmp']) {
-      const pathOf = (session: number): string => resolve(folder, `pancode-${id}-${session}.sock`);
-      const path = pathOf(sessions);
-      if (Buffer.byteLength(path) > LONGEST_PATH) continue;
-      if (sessions > 1) removeQuietly(pathOf(sessions - 1));
+    if (sessions > 1) removeSocket(id, sessions - 1);
+    for (const path of socketPaths(id, sessions)) {
       const server = createServer((socket) => this.#accept(socket)).on('error', () => {});
       if (!server.listen({ path, exclusive: true }).unref().listening) continue;
       this.#listening = { server, path };

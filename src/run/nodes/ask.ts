@@ -10,12 +10,12 @@ export default async function ask({ question, choices }: AskNode, step: Step): P
   const { run, path } = step;
   const keys = step.keys();
   const past = lastEntry(step.record, 'decision', keys);
-  if (past) return resultOf(SUCCEEDED, { output: past.note });
+  if (past) return resultOf(SUCCEEDED, { output: run.secrets.reveal(past).note });
 
   const message = step.render(question);
   const given = await putQuestion(step, keys, { kind: 'ask', message, choices });
   if (step.interruption) return resultOf(step.interruption);
-  const text = given?.decision === 'answer' ? run.secrets.mask(given.note ?? '') : undefined;
+  const text = given?.decision === 'answer' ? given.note : undefined;
   const note = text !== undefined && choices ? choiceIn(text, choices) : text;
   if (note === undefined) {
     if (text !== undefined) step.note('warning', `${JSON.stringify(text)} is not one of the choices`);

@@ -46,7 +46,7 @@ async function work(body: Node, { tip, mark, holds }: Start, step: Step, input: 
 
 function defaultMessage({ run, path, context }: Step): string {
   const { plan, names } = context;
-  const subject = path ? `${plan.name}: ${path}` : names.task.trim().split('\n', 1)[0]?.slice(0, 72);
+  const subject = path ? `${plan.name}: ${path}` : run.secrets.mask(names.task).trim().split('\n', 1)[0]?.slice(0, 72);
   return `${subject || `Run ${plan.name}`}\n\nMade by the pancode team ${plan.name}, run ${run.id}.`;
 }
 
@@ -60,7 +60,9 @@ async function commit(name: string, start: Start, { result, changes }: Done, ste
     for (const change of inOrder(passed)) tree = await branches.withChange(change, tree);
   }
   if (tree === start.tip.tree) return start.tip;
-  const tip = await branches.extend(start.tip, commitsOf(passed), { tree, message: defaultMessage(step) }, start.mark);
+  const { mask } = step.run.secrets;
+  const commits = commitsOf(passed).map((one) => ({ ...one, message: one.message && mask(one.message) }));
+  const tip = await branches.extend(start.tip, commits, { tree, message: defaultMessage(step) }, start.mark);
   const holds = [...start.holds, ...passed.map(({ seq }) => seq)];
   step.run.commit({ type: 'commits', commit: tip.commit as string, holds });
   await branches.set(name, tip.commit as string, start.exists ? start.tip.commit : undefined);

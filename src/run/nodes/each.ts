@@ -142,7 +142,8 @@ export default async function each(node: EachNode, step: Step, input: Input): Pr
   const { run, path } = step;
   const { feedback } = input;
   const key = hash(node.items, feedback?.direct ? feedback.after : input.trail.after);
-  const values = lastEntry(step.record, 'items', [key])?.items ?? (await listItems(node.items, step));
+  const past = lastEntry(step.record, 'items', [key]);
+  const values = past ? run.secrets.reveal(past).items : await listItems(node.items, step);
   run.items += values.length;
   if (run.items > MAX_STEPS)
     throw new UserError(

@@ -49,7 +49,7 @@ class Landing {
 
     // Work that waited to land when an earlier session ended is not done again.
     const { seq, retries = 0 } = past;
-    const result = fromOutcome(past.outcome);
+    const result = fromOutcome(run.secrets.reveal(past).outcome);
     const { edits } = result;
     if (edits.state !== 'pending') return this.#anew(this.input);
     if (hasLanded(run.state, record, seq)) {

@@ -43,6 +43,7 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
     ...cli.access(host.env),
     argv: argvOf({ ...agent, command: agent.command ?? [name], args }),
     env,
+    hosts: Object.values(task.mcp).flatMap((server) => ('url' in server ? server.url : [])),
     // A CLI takes a leading slash for one of its own commands.
     stdin: stdin ?? text.replace(/^\//, ' /'),
     onStdout: read,
