@@ -1,6 +1,5 @@
 /** What a session opens before its first step and closes after its last: the checkout, the runtimes and the executor. */
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { failureLines } from '../core/failure-lines.ts';
@@ -20,6 +19,7 @@ import { launchOn } from './executors/launch.ts';
 import { localExecutor } from './executors/local.ts';
 import { Programs } from './executors/programs.ts';
 import type { Decision, Machine, OpenRemote, Question, Remote } from './executors/types.ts';
+import { makeJobsFolder } from './job-folders.ts';
 
 /** A runner and a worker each have one of these for a run. */
 export interface OpenMachine {
@@ -60,6 +60,7 @@ async function runSetup(script: string, cwd: string, machine: Machine, request: 
 }
 
 export async function openMachine(
+  run: string,
   facts: Omit<Machine, 'pool' | 'programs' | 'envFiles' | 'tempDir'>,
   git?: CheckoutRequest,
 ): Promise<OpenMachine> {
@@ -74,7 +75,7 @@ export async function openMachine(
   }
   let temp: string | undefined;
   function tempDir(): string {
-    temp ??= mkdtempSync(join(tmpdir(), 'pancode-jobs-'));
+    temp ??= makeJobsFolder(run);
     return mkdtempSync(join(temp, 'job-'));
   }
   async function close(): Promise<void> {
@@ -144,7 +145,7 @@ export async function openResources(
   // Where jobs run elsewhere, worktrees here only hold files.
   const settings = isRemote ? { link: [], copy: [], writable: [] } : plan.workspace;
   const git = admission.usesGit && !refusal ? { ...request, settings } : undefined;
-  const { machine, checkout, close } = await openMachine({ env, sandboxed, root, cwd }, git);
+  const { machine, checkout, close } = await openMachine(request.run, { env, sandboxed, root, cwd }, git);
   let remote: Remote | undefined;
   try {
     if (flags.branch !== undefined && checkout) await checkBranch(checkout, flags.branch, request.run);

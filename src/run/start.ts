@@ -14,6 +14,7 @@ import { Secrets } from '../policy/secrets.ts';
 import { endTree } from '../process/tree.ts';
 import { artifactsOf } from './artifacts.ts';
 import type { Decision, OpenRemote } from './executors/types.ts';
+import { removeJobsFolders } from './job-folders.ts';
 import { openResources } from './resources.ts';
 import { type Names, teamNames } from './result.ts';
 import { runSession, type SessionOptions } from './session.ts';
@@ -111,6 +112,7 @@ export async function resumeRun(dir: string, flags: Flags, options: RunOptions =
       throw new UserError(`run ${id} has succeeded, and its work is on the branch ${branch.name}`);
     if (options.answer) checkAnswer(journal.state, options.answer);
     await endTree(id);
+    removeJobsFolders(id);
     const cwd = resolve(dir, '../../..', source.cwd);
     secrets.noticeProject(cwd);
     const request = { ...secrets.reveal(source), cwd, flags: { ...(session?.flags ?? source.flags), ...flags } };

@@ -24,6 +24,7 @@ import { Key, type Trail, type Try } from './keys.ts';
 import { type Names, type Result, resultOf, toOutcome, varsOf } from './result.ts';
 import { finishedResult } from './resume.ts';
 import type { Run } from './run.ts';
+import { diffSoFar } from './run-diff.ts';
 import { Lease, type Release, type Slots } from './slots.ts';
 
 /** A step's place in a worktree, which it keeps from one try to the next, and lends to its check in between. */
@@ -304,8 +305,7 @@ export class Step {
   async withDiff(): Promise<Step> {
     const { run } = this.context.names;
     if (run.status) return this;
-    const { diffSoFar } = await import('./run-diff.ts');
-    return this.withNames({ run: { ...run, diff: await diffSoFar(this) } });
+    return this.withNames({ run: { ...run, diff: await diffSoFar(this.context.workspace, this.run.state.checkout) } });
   }
 
   note(level: 'info' | 'warning', message: string): void {

@@ -43,6 +43,8 @@ export interface Host {
   readonly folders: Folders;
   /** This is the top of the user's checkout, where a worktree's links lead. */
   readonly origin: string;
+  /** The run's folder of artifacts, if the agent has been told of it. Its file tools may use that too. */
+  readonly artifacts: string | undefined;
   /** Gives the absolute form of a path that the agent names. In a worktree, the checkout's paths stand for its own. */
   locate(path: string): string;
   /** Reports that the agent wrote this file with a file tool, so that it lands even if git ignores it. */

@@ -27,7 +27,7 @@ export async function openRunResources(root: string, project: Project, signal: A
   mkdirSync(cwd, { recursive: true });
   // Under the run's own id, a runner in the same clone would take these worktrees for leftovers.
   const git = { run: 'worker', settings, secrets: new Secrets(env), signal };
-  const resources = (await openMachine({ env, sandboxed: hasSandbox(env), root, cwd }, git)) as RunResources;
+  const resources = (await openMachine(git.run, { env, sandboxed: hasSandbox(env), root, cwd }, git)) as RunResources;
   if (head) await resources.checkout.startAt(head);
   return resources;
 }

@@ -1,7 +1,7 @@
 /** `finally`, and what steps read of `run`. */
 import { readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { logOf, withTeam } from '../support/teams.js';
+import { logOf, withModel, withTeam } from '../support/teams.js';
 import { HOLD, held, interrupt, log, release, resume } from './support.js';
 
 const agent = (command, more) => ({ agent: { command }, task: 'Work.', ...more });
@@ -114,6 +114,18 @@ test('artifacts are written by every step, outlast a kill, and are kept with the
   expect([json.text, json.files]).toEqual(['plan\nnotes', []]);
   expect(readdirSync(p.path(`.pancode/runs/${json.id}/artifacts`)).sort()).toEqual(['both', 'notes', 'plan']);
   expect(readdirSync(p.tmp).filter((name) => name.includes('artifacts'))).toEqual([]);
+});
+
+test("the built-in agent's file tools reach the artifacts, and nothing beside them", async () => {
+  const model = ({ prompt, results }) => {
+    const paths = [`${prompt.trim()}/notes.md`, `${prompt.trim()}/../beside`];
+    return results.length
+      ? 'Done.'
+      : { calls: paths.map((path) => ({ name: 'write', input: { path, content: 'x' } })) };
+  };
+  const p = await withModel({ steps: [{ agent: 'dev', task: '{{run.artifacts}}' }] }, model);
+  const { json } = await p.run();
+  expect([p.read(`.pancode/runs/${json.id}/artifacts/notes.md`), readdirSync(p.tmp)]).toEqual(['x', []]);
 });
 
 test.for([

@@ -35,6 +35,12 @@ async function startOf(
   return { ...behindProxy(program, network), start: (launch) => launchInNetwork(launch, network) };
 }
 
+function artifactsFor({ prompt, agent }: AgentJob, { env }: Machine): string | undefined {
+  const folder = env.PANCODE_ARTIFACTS;
+  const told = `${agent.instructions}\n${prompt}`;
+  return folder && (told.includes(folder) || told.includes('PANCODE_ARTIFACTS')) ? folder : undefined;
+}
+
 /** Runs an agent on this machine, within its policy. */
 export async function hostAgent(job: AgentJob, context: JobContext, machine: Machine): Promise<Answer> {
   const { policy } = context;
@@ -65,6 +71,7 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
     },
     enter: () => (entering ??= enter()),
     origin: machine.root,
+    artifacts: artifactsFor(job, machine),
     locate(path) {
       const file = resolve(workspace.cwd, path);
       return workspace.worktree ? repointPath(file, redirectOf(machine, workspace.root)) : file;

@@ -23,6 +23,7 @@ export function real(path: string, hops = 0): string {
 function confined(host: Host, path: string, top = host.folders.root): string {
   const file = real(host.locate(path));
   if (host.admin || isSavedOutput(file)) return file;
+  if (host.artifacts && isInside(host.artifacts, file)) return file;
   const root = real(top);
   if (!isInside(root, file)) throw new Denied(`${path} is outside the workspace; use a relative path inside it`);
   if (relative(root, file).toLowerCase().split(sep).includes('.git')) {
