@@ -4,6 +4,8 @@ import * as acp from '@agentclientprotocol/sdk';
 import { messageOf } from '../core/errors.ts';
 import { UNKNOWN_USAGE } from '../core/usage.ts';
 import { prompt as render } from '../language/prompts.ts';
+import { missesWorktree, otherFolders } from './cli/checkout.ts';
+import { includeFolders } from './cli/gemini.ts';
 import type { Access, Json } from './cli/task.ts';
 import { conversationId, conversationName, mayUse, mcpServers } from './cli/task.ts';
 import { Watch } from './cli/watch.ts';
@@ -71,8 +73,11 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
         reason: 'it changed a file without asking, and may not write; check the workspace',
       });
     }
-    if (status === 'completed' && (done === 'edit' || done === 'move'))
-      for (const file of new Set(files.get(toolCallId))) host.wrote(file);
+    if (status === 'completed' && (done === 'edit' || done === 'move')) {
+      watch.wrote(done, [...new Set(files.get(toolCallId))]);
+    }
+    // The protocol does not tell a change that the agent itself refused from one that went wrong.
+    if (status === 'failed' && CHANGES.includes(done)) watch.denied.add(done);
     if (status === 'completed' || status === 'failed') watch.result(toolCallId, content ?? rawOutput);
   }
 
@@ -93,7 +98,8 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
     .onRequest('session/request_permission', ({ params: { toolCall, options } }) => {
       onCall({ ...toolCall, status: 'in_progress' });
       const kind = kinds.get(toolCall.toolCallId) as string;
-      const allowed = permits(job, host, kind);
+      const changed = CHANGES.includes(kind) ? (files.get(toolCall.toolCallId) ?? []) : [];
+      const allowed = permits(job, host, kind) && !changed.some((file) => missesWorktree(host, file));
       if (!allowed) watch.denied.add(kind);
       // Never "always", which the agent would save in the user's settings.
       const option = options.find(({ kind }) => kind === (allowed ? 'allow_once' : 'reject_once'));
@@ -101,7 +107,12 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
     })
     .connectWith(stream, async (agent) => {
       const initialized = await agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION });
-      const setup = { cwd: host.folders.cwd, mcpServers: serversOf(job, host) };
+      const takesFolders = initialized.agentCapabilities?.sessionCapabilities?.additionalDirectories;
+      const setup = {
+        cwd: host.folders.cwd,
+        mcpServers: serversOf(job, host),
+        ...(takesFolders && { additionalDirectories: otherFolders(host) }),
+      };
       const [earlier = '', spent] = conversationId(job, host)?.split('$') ?? [];
       const load = () =>
         agent.request('session/load', { ...setup, sessionId: earlier }).then(
@@ -154,13 +165,15 @@ export async function runAcp(
   await host.enter();
   const program = basename((typeof command === 'string' ? command.trim().split(/\s/) : command)[0] ?? '');
   const access = await accessOf(program);
+  // Gemini CLI takes no further folders over the protocol.
+  const folders = program === 'gemini' ? includeFolders(otherFolders(host)) : [];
 
   const watch = new Watch(job, host, 'run the agent by itself, or list its key in `env`', held.hold);
   const input = new PassThrough();
   const output = new PassThrough();
   const exited = host.spawn({
     ...access?.(host.env),
-    argv: argvOf(job.agent),
+    argv: argvOf({ ...job.agent, args: [...(job.agent.args ?? []), ...folders] }),
     stdin: (pipe) => input.pipe(pipe),
     onStdout: (text) => output.write(text),
     signal: watch.ending.signal,

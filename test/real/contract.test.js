@@ -64,6 +64,36 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     );
   });
 
+  test.for(LEVELS)("lands a write to the checkout's own path, or fails, %s", async ([, env], context) => {
+    const { expect } = context;
+    const { p } = await open(
+      context,
+      {},
+      () => ({ calls: [write(p.path('src/new.txt'), 'made\n')] }),
+      () => `the checkout has [${p.git('status', '--short')}]`,
+    );
+    p.sh('mkdir src && touch src/old.txt && git add -A && git commit -qm more');
+    const { json, stderr } = await p.run([], { env });
+    if (env.PANCODE_SANDBOX && name !== 'api') {
+      expect(json.status).toBe('failed');
+      expect(stderr).toMatch(/it was denied \w+, and changed nothing/);
+      expect(p.git('status', '--short')).toBe('');
+    } else {
+      expect(json, stderr).toMatchObject({ status: 'succeeded', text: 'the checkout has []' });
+      expect(p.read('src/new.txt')).toBe('made\n');
+    }
+  });
+
+  // Codex and Copilot have no rule that forbids one folder, so their step fails after the write.
+  test.runIf(name !== 'api')('never succeeds by writing the checkout in admin mode', async (context) => {
+    const { p } = await open(context, {}, () => ({ calls: [write(p.path('new.txt'), 'made\n')] }), 'Done.');
+    const writes = name === 'codex' || name === 'copilot';
+    const { code, stderr } = await p.run(['--mode', 'admin'], { env: { PANCODE_SANDBOX: 'off' } });
+    context.expect(code, stderr).toBe(1);
+    context.expect(stderr).toMatch(writes ? /in your checkout instead/ : /denied/);
+    context.expect(p.exists('new.txt')).toBe(writes);
+  });
+
   test('lands an ignored file that it wrote with its file tool, and none that its shell wrote', async (context) => {
     const { expect } = context;
     const { p } = await open(

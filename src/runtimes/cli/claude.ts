@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
 import type { Access, Json, Task } from './task.ts';
-import { flag, inHome, typed } from './task.ts';
+import { flag, flags, inHome, typed } from './task.ts';
 import type { Watch } from './watch.ts';
 
 export const access: Access = (env) => {
@@ -14,7 +15,17 @@ export const access: Access = (env) => {
   };
 };
 
-function argsOf({ agent, host, conversation, limited, allowed, mcp, usd, turns, root, file }: Task): string[] {
+function settingsOf({ host }: Task): object {
+  // A rule's path is a gitignore pattern, and an `Edit` rule holds for every tool that writes.
+  const checkout = exposedCheckout(host)?.replace(/[\\*?[\]]/g, '\\$&');
+  return {
+    ...(host.sandboxed && { sandbox: { enabled: false } }),
+    ...(checkout && { permissions: { deny: [`Edit(/${checkout}/**)`] } }),
+  };
+}
+
+function argsOf(task: Task): string[] {
+  const { agent, host, conversation, limited, allowed, mcp, usd, turns, folders, file } = task;
   // Its file tools need no rule inside the workspace, and a rule would let them out of it.
   const approved = [
     ...allowed.filter((tool) => host.admin || tool === 'Bash'),
@@ -27,9 +38,9 @@ function argsOf({ agent, host, conversation, limited, allowed, mcp, usd, turns, 
     ...(limited ? ['--tools', allowed.join()] : ['--disallowedTools', 'EnterWorktree']),
     ...flag('--allowedTools', approved.join()),
     ...['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers: typed(mcp) })), '--strict-mcp-config'],
-    ...flag('--settings', host.sandboxed && '{"sandbox":{"enabled":false}}'),
+    ...['--settings', JSON.stringify(settingsOf(task))],
     ...flag('--append-system-prompt-file', agent.instructions && file('instructions', agent.instructions)),
-    ...flag('--add-dir', root),
+    ...flags('--add-dir', folders),
     ...flag('--model', agent.model),
     ...flag('--resume', conversation),
     ...flag('--max-budget-usd', Number.isFinite(usd) && Math.max(usd, 1e-6).toFixed(6)),

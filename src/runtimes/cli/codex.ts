@@ -2,9 +2,10 @@ import { rmdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import type { Runtime } from '../types.ts';
+import { exposedIn } from './checkout.ts';
 import { drive } from './driver.ts';
 import type { Access, Json, Log, Start, Task } from './task.ts';
-import { flag, inHome } from './task.ts';
+import { flag, flags, inHome } from './task.ts';
 import type { Watch } from './watch.ts';
 
 const homeOf = (env: Task['host']['env']): string => env.CODEX_HOME || inHome(env, '.codex');
@@ -43,15 +44,17 @@ function mcpSettings({ mcp, file }: Task, env: Record<string, string>): [string,
 }
 
 function command(task: Task): Pick<Start, 'args' | 'env'> {
-  const { agent, host, conversation, allowed, root } = task;
+  const { agent, host, conversation, allowed, folders, dir } = task;
   const writes = allowed.includes('apply_patch');
   // Its own sandbox cannot start inside ours.
   const open = host.sandboxed ? writes || allowed.includes('exec_command') : host.admin && writes;
-  const env: Record<string, string> = {};
+  // Its own sandbox opens `/tmp` and `TMPDIR`, where the user's checkout may be.
+  const env: Record<string, string> = exposedIn(host, host.env.TMPDIR || '/tmp') ? { TMPDIR: dir } : {};
   const settings: [string, unknown][] = [
     ['approval_policy', 'never'],
     ['sandbox_mode', open ? 'danger-full-access' : writes ? 'workspace-write' : 'read-only'],
     ['sandbox_workspace_write.network_access', true],
+    ...(exposedIn(host, '/tmp') ? [['sandbox_workspace_write.exclude_slash_tmp', true] as [string, unknown]] : []),
     ['features.shell_tool', allowed.includes('exec_command')],
     // What a subagent spends is in no report.
     ['agents.enabled', false],
@@ -62,7 +65,7 @@ function command(task: Task): Pick<Start, 'args' | 'env'> {
     ...['exec', '--json', '--skip-git-repo-check'],
     ...settings.flatMap(([key, value]) => ['-c', `${key}=${toml(value)}`]),
     ...flag('--model', agent.model),
-    ...flag('--add-dir', writes && root),
+    ...flags('--add-dir', writes ? folders : []),
     ...(agent.args ?? []),
     ...flag('resume', conversation),
     '-',

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import { exposedIn } from './checkout.ts';
 import { drive } from './driver.ts';
 import type { Access, Json, Start, Task } from './task.ts';
-import { flag, inHome, mapValues } from './task.ts';
+import { flag, flags, inHome, mapValues } from './task.ts';
 import type { Watch } from './watch.ts';
 
 export const access: Access = (env) => {
@@ -13,14 +14,15 @@ export const access: Access = (env) => {
   };
 };
 
-function argsOf({ agent, host, conversation, limited, allowed, mcp, root, file }: Task): string[] {
+function argsOf({ agent, host, conversation, limited, allowed, mcp, folders, file }: Task): string[] {
   const servers = Object.keys(mcp);
   const mcpServers = mapValues(mcp, (server) =>
     'url' in server ? { type: 'http', tools: ['*'], ...server } : { type: 'local', tools: ['*'], args: [], ...server },
   );
   return [
     ...['--output-format', 'json', '--no-auto-update', '--no-ask-user', '--allow-all-tools', '--allow-all-urls'],
-    ...(host.admin || host.sandboxed ? ['--allow-all-paths'] : flag('--add-dir', root)),
+    ...(host.admin || host.sandboxed ? ['--allow-all-paths'] : flags('--add-dir', folders)),
+    ...(exposedIn(host, host.env.TMPDIR || '/tmp') ? ['--disallow-temp-dir'] : []),
     // An empty list would mean every tool.
     ...(limited ? ['--disable-builtin-mcps', '--available-tools', 'none', ...allowed, ...servers] : []),
     ...flag('--additional-mcp-config', servers.length > 0 && `@${file('mcp.json', JSON.stringify({ mcpServers }))}`),

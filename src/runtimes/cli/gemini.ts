@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { prompt } from '../../language/prompts.ts';
 import { drive } from './driver.ts';
 import type { Access, Json, Start, Task } from './task.ts';
-import { flag, inHome, typed } from './task.ts';
+import { flag, flags, inHome, typed } from './task.ts';
 import type { Watch } from './watch.ts';
 
 const homeOf = (env: Task['host']['env']): string => join(env.GEMINI_CLI_HOME || inHome(env), '.gemini');
@@ -50,8 +50,15 @@ function linkedHome({ host, mcp, dir, file }: Task): string {
   return dir;
 }
 
+/** It splits the flag's value at commas, and does not start if a part is no folder. */
+export const includeFolders = (folders: string[]): string[] =>
+  flags(
+    '--include-directories',
+    folders.filter((folder) => !folder.includes(',')),
+  );
+
 function start(task: Task, watch: Watch): Start {
-  const { agent, host, text, conversation, limited, withheld, mcp, turns, root, file } = task;
+  const { agent, host, text, conversation, limited, withheld, mcp, turns, folders, file } = task;
   const denied = [...NEVER, ...withheld, ...(limited ? EXTRAS : [])];
   const policy = file(
     'policy.toml',
@@ -70,7 +77,7 @@ function start(task: Task, watch: Watch): Start {
       // Naming a policy turns off the user's own, unless they are named too.
       ...['--policy', join(homeOf(host.env), 'policies'), '--policy', policy],
       ...['--allowed-mcp-server-names', servers.join() || 'pancode-none'],
-      ...flag('--include-directories', root),
+      ...includeFolders(folders),
       ...flag('--model', agent.model),
       ...flag('--resume', conversation),
       ...(agent.args ?? []),

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, inHome, mapValues } from './task.ts';
@@ -17,13 +18,24 @@ export const access: Access = (env) => {
   };
 };
 
+function outsideRules({ host, folders }: Task): Record<string, string> {
+  const checkout = exposedCheckout(host);
+  return {
+    ...(!host.admin && { '*': 'deny' }),
+    ...Object.fromEntries(folders.map((folder) => [join(folder, '*'), 'allow'])),
+    ...(checkout && { [join(checkout, '*')]: 'deny' }),
+  };
+}
+
 /** The last rule that matches wins. `*_*` is every MCP tool, and paths outside the workspace. */
-function permissions({ host, limited, allowed, withheld, mcp }: Task): Record<string, string> {
+function permissions(task: Task): Record<string, unknown> {
+  const { limited, allowed, withheld, mcp } = task;
   // What a subagent spends is in no report.
-  const denied = ['task', 'question', ...(host.admin ? [] : ['external_directory'])];
+  const denied = ['task', 'question'];
   if (limited) denied.push('*_*', 'webfetch', 'websearch', 'skill', ...withheld);
   const rules = [...denied.map((name) => [name, 'deny']), ...Object.keys(mcp).map((name) => [`${name}_*`, 'allow'])];
-  return Object.fromEntries(rules.filter(([name]) => !allowed.includes(name as string)));
+  const ofTools = Object.fromEntries(rules.filter(([name]) => !allowed.includes(name as string)));
+  return { ...ofTools, external_directory: outsideRules(task) };
 }
 
 function start(task: Task, watch: Watch): Start {
@@ -46,7 +58,8 @@ function start(task: Task, watch: Watch): Start {
       ...(agent.args ?? []),
     ],
     env: {
-      OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
+      // In a value of one line, the checkout's path would be replaced by the worktree's.
+      OPENCODE_CONFIG_CONTENT: JSON.stringify(config, null, 1),
       ...(own && { OPENCODE_CONFIG: file('opencode.json', own) }),
     },
     onEvent({ type, part, error, sessionID }: Json) {

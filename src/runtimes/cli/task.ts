@@ -7,6 +7,7 @@ import type { Hold } from '../../models/job-budget.ts';
 import type { Agent, McpServer } from '../../plan/types.ts';
 import type { Exit } from '../../process/types.ts';
 import type { AgentJob, AgentLaunch, Host } from '../types.ts';
+import { otherFolders } from './checkout.ts';
 import type { Watch } from './watch.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: another program's output; a record that a handler trips on is passed over
@@ -37,8 +38,8 @@ export interface Task {
   /** The CLI may spend this much, which is infinite if there is no ceiling. */
   usd: number;
   turns: number;
-  /** This is the top of the workspace, if the run started below it. */
-  root?: string;
+  /** The CLI may use these folders as it does its working folder. */
+  folders: string[];
   /** This private folder lasts as long as the process. */
   dir: string;
   /** Writes a file there, and gives its path. */
@@ -85,6 +86,8 @@ export const inHome = (env: Host['env'], ...parts: string[]): string => join(env
 /** Gives `[name, value]`, or nothing if there is no value. */
 export const flag = (name: string, value: string | false | undefined): string[] => (value ? [name, value] : []);
 
+export const flags = (name: string, values: string[]): string[] => values.flatMap((value) => [name, value]);
+
 export const mapValues = <A, B>(object: Record<string, A>, map: (value: A) => B): Record<string, B> =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, map(value)]));
 
@@ -126,7 +129,7 @@ export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Messa
     withheld: [...new Set(Object.values(cli.tools).flat())].filter((name) => !allowed.includes(name)),
     mcp: mcpServers(agent, host),
     usd: hold.amount.usd,
-    root: host.folders.root === host.folders.cwd ? undefined : host.folders.root,
+    folders: otherFolders(host),
     file(name, text) {
       writeFileSync(join(dir, name), text, { mode: 0o600 });
       return join(dir, name);

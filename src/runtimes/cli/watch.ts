@@ -1,8 +1,10 @@
+import { resolve } from 'node:path';
 import { UNKNOWN_USAGE } from '../../core/usage.ts';
 import type { FatalCause } from '../../core/verdict.ts';
 import type { Hold } from '../../models/job-budget.ts';
 import { BAD_KEY, NO_QUOTA } from '../api/errors.ts';
 import type { AgentJob, Answer, Host } from '../types.ts';
+import { changedSince, missesWorktree } from './checkout.ts';
 import { Meter } from './meter.ts';
 import { writtenFiles } from './written.ts';
 
@@ -42,6 +44,7 @@ export class Watch {
   readonly meter: Meter;
   readonly ending = new AbortController();
   readonly #calls = new Map<unknown, { name: string; input: unknown }>();
+  readonly #began = Date.now();
   #rejections = 0;
   #warned = false;
 
@@ -79,9 +82,21 @@ export class Watch {
     const call = this.#calls.get(id);
     if (!call) return;
     if (denied) this.denied.add(call.name);
-    else if (this.writing.includes(call.name)) for (const file of writtenFiles(call.input)) this.host.wrote(file);
+    else if (this.writing.includes(call.name)) this.wrote(call.name, writtenFiles(call.input));
     const loop = this.host.toolResult(call.name, call.input, output);
     if (loop) this.halt({ status: 'failed', reason: loop });
+  }
+
+  /** Takes the files of a writing tool's call that has ended. Not every CLI says that it refused one. */
+  wrote(tool: string, files: string[]): void {
+    for (const file of files) {
+      if (!missesWorktree(this.host, file)) this.host.wrote(file);
+      else if (!changedSince(resolve(this.host.folders.cwd, file), this.#began)) this.denied.add(tool);
+      else {
+        const reason = `it wrote ${file} in your checkout instead of its worktree; check that file, and name files by relative paths`;
+        this.halt({ status: 'failed', reason });
+      }
+    }
   }
 
   /** Gives the names of all tools that it has called. */

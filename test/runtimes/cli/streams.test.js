@@ -1,5 +1,5 @@
 import { mkdtempSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { openJobBudget } from '../../../src/models/job-budget.ts';
@@ -27,6 +27,8 @@ async function replay(runtime, text, { size = text.length, ceiling = CEILING, pr
   const folders = { root: dir, cwd: dir };
   const host = {
     folders,
+    origin: dir,
+    locate: (path) => resolve(dir, path),
     signal,
     env: { HOME: dir },
     budget: openJobBudget({ account, signal, workers: 1, onHold() {}, onUsage: (used) => usage.push(used) }),
