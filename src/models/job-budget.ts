@@ -3,7 +3,7 @@
  * The invariants are these:
  *
  * - A hold comes out of what is free, and no `await` lies between looking at that and taking it.
- * - A request holds its worst case, so it cannot pass a ceiling. A share can, by what its worker has yet to report.
+ * - A request holds its worst case, so it cannot pass a ceiling. A share can, if its worker spends more than it holds.
  * - A job waits only for money that others hold. If too little is left even without them, it is refused at once.
  * - `onHold` hears of each change to a hold before the account does.
  * - A hold closes once. If it is lost, or its runtime leaves it open, all of it counts as spent.
@@ -19,9 +19,9 @@ export interface Hold {
   /**
    * Records new usage. A share tops itself up where it can. The result is false once usage has passed what it can get.
    */
-  charge(usage: Usage, model?: string): boolean;
-  /** Tries to add more of what is free to a share. A request's hold never grows. */
-  topUp(): boolean;
+  charge(usage: Usage, model?: string, estimated?: boolean): boolean;
+  /** Says whether it holds `need`, after a share has taken what it lacks from what is free. */
+  cover(need: Amount): boolean;
   /** Frees what was not charged. A `lost` hold may have been billed unseen, so all that is held counts as spent. */
   close(options?: { lost?: boolean }): void;
 }
@@ -38,6 +38,12 @@ export interface WorstCase {
   least: number;
 }
 
+/** A worker is refused if less than `least` is left. It waits until `wanted` is free, or else all that is left. */
+export interface ShareNeeds {
+  least: Amount;
+  wanted: Amount;
+}
+
 /**
  * A job reaches the ledger through this. Both ways to hold wait for other holds if that can help, and give a reason if
  * not.
@@ -46,8 +52,13 @@ export interface JobBudget {
   /** The user wrote a `usd` ceiling, so a model with no price may not be used. */
   readonly needsPrice: boolean;
   holdRequest(request: WorstCase): Promise<{ hold: Hold; cap: number } | { reason: string }>;
-  /** A worker that spends first and reports later holds a share of what is free, or all of its agent's own budget. */
-  holdShare(): Promise<{ hold: Hold } | { reason: string }>;
+  /**
+   * A worker that spends first and reports later holds a share of what is free, or all of its agent's own budget. Its
+   * `needs` may grow while it waits.
+   */
+  holdShare(needs?: () => ShareNeeds): Promise<{ hold: Hold } | { reason: string }>;
+  /** All jobs of a ledger share this. It has the largest request that each kind of worker has reported. */
+  readonly largestRequests: Map<string, Amount>;
   /** Records usage that no hold covers, such as that of a worker whose cost is unknown. */
   record(usage: Usage, model?: string, estimated?: boolean): void;
 }
@@ -67,6 +78,8 @@ const STOPPED = { reason: 'it was stopped while it waited for budget' };
 /** Less than this buys no request. */
 const LEAST: Amount = { usd: 1e-6, tokens: 1 };
 const covers = (have: Amount, need: Amount): boolean => have.usd >= need.usd && have.tokens >= need.tokens;
+/** This allows for the rounding in a sum of prices. */
+const nearlyCovers = (have: Amount, need: Amount): boolean => covers({ ...have, usd: have.usd + 1e-9 }, need);
 
 /** Gives the highest output cap whose worst case `funds` can pay. */
 function capFor({ fixed, unit, most }: WorstCase, funds: Amount): number {
@@ -80,6 +93,7 @@ function capFor({ fixed, unit, most }: WorstCase, funds: Amount): number {
 const counted = (amount: Amount): Amount => both((c) => (Number.isFinite(amount[c]) ? amount[c] : 0));
 
 let holds = 0;
+const largestByLedger = new WeakMap<Account, Map<string, Amount>>();
 
 /** Opens one job's access to the ledger. `close` ends any hold that its runtime left open. */
 export function openJobBudget(options: JobBudgetOptions): JobBudget & { close(): void } {
@@ -87,6 +101,9 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
   // A nearer ceiling, such as the step's, may be this job's alone.
   const shared = account.chain.findLast(({ budget }) => budget.usd ?? budget.tokens) ?? account;
   const open = new Set<Hold>();
+  const top = account.chain.at(-1) as Account;
+  const largestRequests = largestByLedger.get(top) ?? new Map<string, Amount>();
+  largestByLedger.set(top, largestRequests);
 
   const record = (usage: Usage, model?: string, estimated?: boolean): void => {
     account.spend(amountOf(usage));
@@ -94,9 +111,9 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
   };
 
   /** One part is always left over, for top-ups. */
-  const share = (): Amount => {
-    const { free, chain } = account;
-    const parts = Math.max(1, options.workers - (chain.at(-1) as Account).holds) + 1;
+  const share = (workers = Math.max(1, options.workers - top.holds)): Amount => {
+    const { free } = account;
+    const parts = workers + 1;
     return both((c) => Math.max(0, free[c]) / (own?.[c] ? 1 : parts));
   };
 
@@ -109,24 +126,27 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
       options.onHold(id, amount && counted(amount));
       account.hold(before && counted(before), amount && counted(amount));
     };
+    const grow = (more: Amount): void => set(both((c) => hold.amount[c] + more[c]));
     const hold: Hold = {
       get amount() {
         return held ?? NOTHING;
       },
-      charge(usage, model) {
-        record(usage, model);
+      charge(usage, model, estimated) {
+        record(usage, model, estimated);
         const used = amountOf(usage);
         const rest = both((c) => hold.amount[c] - used[c]);
         if (held) set(both((c) => Math.max(0, rest[c])));
         if (covers(rest, NOTHING)) return true;
-        const within = covers(account.free, { usd: -1e-9, tokens: 0 });
-        if (within) hold.topUp();
+        const within = nearlyCovers(account.free, NOTHING);
+        if (grows && held && covers(account.free, LEAST)) grow(share());
         return within;
       },
-      topUp() {
-        if (!grows || !held || !covers(account.free, LEAST)) return false;
-        const more = share();
-        set(both((c) => hold.amount[c] + more[c]));
+      cover(need) {
+        if (!nearlyCovers(account.left, need)) return false;
+        if (covers(hold.amount, need)) return true;
+        const lacking = both((c) => Math.max(0, need[c] - hold.amount[c]));
+        if (!grows || !held || !nearlyCovers(account.free, lacking)) return false;
+        grow(lacking);
         return true;
       },
       close({ lost = false } = {}) {
@@ -142,6 +162,7 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
 
   return {
     needsPrice: account.needsPrice,
+    largestRequests,
     record,
     async holdRequest(request) {
       const cost = (cap: number): Amount => both((c) => request.fixed[c] + request.unit[c] * cap);
@@ -155,13 +176,20 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
       }
       return STOPPED;
     },
-    async holdShare() {
+    async holdShare(needs) {
       for (; !signal.aborted; await account.settled(signal)) {
         const { free, left } = account;
-        if (!covers(left, LEAST)) return { reason: account.refusal(LEAST) };
+        const { least: asked, wanted } = needs?.() ?? { least: NOTHING, wanted: NOTHING };
+        const least = both((c) => Math.max(asked[c], LEAST[c]));
+        if (!covers(left, least)) return { reason: account.refusal(least) };
         // A worker waits for other holds to close rather than start with a tiny share.
         const worthwhile = both((c) => left[c] / (own?.[c] ? 1 : 4 * options.workers));
-        if (covers(free, worthwhile)) return { hold: openHold(share(), true) };
+        const enough = both((c) => Math.min(wanted[c], left[c]));
+        if (!covers(free, worthwhile) || !covers(free, enough)) continue;
+        // A worker that knows its needs tops up as it goes, so it leaves more for the others.
+        const part = needs ? share(options.workers) : share();
+        const first = both((c) => Math.max(part[c], enough[c]));
+        return { hold: openHold(first, true) };
       }
       return STOPPED;
     },

@@ -168,7 +168,7 @@ export async function runAcp(
   // Gemini CLI takes no further folders over the protocol.
   const folders = program === 'gemini' ? includeFolders(otherFolders(host)) : [];
 
-  const watch = new Watch(job, host, 'run the agent by itself, or list its key in `env`', held.hold);
+  const watch = new Watch(job, host, { login: 'run the agent by itself, or list its key in `env`', hold: held.hold });
   const input = new PassThrough();
   const output = new PassThrough();
   const exited = host.spawn({
@@ -192,7 +192,7 @@ export async function runAcp(
   const timer = setTimeout(() => watch.ending.abort(), LINGER_MS);
   const exit = await ended;
   clearTimeout(timer);
-  await watch.meter.close();
+  await watch.close();
   // Many agents never report usage, so silence is no sign that the hold was spent.
   if (!watch.meter.charged) host.budget.record(UNKNOWN_USAGE);
   held.hold.close();

@@ -233,13 +233,22 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     context.expect(server.requests.length).toBeLessThanOrEqual(3);
   });
 
-  test.runIf(isCli)('is stopped at the first report past the budget', async (context) => {
-    const { p, server } = await open(context, { team: { budget: { tokens: 25_000 } } }, busy);
+  test.runIf(isCli)('counts a request that is in flight when it is stopped', async (context) => {
+    const hang = ({ closed }) => closed.then(() => 'Too late.');
+    const { p, server } = await open(context, {}, busy, hang);
+    const { child, done } = p.start(['run', 'team.yaml', '--json']);
+    await until(() => server.requests.length === 2, 90_000);
+    child.kill('SIGINT');
+    context.expect((await done).json.usage.inputTokens).toBeGreaterThanOrEqual(20_000);
+  });
+
+  test.runIf(isCli)('is ended before the ceiling, with all that it spent counted', async (context) => {
+    const { p, server } = await open(context, { team: { budget: { tokens: 75_000 } } }, busy);
     const { code, json } = await p.run();
     context.expect(code).toBe(4);
-    context.expect(json.usage.inputTokens).toBeGreaterThanOrEqual(30_000);
-    // Some report in batches.
-    context.expect(server.requests.length).toBeLessThanOrEqual({ copilot: 15, gemini: 6 }[name] ?? 4);
+    context.expect(server.tally.input).toBeGreaterThanOrEqual(40_000);
+    context.expect(server.tally.input).toBeLessThanOrEqual(70_000);
+    context.expect(json.usage.inputTokens).toBeGreaterThanOrEqual(server.tally.input);
   });
 });
 

@@ -56,8 +56,8 @@ describe.concurrent('real CLIs', () => {
     // Each request costs 30 cents, and the first allowance is a part of the budget.
     const busy = ({ results }) => ({ calls: [claude.shell(`echo ${results.length}`)], usage: { input: 100_000 } });
     for (const [usd, status, requests] of [
-      [2, 'succeeded', 6],
-      [1, 'over-budget', 4],
+      [2.2, 'succeeded', 6],
+      [1, 'over-budget', 2],
     ]) {
       const files = oneStep(claude.agent, { budget: { usd } });
       const { p, server } = await realProject(context, [claude], files, replies(...Array(5).fill(busy), 'Done.'));
@@ -66,6 +66,29 @@ describe.concurrent('real CLIs', () => {
       expect(server.requests.at(-1).results).toHaveLength(requests - 1);
       expect(json.usage.costUsd).toBeCloseTo(costAt(claude.price, server.tally), 3);
     }
+  });
+
+  test.sequential('sixteen CLIs that never finish stay under $5, and their bill is known', async (context) => {
+    const { expect } = context;
+    const byProtocol = { anthropic: claude, responses: codex };
+    const steps = [claude, codex].flatMap(({ agent }) =>
+      Array.from({ length: 8 }, (_, n) => ({ id: agent.runtime + n, agent, task: `Work on part ${n}.`, needs: [] })),
+    );
+    let serial = 0;
+    const handler = ({ protocol, raw }) => ({
+      calls: [byProtocol[protocol].shell(`echo ${++serial}`)],
+      usage: { input: Math.round(raw.length / 4), output: 500 + ((serial * 1237) % 3001) },
+    });
+    const files = { 'team.yaml': { steps, budget: { usd: 5 }, limits: { concurrency: 16 } } };
+    const { p, server } = await realProject(context, [claude, codex], files, handler);
+    const { code, json, stderr } = await p.run();
+
+    expect(code, stderr).toBe(4);
+    const costs = server.requests.map(({ protocol, reply }) => costAt(byProtocol[protocol].price, reply.usage));
+    const bill = costs.reduce((sum, cost) => sum + cost);
+    expect(bill).toBeLessThanOrEqual(5);
+    expect(bill).toBeGreaterThanOrEqual(3.5);
+    expect(Math.abs(json.usage.costUsd / bill - 1)).toBeLessThanOrEqual(0.02);
   });
 
   test.for(['claude', 'copilot'])('%s gives all of an answer that it continued', async (name, context) => {

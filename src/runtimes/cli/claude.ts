@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
-import type { Access, Json, Task } from './task.ts';
+import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, typed } from './task.ts';
-import type { Watch } from './watch.ts';
+import { RAN_SHORT, type Watch } from './watch.ts';
 
 export const access: Access = (env) => {
   const home = env.CLAUDE_CONFIG_DIR || inHome(env, '.claude');
@@ -56,6 +56,8 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
   let reply = '';
   /** This is the text of the replies just before it that were cut off, which it continues. */
   let cut = '';
+  /** This is the text of the last whole reply, if that asked for no tool. */
+  let answer = '';
   let status: number | undefined;
 
   /** A request's input is known from its start, and is repeated on each of its blocks. */
@@ -66,6 +68,20 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     const { cache_read_input_tokens: cachedTokens = 0, cache_creation_input_tokens: cacheWriteTokens = 0 } = usage;
     const inputTokens = usage.input_tokens + cachedTokens + cacheWriteTokens;
     watch.meter.add({ model, inputTokens, cachedTokens, cacheWriteTokens, outputTokens: 0, costFollows: true });
+  }
+
+  function endReply({ usage, delta: { stop_reason: reason } }: Json, ofSubagent: boolean): void {
+    watch.inFlight = undefined;
+    watch.meter.add({ inputTokens: 0, outputTokens: usage.output_tokens, costFollows: true, rest: true });
+    if (ofSubagent) return;
+    if (reason === 'max_tokens') cut += reply;
+    if (reason === 'tool_use') {
+      cut = '';
+      watch.turns++;
+    }
+    if (reason === 'max_tokens' || reason === 'tool_use') watch.goesOn();
+    answer = reason === 'end_turn' ? reply : '';
+    reply = '';
   }
 
   function end(event: Json): void {
@@ -79,9 +95,12 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     for (const { tool_name } of event.permission_denials ?? []) watch.denied.add(tool_name);
 
     if (event.subtype === 'error_max_turns') watch.outOfTurns();
-    else if (event.subtype === 'error_max_budget_usd')
-      watch.error = { status: 'over-budget', reason: '', again: 'capped' };
-    else if (event.is_error !== false || event.subtype !== 'success') {
+    else if (event.subtype === 'error_max_budget_usd') {
+      // It reports its cap even if the request that crossed it gave the answer.
+      if (answer) watch.text = cut + answer;
+      else watch.error = RAN_SHORT;
+      watch.exitsBadly = true;
+    } else if (event.is_error !== false || event.subtype !== 'success') {
       watch.fail(event.result ?? event.errors ?? event.subtype, status ?? event.api_error_status);
     } else if (event.stop_reason === 'max_tokens') watch.cutOff();
     else if (typeof event.result === 'string') watch.text = cut + event.result;
@@ -93,26 +112,32 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     watch.conversation ??= event.session_id;
     if (type === 'result') end(event);
     if (subtype === 'api_retry') watch.retrying(`HTTP ${event.error_status} (${event.error})`, event.error_status);
-    if (part?.type === 'message_start') begin(part.message);
-    if (part?.type === 'message_delta') {
-      watch.meter.add({ inputTokens: 0, outputTokens: part.usage.output_tokens, costFollows: true });
-      if (event.parent_tool_use_id) return;
-      if (part.delta.stop_reason === 'max_tokens') cut += reply;
-      if (part.delta.stop_reason === 'tool_use') {
-        cut = '';
-        watch.turns++;
-      }
-      reply = '';
+    if (subtype === 'status' && event.status === 'requesting') watch.inFlight = 'request';
+    if (part?.type === 'message_start') {
+      watch.inFlight = 'reply';
+      begin(part.message);
     }
+    if (part?.type === 'message_delta') endReply(part, Boolean(event.parent_tool_use_id));
     if (type === 'assistant') {
       status = STATUS[event.error];
       begin(message);
+      if (event.parent_tool_use_id) watch.goesOn();
     }
     for (const block of type === 'assistant' || type === 'user' ? message.content : []) {
       if (block.type === 'text' && type === 'assistant' && !event.parent_tool_use_id) reply += block.text;
       if (block.type === 'tool_use') watch.call(block.id, block.name, block.input);
       if (block.type === 'tool_result') watch.result(block.tool_use_id, block.content);
     }
+  };
+}
+
+function start(task: Task, watch: Watch): Start {
+  watch.ownCap = task.usd;
+  return {
+    args: argsOf(task),
+    // Work in the background would go on after the final event.
+    env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
+    onEvent: reader(watch, task.conversation !== undefined),
   };
 }
 
@@ -130,10 +155,5 @@ export default drive({
   },
   reportsCost: true,
   takesInstructions: true,
-  start: (task, watch) => ({
-    args: argsOf(task),
-    // Work in the background would go on after the final event.
-    env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
-    onEvent: reader(watch, task.conversation !== undefined),
-  }),
+  start,
 });

@@ -3,8 +3,10 @@ import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import type { Runtime } from '../types.ts';
 import { exposedIn } from './checkout.ts';
+import { pauseSettings, quote, watchPauses } from './codex-pause.ts';
 import { drive } from './driver.ts';
-import type { Access, Json, Log, Start, Task } from './task.ts';
+import { follow, type Log } from './records.ts';
+import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome } from './task.ts';
 import type { Watch } from './watch.ts';
 
@@ -16,10 +18,11 @@ export const access: Access = (env) => ({
   readOnly: ['config.toml', 'hooks.json', 'AGENTS.md', 'rules'].map((name) => join(homeOf(env), name)),
 });
 
-const toml = (value: unknown): string =>
-  typeof value === 'object' && value && !Array.isArray(value)
-    ? `{${Object.entries(value).map(([key, inner]) => `${JSON.stringify(key)}=${toml(inner)}`)}}`
-    : JSON.stringify(value);
+function toml(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(toml)}]`;
+  if (typeof value !== 'object' || !value) return JSON.stringify(value);
+  return `{${Object.entries(value).map(([key, inner]) => `${JSON.stringify(key)}=${toml(inner)}`)}}`;
+}
 
 /** Its settings travel as arguments, which anyone on the machine can read. So their secrets go another way. */
 function mcpSettings({ mcp, file }: Task, env: Record<string, string>): [string, unknown][] {
@@ -35,7 +38,6 @@ function mcpSettings({ mcp, file }: Task, env: Record<string, string>): [string,
       });
       return setting({ url: server.url, env_http_headers: Object.fromEntries(headers) });
     }
-    const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
     const variables = Object.entries(server.env ?? {}).map(([key, value]) => `export ${quote(`${key}=${value}`)}\n`);
     const argv = [server.command, ...(server.args ?? [])].map(quote).join(' ');
     const script = file(`mcp-${index}.sh`, `${variables.join('')}exec ${argv}\n`);
@@ -60,6 +62,7 @@ function command(task: Task): Pick<Start, 'args' | 'env'> {
     ['agents.enabled', false],
     ...(agent.tools ? [['web_search', 'disabled'] as [string, unknown]] : []),
     ...mcpSettings(task, env),
+    ...pauseSettings(dir),
   ];
   const args = [
     ...['exec', '--json', '--skip-git-repo-check'],
@@ -85,13 +88,21 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
   const since = Date.now();
   const cwd = join(homeOf(host.env), 'sessions');
   let called: string | undefined;
+  let goesOn = false;
   return {
     path: () =>
       watch.conversation && globSync(`*/*/*/rollout-*-${watch.conversation}.jsonl`, { cwd, absolute: true })[0],
     onRecord({ timestamp, type, payload }) {
       if (Date.parse(timestamp) < since) return;
-      if (type === 'turn_context') watch.model = payload.model;
+      if (type === 'turn_context') {
+        watch.model = payload.model;
+        watch.inFlight = 'request';
+      }
+      // It counts its tokens once a reply's calls have ended, and then sends the next request, unless it was ended.
+      if (payload.type === 'token_count' && goesOn && Date.parse(timestamp) < watch.endedAt) watch.inFlight = 'request';
       if (type === 'token_usage_record') {
+        watch.inFlight = undefined;
+        goesOn = Boolean(called);
         watch.accepted();
         watch.meter.add({ ...tokensOf(payload.usage), model: payload.model ?? watch.model });
         if (called) watch.turn(turns);
@@ -145,14 +156,20 @@ function removeMountPoints({ folders, env }: Task['host']): void {
 function start(task: Task, watch: Watch): Start {
   /** This counts replies that were cut off or filtered. They are billed, and Codex reports none of them. */
   let incomplete = 0;
+  const log = follow(rollout(task, watch));
+  const endPauses = watchPauses(task.dir, (release) => {
+    log.poll();
+    watch.meter.whenCharged(() => watch.halted || release());
+  });
   return {
     ...command(task),
-    log: rollout(task, watch),
+    log,
     onEvent(event) {
       if (event.type === 'error' && /Incomplete response returned/.test(event.message)) incomplete++;
       onEvent(event, watch, task.conversation !== undefined);
     },
     onExit() {
+      endPauses();
       watch.estimate(incomplete);
       if (!task.host.sandboxed && !watch.done) removeMountPoints(task.host);
     },

@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { exposedIn } from './checkout.ts';
 import { drive } from './driver.ts';
+import { follow } from './records.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, mapValues } from './task.ts';
 import type { Watch } from './watch.ts';
@@ -14,7 +16,7 @@ export const access: Access = (env) => {
   };
 };
 
-function argsOf({ agent, host, conversation, limited, allowed, mcp, folders, file }: Task): string[] {
+function argsOf({ agent, host, conversation, limited, allowed, mcp, folders, file }: Task, session: string): string[] {
   const servers = Object.keys(mcp);
   const mcpServers = mapValues(mcp, (server) =>
     'url' in server ? { type: 'http', tools: ['*'], ...server } : { type: 'local', tools: ['*'], args: [], ...server },
@@ -27,12 +29,14 @@ function argsOf({ agent, host, conversation, limited, allowed, mcp, folders, fil
     ...(limited ? ['--disable-builtin-mcps', '--available-tools', 'none', ...allowed, ...servers] : []),
     ...flag('--additional-mcp-config', servers.length > 0 && `@${file('mcp.json', JSON.stringify({ mcpServers }))}`),
     ...flag('--model', agent.model),
-    ...(conversation ? [`--resume=${conversation}`] : []),
+    conversation ? `--resume=${session}` : `--session-id=${session}`,
     ...(agent.args ?? []),
   ];
 }
 
 function start(task: Task, watch: Watch): Start {
+  // It names its session only at its end, which is too late to continue one that was ended.
+  watch.conversation = task.conversation ?? randomUUID();
   const spans = task.file('spans.jsonl', '');
   /** This is the text of the reply that is coming in. */
   let reply = '';
@@ -43,10 +47,10 @@ function start(task: Task, watch: Watch): Start {
   let reasons: string[] | undefined;
 
   return {
-    args: argsOf(task),
+    args: argsOf(task, watch.conversation),
     // Its telemetry, sent to a local file every five seconds, is the only report of each request's usage.
-    env: { COPILOT_OTEL_EXPORTER_TYPE: 'file', COPILOT_OTEL_FILE_EXPORTER_PATH: spans },
-    log: {
+    env: { COPILOT_OTEL_EXPORTER_TYPE: 'file', COPILOT_OTEL_FILE_EXPORTER_PATH: spans, OTEL_BSP_SCHEDULE_DELAY: '50' },
+    log: follow({
       path: () => spans,
       onRecord({ type, attributes }) {
         const tokens = (kind: string): number => attributes[`gen_ai.usage.${kind}_tokens`];
@@ -60,7 +64,7 @@ function start(task: Task, watch: Watch): Start {
           cacheWriteTokens: tokens('cache_creation.input') ?? tokens('cache_write.input'),
         });
       },
-    },
+    }),
     onEvent({ type, data, ...event }: Json) {
       if (type === 'result') {
         watch.conversation = event.sessionId;
@@ -68,7 +72,9 @@ function start(task: Task, watch: Watch): Start {
         if (event.exitCode !== 0 && !watch.error) watch.fail(`exit code ${event.exitCode}`);
       }
       if (type === 'session.error') watch.fail(data?.message, data?.errorType === 'quota' ? 402 : data?.statusCode);
+      if (type === 'assistant.turn_start' || type === 'tool.execution_complete') watch.inFlight = 'request';
       if (type === 'model.call_start') watch.model = data.model;
+      if (type === 'model.call_finished') watch.inFlight = undefined;
       if (type === 'model.call_finished' && data.outcome === 'success') answered++;
       if (type === 'tool.execution_start') watch.call(data.toolCallId, data.toolName, data.arguments);
       if (type === 'tool.execution_complete') {

@@ -1,25 +1,26 @@
 /**
  * The driver runs every agent CLI. A job may start its CLI several times, under these invariants:
  *
- * - The job has one hold, taken before the first start. Each start has its own `Watch` and its own private folder.
+ * - Each start has its own hold, with headroom in it, its own `Watch` and its own private folder.
  * - A start's usage is charged before its outcome is judged. If it ends owing a report, the whole hold is lost.
  * - A start succeeds only with its final event and an answer. Exit code 0 proves nothing.
  * - A halt by the runner outranks an error that the CLI reported, which outranks its exit code.
- * - The CLI starts again only if it reached its own cap, was throttled, or could not continue a conversation.
+ * - The CLI starts again only if it ran short of money, was throttled, or could not continue a conversation.
  * - Once a start has got a reply and named its conversation, the next one continues that conversation.
  */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { prompt } from '../../language/prompts.ts';
-import type { Hold } from '../../models/job-budget.ts';
+import { findPrices, type Prices } from '../../models/prices.ts';
 import { backoff, pause, whilePaused } from '../backoff.ts';
 import { argvOf, exitReason, wholePrompt } from '../command.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
+import { ASSUMED_PRICE, Headroom } from './headroom.ts';
 import { pricesFor } from './meter.ts';
-import { follow, recordReader } from './records.ts';
+import { recordReader } from './records.ts';
 import type { Cli, Task } from './task.ts';
 import { conversationId, conversationName, type Message, taskOf } from './task.ts';
-import { type Failure, OVER_BUDGET, unpriced, Watch } from './watch.ts';
+import { type Failure, unpriced, Watch } from './watch.ts';
 
 const LINGER_MS = 5000;
 const RETRIES = 6;
@@ -32,13 +33,13 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
   let lingering: NodeJS.Timeout | undefined;
   const read = recordReader((event) => {
     onEvent(event);
+    log?.poll();
     if (watch.done) lingering ??= setTimeout(() => watch.ending.abort(), cli.linger ?? LINGER_MS);
     else {
       clearTimeout(lingering);
       lingering = undefined;
     }
   });
-  const endLog = log && follow(log);
   const exit = await host.spawn({
     ...cli.access(host.env),
     argv: argvOf({ ...agent, command: agent.command ?? [name], args }),
@@ -50,49 +51,57 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
   });
   read('\n');
   clearTimeout(lingering);
-  endLog?.();
+  log?.close();
   const ended = watch.ending.signal.aborted;
   onExit?.(exit);
   for (const tool of watch.called) if (task.withheld.includes(tool)) watch.denied.add(tool);
-  await watch.meter.close();
+  await watch.close();
 
   const failure = watch.halted ?? watch.error;
   if (failure) return failure;
-  if (exit.error || (exit.code !== 0 && !ended)) return { status: 'failed', reason: exitReason(name, exit) };
+  if (exit.error || (exit.code !== 0 && !ended && !watch.exitsBadly))
+    return { status: 'failed', reason: exitReason(name, exit) };
   if (watch.done && typeof watch.text === 'string' && watch.text.trim()) return undefined;
   return { status: 'failed', reason: `${name} ended without an answer` };
 }
 
 /** Starts the CLI until it answers or fails for good. */
-async function converse(cli: Cli, job: AgentJob, host: Host, hold: Hold): Promise<Answer> {
+async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom): Promise<Answer> {
   const { runtime, maxTurns } = job.agent;
   const fresh: Message = { text: cli.takesInstructions ? job.prompt : wholePrompt(job), turns: maxTurns };
   const conversation = conversationId(job, host);
   let message = conversation && job.followUp ? { text: job.followUp.prompt, conversation, turns: maxTurns } : fresh;
   const provider = { provider: runtime, baseUrl: '' };
+  const writing = [...cli.tools.write, ...cli.tools.edit];
   const denied: string[] = [];
+  let result: Pick<Answer, 'text' | 'conversation'> = { text: '' };
+  let ranShort = false;
 
   for (let retries = 0; ; ) {
     await whilePaused(provider, host.signal);
-    const watch = new Watch(job, host, cli.login, hold, [...cli.tools.write, ...cli.tools.edit]);
+    const held = await headroom.hold(ranShort);
+    if ('reason' in held) return { ...result, status: 'over-budget', reason: held.reason };
+    const { hold } = held;
+    const watch = new Watch(job, host, { login: cli.login, hold, headroom, writing });
     const dir = mkdtempSync(join(host.tempDir(), `${runtime}-`));
-    const task = taskOf(cli, job, host, message, hold, dir);
+    const task = taskOf(cli, job, host, message, headroom.ownCap(hold), dir);
     const outcome = await launch(cli, task, watch).finally(() => rmSync(dir, { recursive: true, force: true }));
     const lost = watch.settle();
-    if (lost) hold.close({ lost });
+    hold.close({ lost });
     denied.push(...watch.denied);
 
-    const result = {
+    result = {
       text: typeof watch.text === 'string' ? watch.text : '',
       conversation: conversationName(watch.conversation, host),
     };
     if (!outcome) return { ...result, status: 'succeeded', denied };
     const { again, ...failure } = outcome;
     const final = { ...result, ...failure };
-    if (lost || host.signal.aborted || watch.halted || final.fatal) return final;
+    if (lost || host.signal.aborted || (watch.halted && !again) || final.fatal) return final;
 
-    if (again === 'capped') {
-      if (!watch.worked || !(hold.topUp() || hold.amount.usd > 0)) return { ...result, ...OVER_BUDGET };
+    ranShort = again === 'short';
+    if (ranShort) {
+      if (!watch.worked) return final;
     } else if (again === 'throttled' && retries < RETRIES) {
       retries++;
       if (pause(provider, backoff(retries + 1))) host.warn(`${final.reason}; trying again`);
@@ -100,13 +109,9 @@ async function converse(cli: Cli, job: AgentJob, host: Host, hold: Hold): Promis
       // The conversation is gone.
       message = fresh;
     } else return final;
-    if (watch.worked && watch.conversation) {
-      message = {
-        text: prompt('continue'),
-        conversation: watch.conversation,
-        turns: Math.max(1, message.turns - watch.turns),
-      };
-    }
+    const turns = Math.max(1, message.turns - watch.turns);
+    const continues = watch.worked && watch.conversation;
+    message = continues ? { text: prompt('continue'), conversation: watch.conversation, turns } : { ...message, turns };
   }
 }
 
@@ -115,14 +120,12 @@ export const drive =
   (cli: Cli): Runtime =>
   async (job, host) => {
     const { runtime, model } = job.agent;
+    const prices = await pricesFor(job, model);
     // An alias, which has no version in it, is priced once the CLI says what it stands for.
-    if (host.budget.needsPrice && !cli.reportsCost && /\d/.test(model ?? '') && !(await pricesFor(job, model))) {
+    if (host.budget.needsPrice && !cli.reportsCost && /\d/.test(model ?? '') && !prices) {
       return { text: '', ...unpriced(runtime, model) };
     }
-    const held = await host.budget.holdShare();
-    if ('reason' in held) return { status: 'over-budget', text: '', reason: held.reason };
+    const assumed = prices ?? ((await findPrices({ id: '', price: ASSUMED_PRICE })) as Prices);
     await host.enter();
-    const answer = await converse(cli, job, host, held.hold);
-    held.hold.close();
-    return answer;
+    return converse(cli, job, host, new Headroom(job, host.budget, assumed));
   };

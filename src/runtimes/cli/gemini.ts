@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { prompt } from '../../language/prompts.ts';
 import { drive } from './driver.ts';
+import { follow } from './records.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, typed } from './task.ts';
 import type { Watch } from './watch.ts';
@@ -94,7 +95,7 @@ function start(task: Task, watch: Watch): Start {
       ...(host.sandboxed && { GEMINI_SANDBOX: 'false' }),
       ...((stdin || servers.length) && { GEMINI_CLI_HOME: linkedHome(task) }),
     },
-    log: {
+    log: follow({
       path: () => telemetry,
       end: '\n}\n',
       onRecord({ attributes }) {
@@ -110,12 +111,13 @@ function start(task: Task, watch: Watch): Start {
         watch.model = attributes.model;
         reasons = attributes.finish_reasons;
       },
-    },
+    }),
     onEvent({ type, ...event }: Json) {
       if (type === 'init') {
         watch.conversation = event.session_id;
         watch.model = event.model;
       }
+      if (type === 'init' || type === 'tool_result') watch.inFlight = 'request';
       if (type === 'message' && event.role === 'assistant') watch.text += event.content;
       // It gives up on a loop with only a warning.
       if (type === 'error' && (event.severity === 'error' || /^Loop detected/.test(event.message)))
@@ -124,6 +126,7 @@ function start(task: Task, watch: Watch): Start {
         watch.call(event.tool_id, event.tool_name, event.parameters);
         if (!calling) watch.turn(turns);
         calling = true;
+        watch.inFlight = undefined;
         watch.text = '';
       }
       if (type === 'tool_result') {

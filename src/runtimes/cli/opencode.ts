@@ -67,6 +67,7 @@ function start(task: Task, watch: Watch): Start {
       if (type === 'step_start') {
         watch.text = '';
         watch.done = false;
+        watch.inFlight = 'request';
       }
       if (type === 'text') watch.text += part.text;
       if (type === 'error') {
@@ -83,6 +84,8 @@ function start(task: Task, watch: Watch): Start {
       const { input, output, reasoning, cache } = part.tokens;
       const tokens = { inputTokens: input + cache.read + cache.write, outputTokens: output + reasoning };
       watch.meter.add({ ...tokens, cachedTokens: cache.read, cacheWriteTokens: cache.write, costUsd: part.cost });
+      // Nothing is printed between this and the reply to the next request.
+      watch.inFlight = part.reason === 'tool-calls' ? 'request' : undefined;
       if (part.reason === 'tool-calls') watch.turn(turns);
       if (part.reason === 'length') watch.cutOff();
       watch.done = part.reason === 'stop' || part.reason === 'length';

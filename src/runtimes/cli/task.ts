@@ -3,15 +3,14 @@ import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { expandEnv } from '../../language/handlebars.ts';
-import type { Hold } from '../../models/job-budget.ts';
 import type { Agent, McpServer } from '../../plan/types.ts';
 import type { Exit } from '../../process/types.ts';
 import type { AgentJob, AgentLaunch, Host } from '../types.ts';
 import { otherFolders } from './checkout.ts';
+import type { Followed, Json } from './records.ts';
 import type { Watch } from './watch.ts';
 
-// biome-ignore lint/suspicious/noExplicitAny: another program's output; a record that a handler trips on is passed over
-export type Json = any;
+export type { Json };
 
 export type ToolName = 'read' | 'grep' | 'find' | 'ls' | 'write' | 'edit' | 'bash';
 
@@ -35,7 +34,7 @@ export interface Task {
   withheld: string[];
   /** Each `${NAME}` in these is already expanded. */
   mcp: Record<string, McpServer>;
-  /** The CLI may spend this much, which is infinite if there is no ceiling. */
+  /** A CLI that has a cap of its own gets this one, which is infinite if there is no ceiling. */
   usd: number;
   turns: number;
   /** The CLI may use these folders as it does its working folder. */
@@ -46,22 +45,14 @@ export interface Task {
   file(name: string, text: string): string;
 }
 
-/** A log is a file to which the CLI appends what its stdout leaves out. */
-export interface Log {
-  /** The path is undefined until it is known. */
-  path(): string | undefined;
-  /** This text ends a record. The default is a newline. */
-  end?: string;
-  onRecord(record: Json): void;
-}
-
 export interface Start {
   args: string[];
   /** The default is the task's `text`. */
   stdin?: string;
   env?: Record<string, string>;
   onEvent(event: Json): void;
-  log?: Log;
+  /** The driver closes it. */
+  log?: Followed;
   onExit?(exit: Exit): void;
 }
 
@@ -115,7 +106,7 @@ export function conversationId({ followUp }: AgentJob, host: Host): string | und
 
 export type Message = Pick<Task, 'text' | 'conversation' | 'turns'>;
 
-export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Message, hold: Hold, dir: string): Task {
+export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Message, usd: number, dir: string): Task {
   const safeShell = host.sandboxed || Boolean(cli.ownSandbox);
   const permitted = Object.entries(cli.tools).filter(([tool]) => mayUse(agent, tool, safeShell));
   const allowed = [...new Set(permitted.flatMap(([, names]) => names))];
@@ -128,7 +119,7 @@ export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Messa
     allowed,
     withheld: [...new Set(Object.values(cli.tools).flat())].filter((name) => !allowed.includes(name)),
     mcp: mcpServers(agent, host),
-    usd: hold.amount.usd,
+    usd,
     folders: otherFolders(host),
     file(name, text) {
       writeFileSync(join(dir, name), text, { mode: 0o600 });

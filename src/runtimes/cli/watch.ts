@@ -2,19 +2,19 @@ import { resolve } from 'node:path';
 import { UNKNOWN_USAGE } from '../../core/usage.ts';
 import type { FatalCause } from '../../core/verdict.ts';
 import type { Hold } from '../../models/job-budget.ts';
+import { NOTHING } from '../../models/ledger.ts';
 import { BAD_KEY, NO_QUOTA } from '../api/errors.ts';
 import type { AgentJob, Answer, Host } from '../types.ts';
 import { changedSince, missesWorktree } from './checkout.ts';
+import type { Headroom } from './headroom.ts';
 import { Meter } from './meter.ts';
 import { writtenFiles } from './written.ts';
 
 export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
-  /** Starting it again may help: it was throttled, or reached its own cap on spend. */
-  again?: 'throttled' | 'capped';
+  /** Starting it again may help: it was throttled, or ran short of what its hold allows. */
+  again?: 'throttled' | 'short';
 };
 
-/** A CLI's own instructions and tools, and one reply, come to about this much. */
-const BARE_REQUEST = { inputTokens: 10_000, outputTokens: 1000 };
 const PLAN_LIMIT = /usage[ _]limit|quota exceeded|hit your .*limit|exhausted your .*quota/i;
 
 export const unpriced = (runtime: string, model = 'its model'): Failure => ({
@@ -22,10 +22,22 @@ export const unpriced = (runtime: string, model = 'its model'): Failure => ({
   reason: `${model} has no known price, so \`budget.usd\` cannot be kept to; set providers.${runtime}.price, or use \`budget.tokens\``,
 });
 
-export const OVER_BUDGET: Failure = {
+const OVER_BUDGET: Failure = {
   status: 'over-budget',
   reason: 'it has used all that the budget allows it; raise the budget and resume',
 };
+
+export const RAN_SHORT: Failure = { ...OVER_BUDGET, again: 'short' };
+
+export interface WatchOptions {
+  /** This tells the user how to log in. */
+  login: string;
+  hold: Hold;
+  /** Only a worker that reports each request has this. */
+  headroom?: Headroom;
+  /** These are the worker's own names of its tools that write files. */
+  writing?: string[];
+}
 
 /** A watch records what one worker process has done so far. Each runtime translates its own events into these calls. */
 export class Watch {
@@ -35,11 +47,19 @@ export class Watch {
   model?: string;
   /** Its final event has come. */
   done = false;
+  /** Its final event has explained why its exit code will not be 0. */
+  exitsBadly = false;
   /** The worker reported this error. */
   error?: Failure;
   /** The runner ended the worker for this reason. */
   halted?: Failure;
+  /** The runner told the worker to end at this time. */
+  endedAt = Infinity;
   turns = 0;
+  /** The worker has sent a request, and has yet to report any of it, or its reply. */
+  inFlight?: 'request' | 'reply';
+  /** The worker stops by itself once it has spent this many dollars. */
+  ownCap = Infinity;
   readonly denied = new Set<string>();
   readonly meter: Meter;
   readonly ending = new AbortController();
@@ -47,18 +67,25 @@ export class Watch {
   readonly #began = Date.now();
   #rejections = 0;
   #warned = false;
+  #estimated = false;
+  readonly #onEnd = (): void => {
+    this.endedAt = Math.min(this.endedAt, Date.now());
+  };
 
   constructor(
     private readonly job: AgentJob,
     private readonly host: Host,
-    private readonly login: string,
-    hold: Hold,
-    /** These are the worker's own names of its tools that write files. */
-    private readonly writing: string[] = [],
+    private readonly options: WatchOptions,
   ) {
-    this.meter = new Meter(job, hold, ({ costUsd }, within, model) => {
-      if (!within) this.halt(OVER_BUDGET);
-      else if (costUsd === null && model && host.budget.needsPrice) this.halt(unpriced(job.agent.runtime, model));
+    const { hold, headroom } = options;
+    host.signal.addEventListener('abort', this.#onEnd);
+    this.meter = new Meter(job, hold, {
+      onCharge: ({ costUsd }, within, model) => {
+        // One that keeps headroom is not ended for taking what others hold, since its reply may be its answer.
+        if (headroom ? !hold.cover(NOTHING) : !within) this.halt(OVER_BUDGET);
+        else if (costUsd === null && model && host.budget.needsPrice) this.halt(unpriced(job.agent.runtime, model));
+      },
+      onRequest: (size) => headroom?.saw(size),
     });
   }
 
@@ -69,6 +96,7 @@ export class Watch {
 
   halt(failure: Failure): void {
     this.halted ??= failure;
+    this.#onEnd();
     this.ending.abort();
   }
 
@@ -82,7 +110,7 @@ export class Watch {
     const call = this.#calls.get(id);
     if (!call) return;
     if (denied) this.denied.add(call.name);
-    else if (this.writing.includes(call.name)) this.wrote(call.name, writtenFiles(call.input));
+    else if (this.options.writing?.includes(call.name)) this.wrote(call.name, writtenFiles(call.input));
     const loop = this.host.toolResult(call.name, call.input, output);
     if (loop) this.halt({ status: 'failed', reason: loop });
   }
@@ -108,6 +136,18 @@ export class Watch {
   turn(limit: number): void {
     this.turns++;
     if (this.turns >= limit) this.outOfTurns();
+    else this.goesOn();
+  }
+
+  /** Another request will follow, so the worker is ended now unless it has headroom. */
+  goesOn(): void {
+    const { hold, headroom } = this.options;
+    const { meter } = this;
+    meter.whenCharged(() => {
+      if (this.done || !headroom) return;
+      const unreported = Math.max(0, this.turns - meter.reports);
+      if (!headroom.keep(hold, unreported, this.ownCap - meter.cost)) this.halt(RAN_SHORT);
+    });
   }
 
   outOfTurns(): void {
@@ -138,12 +178,13 @@ export class Watch {
     if (status === 402 || NO_QUOTA.test(said) || PLAN_LIMIT.test(said)) {
       this.error = fatal('quota', 'its quota is spent: add credit or wait until it renews');
     } else if (status === 401 || status === 403 || BAD_KEY.test(said))
-      this.error = fatal('auth', `to log in, ${this.login}`);
+      this.error = fatal('auth', `to log in, ${this.options.login}`);
     else this.error = { status: 'failed', reason: said };
   }
 
   /** The CLI is about to send a failed request again. One 401 may be cured by a fresh token; two running will not. */
   retrying(message: unknown, status?: number): void {
+    this.inFlight = undefined;
     this.#rejections = status === 401 ? this.#rejections + 1 : 0;
     if (this.#rejections < 2) {
       if (!this.#warned) this.host.warn(`${this.job.agent.runtime} is trying a request again: ${message}`);
@@ -159,18 +200,26 @@ export class Watch {
     this.#rejections = 0;
   }
 
-  /** Counts each reply that the CLI did not report like the largest that it did. */
+  /** Counts each reply that the CLI did not report like those that it did. */
   estimate(missed: number, context = 0): void {
-    const { model } = this;
     if (missed <= 0) return;
-    const inputTokens = Math.max(BARE_REQUEST.inputTokens, this.meter.largest, context);
-    for (let count = 0; count < missed; count++) this.meter.add({ ...BARE_REQUEST, model, inputTokens });
+    for (let count = 0; count < missed; count++) this.meter.estimate('request', this.model, context);
+    this.#estimated = true;
     this.host.warn(
       `${this.job.agent.runtime} ended with ${missed} of its requests unreported; their usage is estimated`,
     );
   }
 
-  /** Call this after the meter has closed. It is true if the worker may have spent what nobody can now learn. */
+  /** Call this once the process has ended. A request that was in flight counts as spent. */
+  close(): Promise<void> {
+    this.host.signal.removeEventListener('abort', this.#onEnd);
+    // With replies and no report at all, `settle` counts the whole hold instead.
+    const silent = this.worked && this.meter.reports === 0 && !this.#estimated;
+    if (this.inFlight && !this.done && !this.error && !silent) this.meter.estimate(this.inFlight, this.model);
+    return this.meter.close();
+  }
+
+  /** Call this after `close`. It is true if the worker may have spent what nobody can now learn. */
   settle(): boolean {
     if (this.meter.charged || !this.worked) return this.meter.owed;
     if (this.done) this.host.budget.record(UNKNOWN_USAGE);

@@ -100,6 +100,60 @@ test('goes on in its conversation when its own cap stops it and the ledger has m
   expect([after(second, '--resume'), after(second, '--max-turns')]).toEqual(['s1', '8']);
 });
 
+test('is not started without headroom for its first request', async () => {
+  const p = withFakes(['claude'], team({ model: 'claude-sonnet-4-5' }), [{ events: claude.answer('Done.') }]);
+  const { code, stderr } = await p.run(['--budget', '0.04']);
+  expect(stderr).toContain('too little for the next request');
+  expect(code).toBe(4);
+  expect(p.starts()).toEqual([]);
+});
+
+/** Each of these requests costs $0.30162. */
+const large = (block) => claude.reply(block, undefined, 100_000);
+const largeCall = () => large({ type: 'tool_use', id: 't', name: 'Read', input: {} });
+
+test('is ended before the ceiling when two more of its largest requests would not fit', async () => {
+  const p = withFakes(['claude'], team({}, {}, { budget: { tokens: 250_000 } }), [
+    { events: [claude.init, ...largeCall()], hang: true },
+  ]);
+  const { code, json } = await p.run();
+  expect(code).toBe(4);
+  expect(json.usage.costUsd).toBeCloseTo(0.30162, 9);
+  expect(p.starts()).toHaveLength(1);
+});
+
+test('keeps an answer that leaves no headroom, and then starts no other agent', async () => {
+  const steps = [
+    { id: 'first', agent: 'w', task: 'One.' },
+    { id: 'second', agent: 'w', task: 'Two.' },
+  ];
+  const events = [claude.init, ...large({ type: 'text', text: 'Done.' }), claude.result({ result: 'Done.' })];
+  const p = withFakes(['claude'], team({}, {}, { steps }), [{ events }]);
+  const { json } = await p.run(['--budget', '0.65']);
+  expect(json.steps.map(({ status }) => status)).toEqual(['succeeded', 'over-budget']);
+  expect(p.starts()).toHaveLength(1);
+});
+
+test('keeps an answer that crossed its own cap', async () => {
+  const capped = claude.result({ subtype: 'error_max_budget_usd', is_error: true });
+  const events = [claude.init, ...claude.reply({ type: 'text', text: 'Done.' }), capped];
+  const p = withFakes(['claude'], team(), [{ events, code: 1 }]);
+  expect((await p.run()).json).toMatchObject({ status: 'succeeded', text: 'Done.' });
+  expect(p.starts()).toHaveLength(1);
+});
+
+const requesting = { type: 'system', subtype: 'status', status: 'requesting' };
+
+test.for([
+  ['nothing more between requests', () => [], 1000, 100],
+  ['a request in flight', () => [requesting], 2000, 200],
+  ['the rest of a reply that has begun', () => [requesting, claude.reply({}, undefined, 5600)[0]], 7000, 200],
+])('a CLI that dies is charged %s', async ([, last, inputTokens, outputTokens]) => {
+  const events = [claude.init, requesting, ...claude.call('Read', {}), ...last()];
+  const { json } = await withFakes(['claude'], team(), [{ events, code: 1 }]).run();
+  expect(json.usage).toMatchObject({ inputTokens, outputTokens });
+});
+
 test('starts Codex again after a 429', async () => {
   const throttled = [
     { type: 'turn.failed', error: { message: 'exceeded retry limit, last status: 429 Too Many Requests' } },
