@@ -4,16 +4,16 @@ import * as acp from '@agentclientprotocol/sdk';
 import { messageOf } from '../core/errors.ts';
 import { UNKNOWN_USAGE } from '../core/usage.ts';
 import { prompt as render } from '../language/prompts.ts';
+import { AUTH_REQUIRED, loginMethod, serversOf, withLogin } from './acp-setup.ts';
 import { missesWorktree, otherFolders } from './cli/checkout.ts';
 import { includeFolders } from './cli/gemini.ts';
 import type { Access, Json } from './cli/task.ts';
-import { conversationId, conversationName, mayUse, mcpServers } from './cli/task.ts';
+import { conversationId, conversationName, mayUse } from './cli/task.ts';
 import { Watch } from './cli/watch.ts';
 import { writtenFiles } from './cli/written.ts';
 import { argvOf, exitReason, wholePrompt } from './command.ts';
 import type { AgentJob, Answer, Host } from './types.ts';
 
-const AUTH_REQUIRED = -32000;
 const LINGER_MS = 1000;
 
 /** For each kind of call, the agent needs one of these tools. */
@@ -24,6 +24,7 @@ const NEEDS: Record<string, string[]> = {
   delete: ['write'],
   move: ['write'],
   execute: ['bash'],
+  fetch: ['web'],
 };
 
 const CHANGES = ['edit', 'delete', 'move'];
@@ -34,16 +35,6 @@ function permits({ agent }: AgentJob, host: Host, kind: string): boolean {
   if (kind === 'think' || (!agent.readonly && !agent.tools)) return true;
   // An MCP tool has no kind of its own. A change of mode could approve everything after it.
   return kind === 'other' && Object.keys(agent.mcp).length > 0;
-}
-
-function serversOf({ agent }: AgentJob, host: Host): acp.McpServer[] {
-  const pairs = (values: Record<string, string> = {}) =>
-    Object.entries(values).map(([name, value]) => ({ name, value }));
-  return Object.entries(mcpServers(agent, host)).map(([name, server]) =>
-    'url' in server
-      ? { type: 'http', name, url: server.url, headers: pairs(server.headers) }
-      : { name, command: server.command, args: server.args ?? [], env: pairs(server.env) },
-  );
 }
 
 /** Runs one prompt, from the handshake to its answer. */
@@ -100,29 +91,32 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
       const kind = kinds.get(toolCall.toolCallId) as string;
       const changed = CHANGES.includes(kind) ? (files.get(toolCall.toolCallId) ?? []) : [];
       const allowed = permits(job, host, kind) && !changed.some((file) => missesWorktree(host, file));
-      if (!allowed) watch.denied.add(kind);
+      if (!allowed) watch.refused(kind, changed);
       // Never "always", which the agent would save in the user's settings.
       const option = options.find(({ kind }) => kind === (allowed ? 'allow_once' : 'reject_once'));
       return { outcome: option ? { outcome: 'selected', optionId: option.optionId } : { outcome: 'cancelled' } };
     })
     .connectWith(stream, async (agent) => {
       const initialized = await agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION });
+      // Gemini CLI uses the login that it has. Asked for another, it would delete that one and change the user's settings.
+      const methodId = initialized.agentInfo?.name === 'gemini-cli' ? undefined : loginMethod(initialized);
+      const logIn = methodId ? () => agent.request('authenticate', { methodId }) : undefined;
       const takesFolders = initialized.agentCapabilities?.sessionCapabilities?.additionalDirectories;
       const setup = {
         cwd: host.folders.cwd,
-        mcpServers: serversOf(job, host),
+        mcpServers: serversOf(job, host, initialized),
         ...(takesFolders && { additionalDirectories: otherFolders(host) }),
       };
       const [earlier = '', spent] = conversationId(job, host)?.split('$') ?? [];
       const load = () =>
-        agent.request('session/load', { ...setup, sessionId: earlier }).then(
+        withLogin(() => agent.request('session/load', { ...setup, sessionId: earlier }), logIn).then(
           () => true,
           () => false,
         );
       const loaded = Boolean(earlier && initialized.agentCapabilities?.loadSession) && (await load());
       const opened: acp.NewSessionResponse = loaded
         ? { sessionId: earlier }
-        : await agent.request('session/new', setup);
+        : await withLogin(() => agent.request('session/new', setup), logIn);
       const id = opened.sessionId;
       cost = Math.max(cost, loaded ? Number(spent) : 0);
       firstCost = cost;
@@ -132,7 +126,10 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
       // An agent may take a leading slash for a command of its own, and leave the message out of its session.
       const safe = /^\s*[/?]/.test(text) ? render('not-a-command', { text }) : text;
       const prompt = [{ type: 'text' as const, text: safe }];
-      const { stopReason, usage }: Json = await agent.request('session/prompt', { sessionId: id, prompt });
+      const { stopReason, usage }: Json = await withLogin(
+        () => agent.request('session/prompt', { sessionId: id, prompt }),
+        logIn,
+      );
       watch.conversation = `${id}$${cost}`;
       watch.done = true;
       if (usage) {
@@ -145,8 +142,7 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
           costUsd: cost - firstCost,
         };
       }
-      if (stopReason === 'max_tokens') watch.cutOff();
-      else if (stopReason !== 'end_turn') watch.fail(`it stopped with the reason "${stopReason}"`);
+      watch.finished([String(stopReason)]);
     });
 }
 
@@ -200,7 +196,10 @@ export async function runAcp(
   const result = { text: watch.text, conversation: conversationName(watch.conversation, host) };
   const failure = watch.halted ?? watch.error;
   if (failure) return { ...result, ...failure };
-  if (watch.done && watch.text.trim()) return { ...result, status: 'succeeded', denied: [...watch.denied] };
+  if (watch.done && watch.text.trim()) {
+    watch.reportRefusals();
+    return { ...result, status: 'succeeded', denied: [...watch.denied] };
+  }
   return {
     ...result,
     status: 'failed',

@@ -211,8 +211,8 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     expect(json.text, stderr).toMatch(/it's sesame.*seen: false/s);
   });
 
-  // Over ACP, Gemini CLI calls such an answer complete.
-  test.runIf(name !== 'acp').for(['length', 'filter'])(
+  // Gemini CLI calls an answer complete if it does not know the reason, and over ACP whatever the reason.
+  test.runIf(name !== 'acp').for(['length', 'filter', ...(name === 'gemini' ? [] : ['abort'])])(
     'fails when its answer is cut off: %s',
     async (finish, context) => {
       const { p, server } = await open(context, { agent: { maxTurns: 5 } }, { text: 'Half an', finish });

@@ -3,18 +3,28 @@ import { writeFileSync } from 'node:fs';
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 
+const authMethods = process.env.LOGINS?.split(' ').map((id) => ({ id, name: id })) ?? [];
+let login;
+let commands;
+
 acp
   .agent({ name: 'test' })
-  .onRequest('initialize', () => ({ protocolVersion: acp.PROTOCOL_VERSION }))
-  .onRequest('session/new', () => {
+  .onRequest('initialize', () => ({ protocolVersion: acp.PROTOCOL_VERSION, authMethods }))
+  .onRequest('authenticate', ({ params }) => {
+    login = params.methodId;
+    return {};
+  })
+  .onRequest('session/new', ({ params }) => {
     if (process.argv[2] === 'logged-out') throw acp.RequestError.authRequired();
+    if (authMethods.length > 0 && !login) throw acp.RequestError.authRequired();
+    commands = params.mcpServers.map(({ command }) => command);
     return { sessionId: 's1' };
   })
   .onRequest('session/prompt', async ({ params: { sessionId, prompt }, client }) => {
     if (process.argv[2] === 'crash') process.exit(7);
     const update = (update) => client.notify('session/update', { sessionId, update });
     const options = ['allow_always', 'allow_once', 'reject_once'].map((kind) => ({ kind, name: kind, optionId: kind }));
-    const told = [];
+    const told = [...(login ? [login] : []), ...commands];
     if (process.argv[2] === 'unasked') {
       await update({ sessionUpdate: 'tool_call', toolCallId: 'x', title: 'x', kind: 'edit', status: 'completed' });
     }

@@ -4,6 +4,7 @@ import { drive } from './driver.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, typed } from './task.ts';
 import { RAN_SHORT, type Watch } from './watch.ts';
+import { writtenFiles } from './written.ts';
 
 export const access: Access = (env) => {
   const home = env.CLAUDE_CONFIG_DIR || inHome(env, '.claude');
@@ -15,29 +16,39 @@ export const access: Access = (env) => {
   };
 };
 
-function settingsOf({ host }: Task): object {
+const WRITING = ['Write', 'Edit', 'NotebookEdit'];
+const WEB = ['WebFetch', 'WebSearch'];
+/** These move the session to another folder, or have the model end its turn to wait for a call that never comes. */
+const NEVER = ['EnterWorktree', 'ScheduleWakeup', 'CronCreate', 'CronDelete', 'CronList', 'Monitor', 'Workflow'];
+
+function settingsOf({ agent, host }: Task): object {
   // A rule's path is a gitignore pattern, and an `Edit` rule holds for every tool that writes.
   const checkout = exposedCheckout(host)?.replace(/[\\*?[\]]/g, '\\$&');
   return {
     ...(host.sandboxed && { sandbox: { enabled: false } }),
+    // A repository's hooks are commands, which could write.
+    ...(agent.readonly && { disableAllHooks: true }),
     ...(checkout && { permissions: { deny: [`Edit(/${checkout}/**)`] } }),
   };
 }
 
 function argsOf(task: Task): string[] {
-  const { agent, host, conversation, limited, allowed, mcp, usd, turns, folders, file } = task;
+  const { agent, host, conversation, limited, allowed, mcp, usd, turns, managed, folders, file } = task;
   // Its file tools need no rule inside the workspace, and a rule would let them out of it.
   const approved = [
-    ...allowed.filter((tool) => host.admin || tool === 'Bash'),
-    ...(limited ? [] : ['WebFetch', 'WebSearch', 'Skill']),
+    ...allowed.filter((tool) => host.admin || tool === 'Bash' || WEB.includes(tool)),
+    ...(limited ? [] : ['Skill']),
     ...Object.keys(mcp).map((name) => `mcp__${name}`),
   ];
   return [
     ...['-p', '--output-format', 'stream-json', '--verbose', '--include-partial-messages'],
     ...['--permission-mode', agent.readonly ? 'dontAsk' : 'acceptEdits'],
-    ...(limited ? ['--tools', allowed.join()] : ['--disallowedTools', 'EnterWorktree']),
+    ...(limited ? ['--tools', allowed.join()] : []),
+    ...['--disallowedTools', [...NEVER, ...(managed ? ['mcp__*'] : [])].join()],
     ...flag('--allowedTools', approved.join()),
-    ...['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers: typed(mcp) })), '--strict-mcp-config'],
+    ...(managed
+      ? []
+      : ['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers: typed(mcp) })), '--strict-mcp-config']),
     ...['--settings', JSON.stringify(settingsOf(task))],
     ...flag('--append-system-prompt-file', agent.instructions && file('instructions', agent.instructions)),
     ...flags('--add-dir', folders),
@@ -92,7 +103,9 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     const inputTokens = sum('inputTokens') + cachedTokens + cacheWriteTokens;
     const costUsd = sum('costUSD');
     watch.meter.total = { inputTokens, cachedTokens, cacheWriteTokens, outputTokens: sum('outputTokens'), costUsd };
-    for (const { tool_name } of event.permission_denials ?? []) watch.denied.add(tool_name);
+    for (const { tool_name: tool, tool_input: input } of event.permission_denials ?? []) {
+      watch.refused(tool, WRITING.includes(tool) ? writtenFiles(input) : []);
+    }
 
     if (event.subtype === 'error_max_turns') watch.outOfTurns();
     else if (event.subtype === 'error_max_budget_usd') {
@@ -102,8 +115,10 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
       watch.exitsBadly = true;
     } else if (event.is_error !== false || event.subtype !== 'success') {
       watch.fail(event.result ?? event.errors ?? event.subtype, status ?? event.api_error_status);
-    } else if (event.stop_reason === 'max_tokens') watch.cutOff();
-    else if (typeof event.result === 'string') watch.text = cut + event.result;
+    } else {
+      watch.finished(event.stop_reason ? [event.stop_reason] : []);
+      if (typeof event.result === 'string') watch.text = cut + event.result;
+    }
     watch.done = true;
   }
 
@@ -138,6 +153,12 @@ function start(task: Task, watch: Watch): Start {
     // Work in the background would go on after the final event.
     env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
     onEvent: reader(watch, task.conversation !== undefined),
+    onExit({ code, stderr }) {
+      if (!code || watch.worked || !/when an enterprise MCP config is present/.test(stderr)) return;
+      const reason =
+        "your organization's managed-mcp.json allows claude no other MCP servers; remove the agent's `mcp`";
+      watch.error = { status: 'failed', reason, again: Object.keys(task.mcp).length > 0 ? undefined : 'managed' };
+    },
   };
 }
 
@@ -152,6 +173,7 @@ export default drive({
     write: ['Write'],
     edit: ['Edit', 'NotebookEdit'],
     bash: ['Bash'],
+    web: WEB,
   },
   reportsCost: true,
   takesInstructions: true,

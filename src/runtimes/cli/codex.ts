@@ -1,9 +1,9 @@
-import { rmdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import type { Runtime } from '../types.ts';
 import { exposedIn } from './checkout.ts';
 import { pauseSettings, quote, watchPauses } from './codex-pause.ts';
+import { removeMountPoints, sandboxCheck } from './codex-sandbox.ts';
 import { drive } from './driver.ts';
 import { follow, type Log } from './records.ts';
 import type { Access, Json, Start, Task } from './task.ts';
@@ -56,14 +56,14 @@ function command(task: Task): Pick<Start, 'args' | 'env'> {
     ['approval_policy', 'never'],
     ['sandbox_mode', open ? 'danger-full-access' : writes ? 'workspace-write' : 'read-only'],
     ['sandbox_workspace_write.network_access', true],
-    ...(exposedIn(host, '/tmp') ? [['sandbox_workspace_write.exclude_slash_tmp', true] as [string, unknown]] : []),
     ['features.shell_tool', allowed.includes('exec_command')],
     // What a subagent spends is in no report.
     ['agents.enabled', false],
-    ...(agent.tools ? [['web_search', 'disabled'] as [string, unknown]] : []),
     ...mcpSettings(task, env),
     ...pauseSettings(dir),
   ];
+  if (agent.tools) settings.push(['web_search', allowed.includes('web_search') ? 'live' : 'disabled']);
+  if (exposedIn(host, '/tmp')) settings.push(['sandbox_workspace_write.exclude_slash_tmp', true]);
   const args = [
     ...['exec', '--json', '--skip-git-repo-check'],
     ...settings.flatMap(([key, value]) => ['-c', `${key}=${toml(value)}`]),
@@ -89,6 +89,7 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
   const cwd = join(homeOf(host.env), 'sessions');
   let called: string | undefined;
   let goesOn = false;
+  const checkSandbox = sandboxCheck();
   return {
     path: () =>
       watch.conversation && globSync(`*/*/*/rollout-*-${watch.conversation}.jsonl`, { cwd, absolute: true })[0],
@@ -110,6 +111,8 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
       }
       if (type !== 'response_item') return;
       if (/^(function|custom_tool)_call$/.test(payload.type)) called = payload.name;
+      const broken = checkSandbox(payload);
+      if (broken) watch.halt({ status: 'failed', reason: broken });
       const refused = /^(patch) rejected|^unsupported (?:custom tool )?call: (\w+)/.exec(payload.output);
       if (refused) watch.denied.add(refused[2] ?? 'apply_patch');
     },
@@ -122,10 +125,9 @@ function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean)
   if (type === 'thread.started') watch.conversation = event.thread_id;
   if (type === 'error') watch.retrying(event.message, statusIn(event.message));
   if (type === 'turn.failed') {
-    const status = statusIn(event.error?.message);
-    watch.fail(event.error?.message, status);
+    const kind = watch.fail(event.error?.message, statusIn(event.error?.message));
     // It gives up at once on a 429 that has no Retry-After.
-    if (status === 429 && watch.error) watch.error.again = 'throttled';
+    if (kind === 'throttled' && watch.error) watch.error.again = 'throttled';
   }
   watch.done ||= type === 'turn.completed' || type === 'turn.failed';
   // After a resume this covers the whole session.
@@ -137,20 +139,9 @@ function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean)
   if (item.type === 'file_change') watch.call(item.id, 'apply_patch', item.changes);
   if (item.type === 'mcp_tool_call') watch.call(item.id, `${item.server}.${item.tool}`, item.arguments);
   // A patch's event leaves out its content, so five edits of one file would look like a loop.
-  if (type === 'item.completed') watch.result(item.id, item.aggregated_output ?? item.result ?? item.error ?? item.id);
-}
-
-/** Its own sandbox makes empty folders to mount over, wherever it may write, and leaves them if it is ended. */
-function removeMountPoints({ folders, env }: Task['host']): void {
-  for (const folder of ['/tmp', env.TMPDIR || '/tmp', folders.root, folders.cwd]) {
-    for (const path of ['.git', '.codex', '.agents', '.aws'].map((name) => join(folder, name))) {
-      try {
-        if (statSync(path).ctimeMs > performance.timeOrigin) rmdirSync(path);
-      } catch {
-        // It is not there, or not empty.
-      }
-    }
-  }
+  const output = item.aggregated_output ?? item.result ?? item.error ?? item.id;
+  // A patch that does not fit has no event, so one that fails could not be written.
+  if (type === 'item.completed') watch.result(item.id, output, item.type === 'file_change' && item.status === 'failed');
 }
 
 function start(task: Task, watch: Watch): Start {
@@ -187,6 +178,7 @@ const codex = drive({
     write: ['apply_patch'],
     edit: ['apply_patch'],
     bash: ['exec_command'],
+    web: ['web_search'],
   },
   ownSandbox: true,
   start,

@@ -101,8 +101,8 @@ function start(task: Task, watch: Watch): Start {
       }
     },
     onExit({ code, stderr }) {
-      if (code && /no authentication information|authentication (failed|token)/i.test(stderr)) watch.fail(stderr, 401);
-      if (!watch.error) watch.finished(cut ? ['length'] : reasons);
+      if (code && /authentication (failed|token)/i.test(stderr)) watch.fail(stderr, 401);
+      watch.finished(cut ? ['length'] : reasons);
       if (!watch.done) watch.estimate(answered - watch.meter.reports, context);
     },
   };
@@ -119,6 +119,7 @@ export default drive({
     write: ['create', 'apply_patch'],
     edit: ['edit', 'apply_patch'],
     bash: ['bash', 'read_bash', 'write_bash', 'stop_bash', 'list_bash'],
+    web: ['web_fetch', 'web_search'],
   },
   start,
 });

@@ -5,19 +5,21 @@
  * - A start's usage is charged before its outcome is judged. If it ends owing a report, the whole hold is lost.
  * - A start succeeds only with its final event and an answer. Exit code 0 proves nothing.
  * - A halt by the runner outranks an error that the CLI reported, which outranks its exit code.
- * - The CLI starts again only if it ran short of money, was throttled, or could not continue a conversation.
+ * - The CLI starts again only if it ran short of money, was throttled, could not continue a conversation, or found
+ *   that an administrator forbids its usual arguments.
  * - Once a start has got a reply and named its conversation, the next one continues that conversation.
  */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { prompt } from '../../language/prompts.ts';
+import { classifyError } from '../../models/errors.ts';
 import { findPrices, type Prices } from '../../models/prices.ts';
 import { backoff, pause, whilePaused } from '../backoff.ts';
 import { argvOf, exitReason, wholePrompt } from '../command.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
 import { ASSUMED_PRICE, Headroom } from './headroom.ts';
 import { pricesFor } from './meter.ts';
-import { recordReader } from './records.ts';
+import { recordReader, splitter } from './records.ts';
 import type { Cli, Task } from './task.ts';
 import { conversationId, conversationName, type Message, taskOf } from './task.ts';
 import { type Failure, unpriced, Watch } from './watch.ts';
@@ -25,11 +27,14 @@ import { type Failure, unpriced, Watch } from './watch.ts';
 const LINGER_MS = 5000;
 const RETRIES = 6;
 
+/** Once a CLI has had a reply, its stderr may quote the model or a tool. Before that, it is the CLI's own. */
+const isFatal = (stderr: string): boolean => ['login', 'quota'].includes(classifyError({ message: stderr }).kind);
+
 /** Runs the CLI once, and gives its failure, if it had one. */
 async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | undefined> {
   const { agent, host, text } = task;
   const name = agent.runtime as string;
-  const { args, env, stdin, onEvent, log, onExit } = cli.start(task, watch);
+  const { args, env, stdin, onEvent, log, onLogLine, onExit } = cli.start(task, watch);
   let lingering: NodeJS.Timeout | undefined;
   const read = recordReader((event) => {
     onEvent(event);
@@ -40,6 +45,12 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
       lingering = undefined;
     }
   });
+  let unlogged = '';
+  const readStderr =
+    onLogLine &&
+    splitter((line) => {
+      if (!onLogLine(line)) unlogged += line;
+    });
   const exit = await host.spawn({
     ...cli.access(host.env),
     argv: argvOf({ ...agent, command: agent.command ?? [name], args }),
@@ -47,13 +58,17 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
     // A CLI takes a leading slash for one of its own commands.
     stdin: stdin ?? text.replace(/^\//, ' /'),
     onStdout: read,
+    onStderr: readStderr,
     signal: watch.ending.signal,
   });
   read('\n');
+  readStderr?.('\n');
+  if (readStderr) exit.stderr = host.mask(unlogged);
   clearTimeout(lingering);
   log?.close();
   const ended = watch.ending.signal.aborted;
   onExit?.(exit);
+  if (exit.code && !watch.error && !watch.worked && isFatal(exit.stderr)) watch.fail(exit.stderr);
   for (const tool of watch.called) if (task.withheld.includes(tool)) watch.denied.add(tool);
   await watch.close();
 
@@ -76,6 +91,7 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
   const denied: string[] = [];
   let result: Pick<Answer, 'text' | 'conversation'> = { text: '' };
   let ranShort = false;
+  let managed = false;
 
   for (let retries = 0; ; ) {
     await whilePaused(provider, host.signal);
@@ -84,11 +100,12 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
     const { hold } = held;
     const watch = new Watch(job, host, { login: cli.login, hold, headroom, writing });
     const dir = mkdtempSync(join(host.tempDir(), `${runtime}-`));
-    const task = taskOf(cli, job, host, message, headroom.ownCap(hold), dir);
+    const task = taskOf(cli, job, host, { ...message, managed }, headroom.ownCap(hold), dir);
     const outcome = await launch(cli, task, watch).finally(() => rmSync(dir, { recursive: true, force: true }));
     const lost = watch.settle();
     hold.close({ lost });
     denied.push(...watch.denied);
+    watch.reportRefusals();
 
     result = {
       text: typeof watch.text === 'string' ? watch.text : '',
@@ -102,6 +119,8 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
     ranShort = again === 'short';
     if (ranShort) {
       if (!watch.worked) return final;
+    } else if (again === 'managed' && !managed) {
+      managed = true;
     } else if (again === 'throttled' && retries < RETRIES) {
       retries++;
       if (pause(provider, backoff(retries + 1))) host.warn(`${final.reason}; trying again`);

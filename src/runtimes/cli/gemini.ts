@@ -17,9 +17,11 @@ export const access: Access = (env) => ({
 
 /** Leaving plan mode approves every tool, and in it the work would be a plan. */
 const NEVER = ['enter_plan_mode', 'exit_plan_mode', 'ask_user'];
-const EXTRAS = ['web_fetch', 'google_web_search', 'save_memory', 'invoke_agent', 'activate_skill'];
+const EXTRAS = ['save_memory', 'invoke_agent', 'activate_skill'];
 /** Its exit code is 41 when it has no login, and otherwise the HTTP status modulo 256. */
 const STATUS: Record<number, number> = { 41: 401, 145: 401, 146: 402, 147: 403 };
+
+const BAD_SETTINGS = 52;
 
 /**
  * It rewrites a prompt around each `@name` that matches a file, and on a resume forgets one that begins like a command.
@@ -58,13 +60,17 @@ export const includeFolders = (folders: string[]): string[] =>
     folders.filter((folder) => !folder.includes(',')),
   );
 
-function start(task: Task, watch: Watch): Start {
-  const { agent, host, text, conversation, limited, withheld, mcp, turns, folders, file } = task;
+/** Where YOLO mode is forbidden, a rule allows the tools. The user's and the administrator's own rules outrank it. */
+function policyOf({ limited, withheld, managed }: Task): string {
   const denied = [...NEVER, ...withheld, ...(limited ? EXTRAS : [])];
-  const policy = file(
-    'policy.toml',
-    `[[rule]]\ntoolName = ${JSON.stringify(denied)}\ndecision = "deny"\npriority = 999\n`,
-  );
+  const deny = `[[rule]]\ntoolName = ${JSON.stringify(denied)}\ndecision = "deny"\npriority = 999\n`;
+  const allow = `[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 0\nallowCommandSubstitution = true\n`;
+  return managed ? deny + allow : deny;
+}
+
+function start(task: Task, watch: Watch): Start {
+  const { agent, host, text, conversation, mcp, turns, managed, folders, file } = task;
+  const policy = file('policy.toml', policyOf(task));
   const servers = Object.keys(mcp);
   const stdin = MISREAD.test(text) ? `/${COMMAND}\n${text}` : undefined;
   const telemetry = file('telemetry.json', '');
@@ -74,7 +80,7 @@ function start(task: Task, watch: Watch): Start {
 
   return {
     args: [
-      ...['--output-format', 'stream-json', '--skip-trust', '--approval-mode', 'yolo'],
+      ...['--output-format', 'stream-json', '--skip-trust', '--approval-mode', managed ? 'auto_edit' : 'yolo'],
       // Naming a policy turns off the user's own, unless they are named too.
       ...['--policy', join(homeOf(host.env), 'policies'), '--policy', policy],
       ...['--allowed-mcp-server-names', servers.join() || 'pancode-none'],
@@ -142,7 +148,9 @@ function start(task: Task, watch: Watch): Start {
     },
     onExit({ code, stderr }) {
       const status = STATUS[code ?? 0];
-      if (failure || status) watch.fail(failure || stderr, status);
+      if (code === BAD_SETTINGS && /YOLO mode/.test(stderr)) {
+        watch.error = { status: 'failed', reason: 'its settings forbid YOLO mode', again: 'managed' };
+      } else if (failure || status) watch.fail(failure || stderr, status);
       else watch.finished(reasons);
       if (!watch.done) watch.estimate(watch.turns - watch.meter.reports);
     },
@@ -150,7 +158,7 @@ function start(task: Task, watch: Watch): Start {
 }
 
 export default drive({
-  login: 'run `gemini` and sign in, or set GEMINI_API_KEY',
+  login: 'set GEMINI_API_KEY, or with a Gemini Code Assist licence run `gemini` and sign in',
   access,
   tools: {
     read: ['read_file', 'read_many_files'],
@@ -160,6 +168,7 @@ export default drive({
     write: ['write_file'],
     edit: ['replace'],
     bash: ['run_shell_command'],
+    web: ['web_fetch', 'google_web_search'],
   },
   start,
 });

@@ -3,6 +3,7 @@ import type { Hold } from '../../models/job-budget.ts';
 import { both, NOTHING } from '../../models/ledger.ts';
 import { findPrices, type Prices, type Tokens } from '../../models/prices.ts';
 import { splitModel } from '../../models/providers.ts';
+import type { Agent } from '../../plan/types.ts';
 import type { AgentJob } from '../types.ts';
 import { BARE_REQUEST } from './headroom.ts';
 
@@ -29,8 +30,11 @@ const counts = (count: (name: (typeof COUNTS)[number]) => unknown) =>
   Object.fromEntries(COUNTS.map((name) => [name, amount(count(name))])) as Required<Tokens>;
 
 /** A price under `providers` comes first: that of the model's provider, or else one under the runtime's name. */
-export function pricesFor({ agent, providers }: AgentJob, model = ''): Promise<Prices | null> {
-  const price = providers[splitModel(agent.model, providers)?.provider ?? agent.runtime]?.price;
+export function pricesFor(
+  { agent, providers }: { agent: Agent; providers: AgentJob['providers'] },
+  model = '',
+): Promise<Prices | null> {
+  const price = providers[splitModel(agent.model, providers)?.provider ?? agent.runtime ?? '']?.price;
   return findPrices({ id: model.replace(/^.*\//, ''), price });
 }
 

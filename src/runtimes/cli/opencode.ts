@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
+import { LOG_ARGS, readLog } from './opencode-log.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, inHome, mapValues } from './task.ts';
 import type { Watch } from './watch.ts';
@@ -32,7 +33,7 @@ function permissions(task: Task): Record<string, unknown> {
   const { limited, allowed, withheld, mcp } = task;
   // What a subagent spends is in no report.
   const denied = ['task', 'question'];
-  if (limited) denied.push('*_*', 'webfetch', 'websearch', 'skill', ...withheld);
+  if (limited) denied.push('*_*', 'skill', ...withheld);
   const rules = [...denied.map((name) => [name, 'deny']), ...Object.keys(mcp).map((name) => [`${name}_*`, 'allow'])];
   const ofTools = Object.fromEntries(rules.filter(([name]) => !allowed.includes(name as string)));
   return { ...ofTools, external_directory: outsideRules(task) };
@@ -48,11 +49,14 @@ function start(task: Task, watch: Watch): Start {
   // Its snapshots are for an undo of its own, and cost a scan of the tree for each request.
   const config = { snapshot: false, mcp, agent: { pancode: { mode: 'primary', permission: permissions(task) } } };
   const own = host.env.OPENCODE_CONFIG_CONTENT;
+  const log = readLog(watch);
+  let reason: string | undefined;
 
   return {
     args: [
       // Without a title it makes one, in a request that it does not report.
       ...['run', '--format', 'json', '--auto', '--agent', 'pancode', '--title', `pancode: ${agent.name}`],
+      ...LOG_ARGS,
       ...flag('--model', agent.model),
       ...flag('--session', conversation),
       ...(agent.args ?? []),
@@ -61,6 +65,11 @@ function start(task: Task, watch: Watch): Start {
       // In a value of one line, the checkout's path would be replaced by the worktree's.
       OPENCODE_CONFIG_CONTENT: JSON.stringify(config, null, 1),
       ...(own && { OPENCODE_CONFIG: file('opencode.json', own) }),
+    },
+    onLogLine: log.onLine,
+    onExit() {
+      log.close();
+      watch.finished(reason ? [reason] : []);
     },
     onEvent({ type, part, error, sessionID }: Json) {
       watch.conversation ??= sessionID;
@@ -83,12 +92,19 @@ function start(task: Task, watch: Watch): Start {
       if (type !== 'step_finish') return;
       const { input, output, reasoning, cache } = part.tokens;
       const tokens = { inputTokens: input + cache.read + cache.write, outputTokens: output + reasoning };
-      watch.meter.add({ ...tokens, cachedTokens: cache.read, cacheWriteTokens: cache.write, costUsd: part.cost });
-      // Nothing is printed between this and the reply to the next request.
-      watch.inFlight = part.reason === 'tool-calls' ? 'request' : undefined;
-      if (part.reason === 'tool-calls') watch.turn(turns);
-      if (part.reason === 'length') watch.cutOff();
-      watch.done = part.reason === 'stop' || part.reason === 'length';
+      watch.meter.add({
+        ...tokens,
+        model: watch.model,
+        cachedTokens: cache.read,
+        cacheWriteTokens: cache.write,
+        costUsd: part.cost,
+      });
+      reason = part.reason;
+      watch.accepted();
+      // Its log, which is another stream, may already have shown the next request.
+      watch.inFlight = log.unanswered() ? 'request' : undefined;
+      watch.done = reason === 'stop' || reason === 'length';
+      if (!watch.done) watch.turn(turns);
     },
   };
 }
@@ -106,6 +122,7 @@ export default drive({
     write: WRITING,
     edit: WRITING,
     bash: ['bash'],
+    web: ['webfetch', 'websearch'],
   },
   reportsCost: true,
   // It has no final event, and after compacting its context it goes on from what looks like one.

@@ -22,24 +22,28 @@ export interface Followed {
 
 const POLL_MS = 100;
 
-/** Gives a function that takes a stream of JSON records in pieces of any size. */
-export function recordReader(onRecord: (record: Json) => void, end = '\n'): (text: string) => void {
+/** Gives a function that takes a stream in pieces of any size, and hands on each part up to and with `end`. */
+export function splitter(onPart: (part: string) => void, end = '\n'): (text: string) => void {
   let rest = '';
   return (text) => {
     const seam = rest.slice(-end.length) + text;
     rest += text;
     if (!seam.includes(end)) return;
-    const records = rest.split(end);
-    rest = records.pop() as string;
-    for (const record of records) {
-      try {
-        onRecord(JSON.parse(record + end));
-      } catch {
-        // CLIs print banners among their events, and add kinds of event. An answer needs its final event regardless.
-      }
-    }
+    const parts = rest.split(end);
+    rest = parts.pop() as string;
+    for (const part of parts) onPart(part + end);
   };
 }
+
+/** Gives a function that takes a stream of JSON records in pieces of any size. */
+export const recordReader = (onRecord: (record: Json) => void, end?: string): ((text: string) => void) =>
+  splitter((record) => {
+    try {
+      onRecord(JSON.parse(record));
+    } catch {
+      // CLIs print banners among their events, and add kinds of event. An answer needs its final event regardless.
+    }
+  }, end);
 
 /** Calls `look` when a file or folder may have changed, until the function that it gives is called. */
 export function onChanges(path: string | undefined, look: () => void): () => void {

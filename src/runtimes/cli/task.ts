@@ -12,7 +12,7 @@ import type { Watch } from './watch.ts';
 
 export type { Json };
 
-export type ToolName = 'read' | 'grep' | 'find' | 'ls' | 'write' | 'edit' | 'bash';
+export type ToolName = 'read' | 'grep' | 'find' | 'ls' | 'write' | 'edit' | 'bash' | 'web';
 
 /**
  * This says what a CLI needs of this machine: its secret variables, its state folders, and its settings inside them.
@@ -37,6 +37,8 @@ export interface Task {
   /** A CLI that has a cap of its own gets this one, which is infinite if there is no ceiling. */
   usd: number;
   turns: number;
+  /** An earlier start found that an administrator's policy forbids the usual arguments. */
+  managed?: boolean;
   /** The CLI may use these folders as it does its working folder. */
   folders: string[];
   /** This private folder lasts as long as the process. */
@@ -53,6 +55,8 @@ export interface Start {
   onEvent(event: Json): void;
   /** The driver closes it. */
   log?: Followed;
+  /** Takes a line of stderr, and says whether it belongs to a log, which explains no exit. */
+  onLogLine?(line: string): boolean;
   onExit?(exit: Exit): void;
 }
 
@@ -92,6 +96,8 @@ export const typed = (servers: Record<string, McpServer>): object =>
 /** Says whether an agent may use one of the tools that a team file names. */
 export function mayUse({ tools, readonly }: Agent, tool: string, safeShell: boolean): boolean {
   if (tools && !tools.includes(tool)) return false;
+  // A read-only agent reaches the web only if it asks to.
+  if (tool === 'web') return !readonly || tools !== undefined;
   return !readonly || (tool === 'bash' ? safeShell : tool !== 'write' && tool !== 'edit');
 }
 
@@ -104,7 +110,7 @@ export function conversationId({ followUp }: AgentJob, host: Host): string | und
   return conversationName(id, host) === followUp?.conversation ? id : undefined;
 }
 
-export type Message = Pick<Task, 'text' | 'conversation' | 'turns'>;
+export type Message = Pick<Task, 'text' | 'conversation' | 'turns' | 'managed'>;
 
 export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Message, usd: number, dir: string): Task {
   const safeShell = host.sandboxed || Boolean(cli.ownSandbox);

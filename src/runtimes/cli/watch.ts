@@ -1,9 +1,11 @@
-import { resolve } from 'node:path';
+import { relative, resolve } from 'node:path';
+import { isInside } from '../../core/files.ts';
 import { UNKNOWN_USAGE } from '../../core/usage.ts';
 import type { FatalCause } from '../../core/verdict.ts';
+import { classifyError, classifyFinish, type ErrorClass } from '../../models/errors.ts';
 import type { Hold } from '../../models/job-budget.ts';
 import { NOTHING } from '../../models/ledger.ts';
-import { BAD_KEY, NO_QUOTA } from '../api/errors.ts';
+import { listed } from '../../policy/policy.ts';
 import type { AgentJob, Answer, Host } from '../types.ts';
 import { changedSince, missesWorktree } from './checkout.ts';
 import type { Headroom } from './headroom.ts';
@@ -11,11 +13,15 @@ import { Meter } from './meter.ts';
 import { writtenFiles } from './written.ts';
 
 export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
-  /** Starting it again may help: it was throttled, or ran short of what its hold allows. */
-  again?: 'throttled' | 'short';
+  /** Starting it again may help: it was throttled, ran short of what its hold allows, or found itself managed. */
+  again?: 'throttled' | 'short' | 'managed';
 };
 
-const PLAN_LIMIT = /usage[ _]limit|quota exceeded|hit your .*limit|exhausted your .*quota/i;
+const UNFINISHED = {
+  'cut-off': () => "its answer was cut off at the model's limit on output; ask for less",
+  filtered: () => "the provider's content filter ended its answer",
+  broken: (reason: string) => `its answer ended for the reason "${reason}", so it may not be whole`,
+};
 
 export const unpriced = (runtime: string, model = 'its model'): Failure => ({
   status: 'refused',
@@ -64,6 +70,7 @@ export class Watch {
   readonly meter: Meter;
   readonly ending = new AbortController();
   readonly #calls = new Map<unknown, { name: string; input: unknown }>();
+  readonly #refusedFiles = new Set<string>();
   readonly #began = Date.now();
   #rejections = 0;
   #warned = false;
@@ -83,7 +90,8 @@ export class Watch {
       onCharge: ({ costUsd }, within, model) => {
         // One that keeps headroom is not ended for taking what others hold, since its reply may be its answer.
         if (headroom ? !hold.cover(NOTHING) : !within) this.halt(OVER_BUDGET);
-        else if (costUsd === null && model && host.budget.needsPrice) this.halt(unpriced(job.agent.runtime, model));
+        else if (costUsd === null && (model || headroom) && host.budget.needsPrice)
+          this.halt(unpriced(job.agent.runtime, model));
       },
       onRequest: (size) => headroom?.saw(size),
     });
@@ -109,17 +117,34 @@ export class Watch {
   result(id: unknown, output: unknown, denied = false): void {
     const call = this.#calls.get(id);
     if (!call) return;
-    if (denied) this.denied.add(call.name);
-    else if (this.options.writing?.includes(call.name)) this.wrote(call.name, writtenFiles(call.input));
+    const files = this.options.writing?.includes(call.name) ? writtenFiles(call.input) : [];
+    if (denied) this.refused(call.name, files);
+    else this.wrote(call.name, files);
     const loop = this.host.toolResult(call.name, call.input, output);
     if (loop) this.halt({ status: 'failed', reason: loop });
+  }
+
+  /** A call was refused, and would have written these files. */
+  refused(tool: string, files: string[] = []): void {
+    this.denied.add(tool);
+    for (const file of files) this.#refusedFiles.add(this.host.locate(file));
+  }
+
+  /** Names the files that a writer was refused, and did not change in another way. */
+  reportRefusals(): void {
+    const { runtime, readonly } = this.job.agent;
+    const files = [...this.#refusedFiles].filter((file) => !changedSince(file, this.#began));
+    if (readonly || files.length === 0) return;
+    const { cwd, root } = this.host.folders;
+    const names = files.map((file) => (isInside(root, file) ? relative(cwd, file) : file));
+    this.host.warn(`${runtime} was refused a write to ${listed(names)}, so its work may not be complete`);
   }
 
   /** Takes the files of a writing tool's call that has ended. Not every CLI says that it refused one. */
   wrote(tool: string, files: string[]): void {
     for (const file of files) {
       if (!missesWorktree(this.host, file)) this.host.wrote(file);
-      else if (!changedSince(resolve(this.host.folders.cwd, file), this.#began)) this.denied.add(tool);
+      else if (!changedSince(resolve(this.host.folders.cwd, file), this.#began)) this.refused(tool, [file]);
       else {
         const reason = `it wrote ${file} in your checkout instead of its worktree; check that file, and name files by relative paths`;
         this.halt({ status: 'failed', reason });
@@ -155,44 +180,49 @@ export class Watch {
     this.halt({ status: 'failed', reason });
   }
 
-  cutOff(): void {
-    this.error = { status: 'failed', reason: "its answer was cut off at the model's limit on output; ask for less" };
-  }
-
-  /**
-   * Takes the reasons for which its last reply ended, as OpenTelemetry names them. The CLI calls any of them success.
-   */
-  finished(reasons: string[] = []): void {
-    if (reasons.includes('length')) this.cutOff();
-    else if (reasons.includes('content_filter')) this.fail("the provider's content filter ended its answer");
+  /** Takes the reasons for which its last reply ended. A CLI may call any of them success. */
+  finished(reasons: unknown[] = []): void {
+    for (const reason of reasons.map(String)) {
+      const finish = classifyFinish(reason);
+      if (finish !== 'whole') this.error ??= { status: 'failed', reason: UNFINISHED[finish](reason) };
+    }
   }
 
   /** Takes an error event, never the model's own words. `status` is the HTTP status, or what stands for it. */
-  fail(message: unknown, status?: number): void {
+  fail(message: unknown, status?: number): ErrorClass['kind'] {
     const said = `${this.job.agent.runtime} failed: ${String(message).replace(/\s+/g, ' ').trim().slice(0, 500)}`;
     const fatal = (cause: FatalCause, fix: string): Failure => ({
       status: 'failed',
       fatal: cause,
       reason: `${said}; ${fix}, then resume`,
     });
-    if (status === 402 || NO_QUOTA.test(said) || PLAN_LIMIT.test(said)) {
-      this.error = fatal('quota', 'its quota is spent: add credit or wait until it renews');
-    } else if (status === 401 || status === 403 || BAD_KEY.test(said))
-      this.error = fatal('auth', `to log in, ${this.options.login}`);
+    const { kind } = classifyError({ message: String(message), status });
+    if (kind === 'quota') this.error = fatal('quota', 'its quota is spent: add credit or wait until it renews');
+    else if (kind === 'login') this.error = fatal('auth', `to log in, ${this.options.login}`);
     else this.error = { status: 'failed', reason: said };
+    return kind;
   }
 
-  /** The CLI is about to send a failed request again. One 401 may be cured by a fresh token; two running will not. */
+  /** Ends the worker for the error that it last reported. */
+  giveUp(): void {
+    if (this.error) this.halt(this.error);
+  }
+
+  /**
+   * The CLI is about to send a failed request again, which cannot cure a spent quota. One 401 may be cured by a fresh
+   * token; two running will not.
+   */
   retrying(message: unknown, status?: number): void {
     this.inFlight = undefined;
-    this.#rejections = status === 401 ? this.#rejections + 1 : 0;
-    if (this.#rejections < 2) {
-      if (!this.#warned) this.host.warn(`${this.job.agent.runtime} is trying a request again: ${message}`);
+    const { kind } = classifyError({ message: String(message) });
+    this.#rejections = status === 401 || kind === 'login' ? this.#rejections + 1 : 0;
+    if (kind === 'quota' || this.#rejections >= 2) {
+      this.fail(message, status);
+      this.giveUp();
+    } else if (!this.#warned) {
       this.#warned = true;
-      return;
+      this.host.warn(`${this.job.agent.runtime} is trying a request again: ${String(message).slice(0, 500)}`);
     }
-    this.fail(message, status);
-    this.halt(this.error as Failure);
   }
 
   /** A request has succeeded. */

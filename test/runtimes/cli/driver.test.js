@@ -50,6 +50,7 @@ test.for([
     /code 3: it broke/,
   ],
   ['an error in a "success"', { events: [claude.result({ is_error: true, result: 'Overloaded' })] }, 1, /Overloaded/],
+  ['an unknown reason', { events: [claude.result({ result: 'Half', stop_reason: 'abort' })] }, 1, /reason "abort"/],
   ['an empty answer', { events: claude.answer(' ') }, 1, /without an answer/],
   ['a 401 that it would keep retrying', { events: [retry401, retry401], hang: true }, 1, /claude auth login/],
   ['a loop', { events: Array.from({ length: 5 }, sameCall).flat(), hang: true }, 1, /in a loop/],
@@ -59,6 +60,41 @@ test.for([
   const { code, stderr } = await p.run();
   expect(stderr).toMatch(reason);
   expect(code).toBe(exit);
+});
+
+const failing = {
+  claude: (result) => ({ events: [claude.result({ is_error: true, result })], code: 1 }),
+  codex: (message) => ({ events: [{ type: 'turn.failed', error: { message } }], code: 1 }),
+  stderr: (stderr) => ({ stderr, code: 1 }),
+};
+
+test.for([
+  ['claude', failing.claude("You're out of usage credits"), /quota is spent/],
+  ['claude', failing.claude("You're out of extra usage"), /quota is spent/],
+  ['codex', failing.codex('Your access token could not be refreshed.'), /to log in/],
+  ['codex', failing.codex('Your workspace is out of credits.'), /quota is spent/],
+  ['codex', failing.codex('You hit your spend cap.'), /quota is spent/],
+  ['codex', failing.codex('To use Codex with your ChatGPT plan, upgrade to Plus.'), /quota is spent/],
+  ['codex', failing.stderr('Not logged in'), /to log in/],
+  ['copilot', failing.stderr('Error: Classic Personal Access Tokens (ghp_) are not supported'), /to log in/],
+])('%s stops the run, with no retry, at a dead login or a spent quota (%#)', async ([runtime, play, advice]) => {
+  const p = withFakes([runtime], team({ runtime }, { retries: 2 }), [play]);
+  const { stderr } = await p.run();
+  expect(stderr).toMatch(advice);
+  expect(p.starts()).toHaveLength(1);
+});
+
+test("takes nothing on stderr for a dead login once that may be a tool's output", async () => {
+  const play = { events: [claude.init, ...claude.call('Bash', {})], stderr: 'gh: not logged in', code: 1 };
+  const { stderr } = await withFakes(['claude'], team(), [play]).run();
+  expect(stderr).toContain('claude exited with code 1: gh: not logged in');
+  expect(stderr).not.toContain('to log in');
+});
+
+test("explains OpenCode's exit without its log", async () => {
+  const stderr = 'it broke\n'.concat('timestamp=1 level=INFO message=disposing\n'.repeat(9));
+  const { json } = await withFakes(['opencode'], team({ runtime: 'opencode' }), [{ stderr, code: 2 }]).run();
+  expect(json.steps[0].reason).toBe('opencode exited with code 2: it broke');
 });
 
 test('one 401 that a fresh token cures is no failure', async () => {

@@ -38,12 +38,13 @@ async function replay(runtime, text, { size = text.length, ceiling = CEILING, pr
     toolResult() {},
     wrote() {},
     warn() {},
+    mask: (text) => text,
     async spawn({ onStdout }) {
       for (let at = 0; at < text.length; at += size) onStdout(text.slice(at, at + size));
       return { code: 0, stdout: '', stderr: '' };
     },
   };
-  const agent = { name: 'w', runtime, readonly: false, mcp: {}, maxTurns: 50, env: {}, written: {} };
+  const agent = { name: 'w', runtime, model: 'gpt-5.5', readonly: false, mcp: {}, maxTurns: 50, env: {}, written: {} };
   const answer = await runAgent(
     { kind: 'agent', agent, prompt: 'Work.', providers: { [runtime]: { price } }, env: {} },
     host,
