@@ -42,6 +42,8 @@ export interface WorstCase {
 export interface ShareNeeds {
   least: Amount;
   wanted: Amount;
+  /** It has had a share before, so those who were to start with it have had theirs. */
+  again?: boolean;
 }
 
 /**
@@ -179,7 +181,7 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
     async holdShare(needs) {
       for (; !signal.aborted; await account.settled(signal)) {
         const { free, left } = account;
-        const { least: asked, wanted } = needs?.() ?? { least: NOTHING, wanted: NOTHING };
+        const { least: asked, wanted, again } = needs?.() ?? { least: NOTHING, wanted: NOTHING };
         const least = both((c) => Math.max(asked[c], LEAST[c]));
         if (!covers(left, least)) return { reason: account.refusal(least) };
         // A worker waits for other holds to close rather than start with a tiny share.
@@ -187,7 +189,7 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
         const enough = both((c) => Math.min(wanted[c], left[c]));
         if (!covers(free, worthwhile) || !covers(free, enough)) continue;
         // A worker that knows its needs tops up as it goes, so it leaves more for the others.
-        const part = needs ? share(options.workers) : share();
+        const part = needs ? share(again ? top.holds + 1 : options.workers) : share();
         const first = both((c) => Math.max(part[c], enough[c]));
         return { hold: openHold(first, true) };
       }

@@ -142,7 +142,7 @@ function converse(job: AgentJob, host: Host, watch: Watch, stream: acp.Stream): 
           costUsd: cost - firstCost,
         };
       }
-      watch.finished([String(stopReason)]);
+      watch.finished([stopReason]);
     });
 }
 

@@ -242,6 +242,28 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     context.expect((await done).json.usage.inputTokens).toBeGreaterThanOrEqual(20_000);
   });
 
+  test.runIf(isCli)('waits when it runs short, and goes on in its session once money is free', async (context) => {
+    const { expect } = context;
+    // An agent with a budget of its own holds all of it.
+    const holder = { runtime: 'acp', budget: { tokens: 120_000 } };
+    holder.command = 'touch "$TMPDIR/holding"; until [ -e "$TMPDIR/free" ]; do sleep 0.1; done';
+    const steps = [
+      { id: 'hold', agent: holder, task: 'Hold.', allowFailure: true },
+      { id: 'wait', run: 'until [ -e "$TMPDIR/holding" ]; do sleep 0.1; done', needs: [] },
+      { id: 'work', agent: 'w', task: 'Do the work.' },
+    ];
+    const script = (request) => (request.prompt.includes('You were interrupted') ? 'Finished.' : busy(request));
+    const { p, server } = await open(context, { team: { steps, budget: { tokens: 200_000 } } }, script);
+    const { done } = p.start(['run', 'team.yaml', '--json']);
+    const entries = () => p.sh('cat .pancode/runs/*/*.jsonl').split('\n');
+    const released = (line) => /"hold","path":"work".*\}$/.test(line) && !line.includes('"amount"');
+    await until(() => server.requests.length > 1 && entries().some(released), 90_000);
+    p.sh('touch "$TMPDIR/free"');
+    const { json, stderr } = await done;
+    expect(json.steps.at(-1), stderr).toMatchObject({ status: 'succeeded', output: 'Finished.' });
+    expect(server.requests.at(-1).results.length).toBeGreaterThan(0);
+  });
+
   test.runIf(isCli)('is ended before the ceiling, with all that it spent counted', async (context) => {
     const { p, server } = await open(context, { team: { budget: { tokens: 75_000 } } }, busy);
     const { code, json } = await p.run();

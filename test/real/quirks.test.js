@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, test } from 'vitest';
 import { hasSandbox, until } from '../support/project.js';
 import { RUNTIMES, realProject, replies } from './support.js';
@@ -83,6 +84,21 @@ describe.concurrent('the other CLIs', () => {
     const { code, stderr } = await p.run([], NO_SANDBOX);
     context.expect(stderr).toMatch(reason);
     context.expect(code).toBe(1);
+  });
+
+  test('Codex sends no further request while the runner cannot charge the last', async (context) => {
+    const first = () => {
+      child.kill('SIGSTOP');
+      return { calls: [codex.shell('touch "$TMPDIR/called"')] };
+    };
+    const { p, server } = await open(context, 'codex', {}, first, 'Done.');
+    const { child, done } = p.start(['run', 'team.yaml', '--json']);
+    await until(() => existsSync(join(p.tmp, 'called')), 90_000);
+    await sleep(500);
+    const sent = server.requests.length;
+    child.kill('SIGCONT');
+    context.expect((await done).json.text).toBe('Done.');
+    context.expect(sent).toBe(1);
   });
 
   test('Gemini CLI works where YOLO mode is forbidden', async (context) => {

@@ -58,7 +58,11 @@ export class Headroom {
   hold(ranShort: boolean): ReturnType<JobBudget['holdShare']> {
     return this.budget.holdShare(() => {
       const headroom = times(REQUESTS_AHEAD, this.#request);
-      return { least: this.#largest ? headroom : this.#bare, wanted: times(ranShort ? 2 : 1, headroom) };
+      return {
+        least: this.#largest ? headroom : this.#bare,
+        wanted: times(ranShort ? 2 : 1, headroom),
+        again: ranShort,
+      };
     });
   }
 

@@ -182,7 +182,8 @@ export class Watch {
 
   /** Takes the reasons for which its last reply ended. A CLI may call any of them success. */
   finished(reasons: unknown[] = []): void {
-    for (const reason of reasons.map(String)) {
+    for (const given of reasons) {
+      const reason = typeof given === 'string' ? given : 'unknown';
       const finish = classifyFinish(reason);
       if (finish !== 'whole') this.error ??= { status: 'failed', reason: UNFINISHED[finish](reason) };
     }
