@@ -81,7 +81,7 @@ function rowsOf(steps: PlannedStep[], indent: string): string[][] {
   ]);
 }
 
-export function planText(plan: Plan): string {
+export function planText(plan: Plan, worst: string[] = []): string {
   const inputs = Object.entries(plan.inputs).map(
     ([name, input]) => `${name}${input.default === undefined ? ' (required)' : `=${JSON.stringify(input.default)}`}`,
   );
@@ -89,9 +89,10 @@ export function planText(plan: Plan): string {
     Team: [plan.name, plan.description].filter(Boolean).join(': '),
     Mode: `${plan.mode ?? 'build'}${plan.isolate ? ', the whole run isolated' : ''}`,
     Ceiling: `${budgetText(ceilingOf(plan.budget))}; ${count(plan.limits.concurrency, 'step')} at once`,
+    Worst: worst.join('; '),
     Inputs: inputs.join(', '),
   };
-  const head = Object.entries(facts).map(([label, text]) => text && `${label.padEnd(9)}${oneLine(text, 300)}\n`);
+  const head = Object.entries(facts).map(([label, text]) => text && `${label.padEnd(9)}${oneLine(text, 500)}\n`);
   return `${head.join('')}\n${table(['STEP', 'AFTER', 'DOES'], rowsOf(plan.steps, ''))}`;
 }
 

@@ -64,6 +64,36 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     );
   });
 
+  test.for(LEVELS)("lands a write to the checkout's own path, or fails, %s", async ([, env], context) => {
+    const { expect } = context;
+    const { p } = await open(
+      context,
+      {},
+      () => ({ calls: [write(p.path('src/new.txt'), 'made\n')] }),
+      () => `the checkout has [${p.git('status', '--short')}]`,
+    );
+    p.sh('mkdir src && touch src/old.txt && git add -A && git commit -qm more');
+    const { json, stderr } = await p.run([], { env });
+    if (env.PANCODE_SANDBOX && name !== 'api') {
+      expect(json.status).toBe('failed');
+      expect(stderr).toMatch(/it was denied \w+, and changed nothing/);
+      expect(p.git('status', '--short')).toBe('');
+    } else {
+      expect(json, stderr).toMatchObject({ status: 'succeeded', text: 'the checkout has []' });
+      expect(p.read('src/new.txt')).toBe('made\n');
+    }
+  });
+
+  // Codex and Copilot have no rule that forbids one folder, so their step fails after the write.
+  test.runIf(name !== 'api')('never succeeds by writing the checkout in admin mode', async (context) => {
+    const { p } = await open(context, {}, () => ({ calls: [write(p.path('new.txt'), 'made\n')] }), 'Done.');
+    const writes = name === 'codex' || name === 'copilot';
+    const { code, stderr } = await p.run(['--mode', 'admin'], { env: { PANCODE_SANDBOX: 'off' } });
+    context.expect(code, stderr).toBe(1);
+    context.expect(stderr).toMatch(writes ? /in your checkout instead/ : /denied/);
+    context.expect(p.exists('new.txt')).toBe(writes);
+  });
+
   test('lands an ignored file that it wrote with its file tool, and none that its shell wrote', async (context) => {
     const { expect } = context;
     const { p } = await open(
@@ -181,8 +211,8 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     expect(json.text, stderr).toMatch(/it's sesame.*seen: false/s);
   });
 
-  // Over ACP, Gemini CLI calls such an answer complete.
-  test.runIf(name !== 'acp').for(['length', 'filter'])(
+  // Gemini CLI calls an answer complete if it does not know the reason, and over ACP whatever the reason.
+  test.runIf(name !== 'acp').for(['length', 'filter', ...(name === 'gemini' ? [] : ['abort'])])(
     'fails when its answer is cut off: %s',
     async (finish, context) => {
       const { p, server } = await open(context, { agent: { maxTurns: 5 } }, { text: 'Half an', finish });
@@ -203,13 +233,44 @@ describe.concurrent.for(Object.keys(RUNTIMES))('%s', (name) => {
     context.expect(server.requests.length).toBeLessThanOrEqual(3);
   });
 
-  test.runIf(isCli)('is stopped at the first report past the budget', async (context) => {
-    const { p, server } = await open(context, { team: { budget: { tokens: 25_000 } } }, busy);
+  test.runIf(isCli)('counts a request that is in flight when it is stopped', async (context) => {
+    const hang = ({ closed }) => closed.then(() => 'Too late.');
+    const { p, server } = await open(context, {}, busy, hang);
+    const { child, done } = p.start(['run', 'team.yaml', '--json']);
+    await until(() => server.requests.length === 2, 90_000);
+    child.kill('SIGINT');
+    context.expect((await done).json.usage.inputTokens).toBeGreaterThanOrEqual(20_000);
+  });
+
+  test.runIf(isCli)('waits when it runs short, and goes on in its session once money is free', async (context) => {
+    const { expect } = context;
+    // An agent with a budget of its own holds all of it.
+    const holder = { runtime: 'acp', budget: { tokens: 120_000 } };
+    holder.command = 'touch "$TMPDIR/holding"; until [ -e "$TMPDIR/free" ]; do sleep 0.1; done';
+    const steps = [
+      { id: 'hold', agent: holder, task: 'Hold.', allowFailure: true },
+      { id: 'wait', run: 'until [ -e "$TMPDIR/holding" ]; do sleep 0.1; done', needs: [] },
+      { id: 'work', agent: 'w', task: 'Do the work.' },
+    ];
+    const script = (request) => (request.prompt.includes('You were interrupted') ? 'Finished.' : busy(request));
+    const { p, server } = await open(context, { team: { steps, budget: { tokens: 200_000 } } }, script);
+    const { done } = p.start(['run', 'team.yaml', '--json']);
+    const entries = () => p.sh('cat .pancode/runs/*/*.jsonl').split('\n');
+    const released = (line) => /"hold","path":"work".*\}$/.test(line) && !line.includes('"amount"');
+    await until(() => server.requests.length > 1 && entries().some(released), 90_000);
+    p.sh('touch "$TMPDIR/free"');
+    const { json, stderr } = await done;
+    expect(json.steps.at(-1), stderr).toMatchObject({ status: 'succeeded', output: 'Finished.' });
+    expect(server.requests.at(-1).results.length).toBeGreaterThan(0);
+  });
+
+  test.runIf(isCli)('is ended before the ceiling, with all that it spent counted', async (context) => {
+    const { p, server } = await open(context, { team: { budget: { tokens: 75_000 } } }, busy);
     const { code, json } = await p.run();
     context.expect(code).toBe(4);
-    context.expect(json.usage.inputTokens).toBeGreaterThanOrEqual(30_000);
-    // Some report in batches.
-    context.expect(server.requests.length).toBeLessThanOrEqual({ copilot: 15, gemini: 6 }[name] ?? 4);
+    context.expect(server.tally.input).toBeGreaterThanOrEqual(40_000);
+    context.expect(server.tally.input).toBeLessThanOrEqual(70_000);
+    context.expect(json.usage.inputTokens).toBeGreaterThanOrEqual(server.tally.input);
   });
 });
 

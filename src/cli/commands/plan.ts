@@ -8,6 +8,7 @@ import { missingToolsText } from '../../views/missing-tools.ts';
 import { leftOutText, planJson, planText } from '../../views/plan.ts';
 import { planMermaid } from '../../views/plan-mermaid.ts';
 import { plain } from '../../views/text.ts';
+import { worstCaseText } from '../../views/worst-case.ts';
 import { type Options, requestOf } from '../flags.ts';
 
 const FORMATS = { text: planText, json: planJson, mermaid: planMermaid };
@@ -36,7 +37,8 @@ export default async function plan(
   if (task?.trim()) bindTask(planned, task, inputs);
 
   const mode = flags.mode ?? planned.mode ?? 'build';
-  process.stdout.write(show({ ...withFlags(planned, flags), mode }));
+  const shown = { ...withFlags(planned, flags), mode };
+  process.stdout.write(show === planText ? planText(shown, await worstCaseText(shown)) : show(shown));
   const lacking = [...agentsOf(planned)].flatMap(({ agent, plan }) => missingToolsText(agent, plan.providers));
   warn(lacking);
   // Showing the plan is what that mode is for.

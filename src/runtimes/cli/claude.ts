@@ -1,8 +1,10 @@
 import { join } from 'node:path';
+import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
-import type { Access, Json, Task } from './task.ts';
-import { flag, inHome, typed } from './task.ts';
-import type { Watch } from './watch.ts';
+import type { Access, Json, Start, Task } from './task.ts';
+import { flag, flags, inHome, typed } from './task.ts';
+import { RAN_SHORT, type Watch } from './watch.ts';
+import { writtenFiles } from './written.ts';
 
 export const access: Access = (env) => {
   const home = env.CLAUDE_CONFIG_DIR || inHome(env, '.claude');
@@ -14,22 +16,42 @@ export const access: Access = (env) => {
   };
 };
 
-function argsOf({ agent, host, conversation, limited, allowed, mcp, usd, turns, root, file }: Task): string[] {
+const WRITING = ['Write', 'Edit', 'NotebookEdit'];
+const WEB = ['WebFetch', 'WebSearch'];
+/** These move the session to another folder, or have the model end its turn to wait for a call that never comes. */
+const NEVER = ['EnterWorktree', 'ScheduleWakeup', 'CronCreate', 'CronDelete', 'CronList', 'Monitor', 'Workflow'];
+
+function settingsOf({ agent, host }: Task): object {
+  // A rule's path is a gitignore pattern, and an `Edit` rule holds for every tool that writes.
+  const checkout = exposedCheckout(host)?.replace(/[\\*?[\]]/g, '\\$&');
+  return {
+    ...(host.sandboxed && { sandbox: { enabled: false } }),
+    // A repository's hooks are commands, which could write.
+    ...(agent.readonly && { disableAllHooks: true }),
+    ...(checkout && { permissions: { deny: [`Edit(/${checkout}/**)`] } }),
+  };
+}
+
+function argsOf(task: Task): string[] {
+  const { agent, host, conversation, limited, allowed, mcp, usd, turns, managed, folders, file } = task;
   // Its file tools need no rule inside the workspace, and a rule would let them out of it.
   const approved = [
-    ...allowed.filter((tool) => host.admin || tool === 'Bash'),
-    ...(limited ? [] : ['WebFetch', 'WebSearch', 'Skill']),
+    ...allowed.filter((tool) => host.admin || tool === 'Bash' || WEB.includes(tool)),
+    ...(limited ? [] : ['Skill']),
     ...Object.keys(mcp).map((name) => `mcp__${name}`),
   ];
   return [
     ...['-p', '--output-format', 'stream-json', '--verbose', '--include-partial-messages'],
     ...['--permission-mode', agent.readonly ? 'dontAsk' : 'acceptEdits'],
-    ...(limited ? ['--tools', allowed.join()] : ['--disallowedTools', 'EnterWorktree']),
+    ...(limited ? ['--tools', allowed.join()] : []),
+    ...['--disallowedTools', [...NEVER, ...(managed ? ['mcp__*'] : [])].join()],
     ...flag('--allowedTools', approved.join()),
-    ...['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers: typed(mcp) })), '--strict-mcp-config'],
-    ...flag('--settings', host.sandboxed && '{"sandbox":{"enabled":false}}'),
+    ...(managed
+      ? []
+      : ['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers: typed(mcp) })), '--strict-mcp-config']),
+    ...['--settings', JSON.stringify(settingsOf(task))],
     ...flag('--append-system-prompt-file', agent.instructions && file('instructions', agent.instructions)),
-    ...flag('--add-dir', root),
+    ...flags('--add-dir', folders),
     ...flag('--model', agent.model),
     ...flag('--resume', conversation),
     ...flag('--max-budget-usd', Number.isFinite(usd) && Math.max(usd, 1e-6).toFixed(6)),
@@ -45,6 +67,8 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
   let reply = '';
   /** This is the text of the replies just before it that were cut off, which it continues. */
   let cut = '';
+  /** This is the text of the last whole reply, if that asked for no tool. */
+  let answer = '';
   let status: number | undefined;
 
   /** A request's input is known from its start, and is repeated on each of its blocks. */
@@ -57,6 +81,20 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     watch.meter.add({ model, inputTokens, cachedTokens, cacheWriteTokens, outputTokens: 0, costFollows: true });
   }
 
+  function endReply({ usage, delta: { stop_reason: reason } }: Json, ofSubagent: boolean): void {
+    watch.inFlight = undefined;
+    watch.meter.add({ inputTokens: 0, outputTokens: usage.output_tokens, costFollows: true, rest: true });
+    if (ofSubagent) return;
+    if (reason === 'max_tokens') cut += reply;
+    if (reason === 'tool_use') {
+      cut = '';
+      watch.turns++;
+    }
+    if (reason === 'max_tokens' || reason === 'tool_use') watch.goesOn();
+    answer = reason === 'end_turn' ? reply : '';
+    reply = '';
+  }
+
   function end(event: Json): void {
     const models: Json[] = Object.values(event.model_usage_since_last_result ?? (!resumed && event.modelUsage) ?? {});
     const sum = (field: string): number => models.reduce((total, model) => total + (model[field] ?? 0), 0);
@@ -65,15 +103,22 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     const inputTokens = sum('inputTokens') + cachedTokens + cacheWriteTokens;
     const costUsd = sum('costUSD');
     watch.meter.total = { inputTokens, cachedTokens, cacheWriteTokens, outputTokens: sum('outputTokens'), costUsd };
-    for (const { tool_name } of event.permission_denials ?? []) watch.denied.add(tool_name);
+    for (const { tool_name: tool, tool_input: input } of event.permission_denials ?? []) {
+      watch.refused(tool, WRITING.includes(tool) ? writtenFiles(input) : []);
+    }
 
     if (event.subtype === 'error_max_turns') watch.outOfTurns();
-    else if (event.subtype === 'error_max_budget_usd')
-      watch.error = { status: 'over-budget', reason: '', again: 'capped' };
-    else if (event.is_error !== false || event.subtype !== 'success') {
+    else if (event.subtype === 'error_max_budget_usd') {
+      // It reports its cap even if the request that crossed it gave the answer.
+      if (answer) watch.text = cut + answer;
+      else watch.error = RAN_SHORT;
+      watch.exitsBadly = true;
+    } else if (event.is_error !== false || event.subtype !== 'success') {
       watch.fail(event.result ?? event.errors ?? event.subtype, status ?? event.api_error_status);
-    } else if (event.stop_reason === 'max_tokens') watch.cutOff();
-    else if (typeof event.result === 'string') watch.text = cut + event.result;
+    } else {
+      watch.finished(event.stop_reason ? [event.stop_reason] : []);
+      if (typeof event.result === 'string') watch.text = cut + event.result;
+    }
     watch.done = true;
   }
 
@@ -82,26 +127,38 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     watch.conversation ??= event.session_id;
     if (type === 'result') end(event);
     if (subtype === 'api_retry') watch.retrying(`HTTP ${event.error_status} (${event.error})`, event.error_status);
-    if (part?.type === 'message_start') begin(part.message);
-    if (part?.type === 'message_delta') {
-      watch.meter.add({ inputTokens: 0, outputTokens: part.usage.output_tokens, costFollows: true });
-      if (event.parent_tool_use_id) return;
-      if (part.delta.stop_reason === 'max_tokens') cut += reply;
-      if (part.delta.stop_reason === 'tool_use') {
-        cut = '';
-        watch.turns++;
-      }
-      reply = '';
+    if (subtype === 'status' && event.status === 'requesting') watch.inFlight = 'request';
+    if (part?.type === 'message_start') {
+      watch.inFlight = 'reply';
+      begin(part.message);
     }
+    if (part?.type === 'message_delta') endReply(part, Boolean(event.parent_tool_use_id));
     if (type === 'assistant') {
       status = STATUS[event.error];
       begin(message);
+      if (event.parent_tool_use_id) watch.goesOn();
     }
     for (const block of type === 'assistant' || type === 'user' ? message.content : []) {
       if (block.type === 'text' && type === 'assistant' && !event.parent_tool_use_id) reply += block.text;
       if (block.type === 'tool_use') watch.call(block.id, block.name, block.input);
       if (block.type === 'tool_result') watch.result(block.tool_use_id, block.content);
     }
+  };
+}
+
+function start(task: Task, watch: Watch): Start {
+  watch.ownCap = task.usd;
+  return {
+    args: argsOf(task),
+    // Work in the background would go on after the final event.
+    env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
+    onEvent: reader(watch, task.conversation !== undefined),
+    onExit({ code, stderr }) {
+      if (!code || watch.worked || !/when an enterprise MCP config is present/.test(stderr)) return;
+      const reason =
+        "your organization's managed-mcp.json allows claude no other MCP servers; remove the agent's `mcp`";
+      watch.error = { status: 'failed', reason, again: Object.keys(task.mcp).length > 0 ? undefined : 'managed' };
+    },
   };
 }
 
@@ -116,13 +173,9 @@ export default drive({
     write: ['Write'],
     edit: ['Edit', 'NotebookEdit'],
     bash: ['Bash'],
+    web: WEB,
   },
   reportsCost: true,
   takesInstructions: true,
-  start: (task, watch) => ({
-    args: argsOf(task),
-    // Work in the background would go on after the final event.
-    env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
-    onEvent: reader(watch, task.conversation !== undefined),
-  }),
+  start,
 });

@@ -1,10 +1,13 @@
-import { rmdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import type { Runtime } from '../types.ts';
+import { exposedIn } from './checkout.ts';
+import { pauseSettings, quote, watchPauses } from './codex-pause.ts';
+import { removeMountPoints, sandboxCheck } from './codex-sandbox.ts';
 import { drive } from './driver.ts';
-import type { Access, Json, Log, Start, Task } from './task.ts';
-import { flag, inHome } from './task.ts';
+import { follow, type Log } from './records.ts';
+import type { Access, Json, Start, Task } from './task.ts';
+import { flag, flags, inHome } from './task.ts';
 import type { Watch } from './watch.ts';
 
 const homeOf = (env: Task['host']['env']): string => env.CODEX_HOME || inHome(env, '.codex');
@@ -15,10 +18,11 @@ export const access: Access = (env) => ({
   readOnly: ['config.toml', 'hooks.json', 'AGENTS.md', 'rules'].map((name) => join(homeOf(env), name)),
 });
 
-const toml = (value: unknown): string =>
-  typeof value === 'object' && value && !Array.isArray(value)
-    ? `{${Object.entries(value).map(([key, inner]) => `${JSON.stringify(key)}=${toml(inner)}`)}}`
-    : JSON.stringify(value);
+function toml(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(toml)}]`;
+  if (typeof value !== 'object' || !value) return JSON.stringify(value);
+  return `{${Object.entries(value).map(([key, inner]) => `${JSON.stringify(key)}=${toml(inner)}`)}}`;
+}
 
 /** Its settings travel as arguments, which anyone on the machine can read. So their secrets go another way. */
 function mcpSettings({ mcp, file }: Task, env: Record<string, string>): [string, unknown][] {
@@ -34,7 +38,6 @@ function mcpSettings({ mcp, file }: Task, env: Record<string, string>): [string,
       });
       return setting({ url: server.url, env_http_headers: Object.fromEntries(headers) });
     }
-    const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
     const variables = Object.entries(server.env ?? {}).map(([key, value]) => `export ${quote(`${key}=${value}`)}\n`);
     const argv = [server.command, ...(server.args ?? [])].map(quote).join(' ');
     const script = file(`mcp-${index}.sh`, `${variables.join('')}exec ${argv}\n`);
@@ -43,11 +46,12 @@ function mcpSettings({ mcp, file }: Task, env: Record<string, string>): [string,
 }
 
 function command(task: Task): Pick<Start, 'args' | 'env'> {
-  const { agent, host, conversation, allowed, root } = task;
+  const { agent, host, conversation, allowed, folders, dir } = task;
   const writes = allowed.includes('apply_patch');
   // Its own sandbox cannot start inside ours.
   const open = host.sandboxed ? writes || allowed.includes('exec_command') : host.admin && writes;
-  const env: Record<string, string> = {};
+  // Its own sandbox opens `/tmp` and `TMPDIR`, where the user's checkout may be.
+  const env: Record<string, string> = exposedIn(host, host.env.TMPDIR || '/tmp') ? { TMPDIR: dir } : {};
   const settings: [string, unknown][] = [
     ['approval_policy', 'never'],
     ['sandbox_mode', open ? 'danger-full-access' : writes ? 'workspace-write' : 'read-only'],
@@ -55,14 +59,16 @@ function command(task: Task): Pick<Start, 'args' | 'env'> {
     ['features.shell_tool', allowed.includes('exec_command')],
     // What a subagent spends is in no report.
     ['agents.enabled', false],
-    ...(agent.tools ? [['web_search', 'disabled'] as [string, unknown]] : []),
     ...mcpSettings(task, env),
+    ...pauseSettings(dir),
   ];
+  if (agent.tools) settings.push(['web_search', allowed.includes('web_search') ? 'live' : 'disabled']);
+  if (exposedIn(host, '/tmp')) settings.push(['sandbox_workspace_write.exclude_slash_tmp', true]);
   const args = [
     ...['exec', '--json', '--skip-git-repo-check'],
     ...settings.flatMap(([key, value]) => ['-c', `${key}=${toml(value)}`]),
     ...flag('--model', agent.model),
-    ...flag('--add-dir', writes && root),
+    ...flags('--add-dir', writes ? folders : []),
     ...(agent.args ?? []),
     ...flag('resume', conversation),
     '-',
@@ -82,13 +88,22 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
   const since = Date.now();
   const cwd = join(homeOf(host.env), 'sessions');
   let called: string | undefined;
+  let goesOn = false;
+  const checkSandbox = sandboxCheck();
   return {
     path: () =>
       watch.conversation && globSync(`*/*/*/rollout-*-${watch.conversation}.jsonl`, { cwd, absolute: true })[0],
     onRecord({ timestamp, type, payload }) {
       if (Date.parse(timestamp) < since) return;
-      if (type === 'turn_context') watch.model = payload.model;
+      if (type === 'turn_context') {
+        watch.model = payload.model;
+        watch.inFlight = 'request';
+      }
+      // It counts its tokens once a reply's calls have ended, and then sends the next request, unless it was ended.
+      if (payload.type === 'token_count' && goesOn && Date.parse(timestamp) < watch.endedAt) watch.inFlight = 'request';
       if (type === 'token_usage_record') {
+        watch.inFlight = undefined;
+        goesOn = Boolean(called);
         watch.accepted();
         watch.meter.add({ ...tokensOf(payload.usage), model: payload.model ?? watch.model });
         if (called) watch.turn(turns);
@@ -96,6 +111,8 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
       }
       if (type !== 'response_item') return;
       if (/^(function|custom_tool)_call$/.test(payload.type)) called = payload.name;
+      const broken = checkSandbox(payload);
+      if (broken) watch.halt({ status: 'failed', reason: broken });
       const refused = /^(patch) rejected|^unsupported (?:custom tool )?call: (\w+)/.exec(payload.output);
       if (refused) watch.denied.add(refused[2] ?? 'apply_patch');
     },
@@ -108,10 +125,9 @@ function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean)
   if (type === 'thread.started') watch.conversation = event.thread_id;
   if (type === 'error') watch.retrying(event.message, statusIn(event.message));
   if (type === 'turn.failed') {
-    const status = statusIn(event.error?.message);
-    watch.fail(event.error?.message, status);
+    const kind = watch.fail(event.error?.message, statusIn(event.error?.message));
     // It gives up at once on a 429 that has no Retry-After.
-    if (status === 429 && watch.error) watch.error.again = 'throttled';
+    if (kind === 'throttled' && watch.error) watch.error.again = 'throttled';
   }
   watch.done ||= type === 'turn.completed' || type === 'turn.failed';
   // After a resume this covers the whole session.
@@ -123,33 +139,28 @@ function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean)
   if (item.type === 'file_change') watch.call(item.id, 'apply_patch', item.changes);
   if (item.type === 'mcp_tool_call') watch.call(item.id, `${item.server}.${item.tool}`, item.arguments);
   // A patch's event leaves out its content, so five edits of one file would look like a loop.
-  if (type === 'item.completed') watch.result(item.id, item.aggregated_output ?? item.result ?? item.error ?? item.id);
-}
-
-/** Its own sandbox makes empty folders to mount over, wherever it may write, and leaves them if it is ended. */
-function removeMountPoints({ folders, env }: Task['host']): void {
-  for (const folder of ['/tmp', env.TMPDIR || '/tmp', folders.root, folders.cwd]) {
-    for (const path of ['.git', '.codex', '.agents', '.aws'].map((name) => join(folder, name))) {
-      try {
-        if (statSync(path).ctimeMs > performance.timeOrigin) rmdirSync(path);
-      } catch {
-        // It is not there, or not empty.
-      }
-    }
-  }
+  const output = item.aggregated_output ?? item.result ?? item.error ?? item.id;
+  // A patch that does not fit has no event, so one that fails could not be written.
+  if (type === 'item.completed') watch.result(item.id, output, item.type === 'file_change' && item.status === 'failed');
 }
 
 function start(task: Task, watch: Watch): Start {
   /** This counts replies that were cut off or filtered. They are billed, and Codex reports none of them. */
   let incomplete = 0;
+  const log = follow(rollout(task, watch));
+  const endPauses = watchPauses(task.dir, (release) => {
+    log.poll();
+    watch.meter.whenCharged(() => watch.halted || release());
+  });
   return {
     ...command(task),
-    log: rollout(task, watch),
+    log,
     onEvent(event) {
       if (event.type === 'error' && /Incomplete response returned/.test(event.message)) incomplete++;
       onEvent(event, watch, task.conversation !== undefined);
     },
     onExit() {
+      endPauses();
       watch.estimate(incomplete);
       if (!task.host.sandboxed && !watch.done) removeMountPoints(task.host);
     },
@@ -167,6 +178,7 @@ const codex = drive({
     write: ['apply_patch'],
     edit: ['apply_patch'],
     bash: ['exec_command'],
+    web: ['web_search'],
   },
   ownSandbox: true,
   start,

@@ -1,5 +1,7 @@
 import { join } from 'node:path';
+import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
+import { LOG_ARGS, readLog } from './opencode-log.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, inHome, mapValues } from './task.ts';
 import type { Watch } from './watch.ts';
@@ -17,13 +19,24 @@ export const access: Access = (env) => {
   };
 };
 
+function outsideRules({ host, folders }: Task): Record<string, string> {
+  const checkout = exposedCheckout(host);
+  return {
+    ...(!host.admin && { '*': 'deny' }),
+    ...Object.fromEntries(folders.map((folder) => [join(folder, '*'), 'allow'])),
+    ...(checkout && { [join(checkout, '*')]: 'deny' }),
+  };
+}
+
 /** The last rule that matches wins. `*_*` is every MCP tool, and paths outside the workspace. */
-function permissions({ host, limited, allowed, withheld, mcp }: Task): Record<string, string> {
+function permissions(task: Task): Record<string, unknown> {
+  const { limited, allowed, withheld, mcp } = task;
   // What a subagent spends is in no report.
-  const denied = ['task', 'question', ...(host.admin ? [] : ['external_directory'])];
-  if (limited) denied.push('*_*', 'webfetch', 'websearch', 'skill', ...withheld);
+  const denied = ['task', 'question'];
+  if (limited) denied.push('*_*', 'skill', ...withheld);
   const rules = [...denied.map((name) => [name, 'deny']), ...Object.keys(mcp).map((name) => [`${name}_*`, 'allow'])];
-  return Object.fromEntries(rules.filter(([name]) => !allowed.includes(name as string)));
+  const ofTools = Object.fromEntries(rules.filter(([name]) => !allowed.includes(name as string)));
+  return { ...ofTools, external_directory: outsideRules(task) };
 }
 
 function start(task: Task, watch: Watch): Start {
@@ -36,24 +49,34 @@ function start(task: Task, watch: Watch): Start {
   // Its snapshots are for an undo of its own, and cost a scan of the tree for each request.
   const config = { snapshot: false, mcp, agent: { pancode: { mode: 'primary', permission: permissions(task) } } };
   const own = host.env.OPENCODE_CONFIG_CONTENT;
+  const log = readLog(watch);
+  let reason: string | undefined;
 
   return {
     args: [
       // Without a title it makes one, in a request that it does not report.
       ...['run', '--format', 'json', '--auto', '--agent', 'pancode', '--title', `pancode: ${agent.name}`],
+      ...LOG_ARGS,
       ...flag('--model', agent.model),
       ...flag('--session', conversation),
       ...(agent.args ?? []),
     ],
     env: {
-      OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
+      // In a value of one line, the checkout's path would be replaced by the worktree's.
+      OPENCODE_CONFIG_CONTENT: JSON.stringify(config, null, 1),
       ...(own && { OPENCODE_CONFIG: file('opencode.json', own) }),
+    },
+    onLogLine: log.onLine,
+    onExit() {
+      log.close();
+      watch.finished(reason ? [reason] : []);
     },
     onEvent({ type, part, error, sessionID }: Json) {
       watch.conversation ??= sessionID;
       if (type === 'step_start') {
         watch.text = '';
         watch.done = false;
+        watch.inFlight = 'request';
       }
       if (type === 'text') watch.text += part.text;
       if (type === 'error') {
@@ -69,10 +92,19 @@ function start(task: Task, watch: Watch): Start {
       if (type !== 'step_finish') return;
       const { input, output, reasoning, cache } = part.tokens;
       const tokens = { inputTokens: input + cache.read + cache.write, outputTokens: output + reasoning };
-      watch.meter.add({ ...tokens, cachedTokens: cache.read, cacheWriteTokens: cache.write, costUsd: part.cost });
-      if (part.reason === 'tool-calls') watch.turn(turns);
-      if (part.reason === 'length') watch.cutOff();
-      watch.done = part.reason === 'stop' || part.reason === 'length';
+      watch.meter.add({
+        ...tokens,
+        model: watch.model,
+        cachedTokens: cache.read,
+        cacheWriteTokens: cache.write,
+        costUsd: part.cost,
+      });
+      reason = part.reason;
+      watch.accepted();
+      // Its log, which is another stream, may already have shown the next request.
+      watch.inFlight = log.unanswered() ? 'request' : undefined;
+      watch.done = reason === 'stop' || reason === 'length';
+      if (!watch.done) watch.turn(turns);
     },
   };
 }
@@ -90,6 +122,7 @@ export default drive({
     write: WRITING,
     edit: WRITING,
     bash: ['bash'],
+    web: ['webfetch', 'websearch'],
   },
   reportsCost: true,
   // It has no final event, and after compacting its context it goes on from what looks like one.

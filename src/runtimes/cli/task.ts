@@ -3,16 +3,16 @@ import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { expandEnv } from '../../language/handlebars.ts';
-import type { Hold } from '../../models/job-budget.ts';
 import type { Agent, McpServer } from '../../plan/types.ts';
 import type { Exit } from '../../process/types.ts';
 import type { AgentJob, AgentLaunch, Host } from '../types.ts';
+import { otherFolders } from './checkout.ts';
+import type { Followed, Json } from './records.ts';
 import type { Watch } from './watch.ts';
 
-// biome-ignore lint/suspicious/noExplicitAny: another program's output; a record that a handler trips on is passed over
-export type Json = any;
+export type { Json };
 
-export type ToolName = 'read' | 'grep' | 'find' | 'ls' | 'write' | 'edit' | 'bash';
+export type ToolName = 'read' | 'grep' | 'find' | 'ls' | 'write' | 'edit' | 'bash' | 'web';
 
 /**
  * This says what a CLI needs of this machine: its secret variables, its state folders, and its settings inside them.
@@ -34,24 +34,17 @@ export interface Task {
   withheld: string[];
   /** Each `${NAME}` in these is already expanded. */
   mcp: Record<string, McpServer>;
-  /** The CLI may spend this much, which is infinite if there is no ceiling. */
+  /** A CLI that has a cap of its own gets this one, which is infinite if there is no ceiling. */
   usd: number;
   turns: number;
-  /** This is the top of the workspace, if the run started below it. */
-  root?: string;
+  /** An earlier start found that an administrator's policy forbids the usual arguments. */
+  managed?: boolean;
+  /** The CLI may use these folders as it does its working folder. */
+  folders: string[];
   /** This private folder lasts as long as the process. */
   dir: string;
   /** Writes a file there, and gives its path. */
   file(name: string, text: string): string;
-}
-
-/** A log is a file to which the CLI appends what its stdout leaves out. */
-export interface Log {
-  /** The path is undefined until it is known. */
-  path(): string | undefined;
-  /** This text ends a record. The default is a newline. */
-  end?: string;
-  onRecord(record: Json): void;
 }
 
 export interface Start {
@@ -60,7 +53,10 @@ export interface Start {
   stdin?: string;
   env?: Record<string, string>;
   onEvent(event: Json): void;
-  log?: Log;
+  /** The driver closes it. */
+  log?: Followed;
+  /** Takes a line of stderr, and says whether it belongs to a log, which explains no exit. */
+  onLogLine?(line: string): boolean;
   onExit?(exit: Exit): void;
 }
 
@@ -85,6 +81,8 @@ export const inHome = (env: Host['env'], ...parts: string[]): string => join(env
 /** Gives `[name, value]`, or nothing if there is no value. */
 export const flag = (name: string, value: string | false | undefined): string[] => (value ? [name, value] : []);
 
+export const flags = (name: string, values: string[]): string[] => values.flatMap((value) => [name, value]);
+
 export const mapValues = <A, B>(object: Record<string, A>, map: (value: A) => B): Record<string, B> =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, map(value)]));
 
@@ -98,6 +96,8 @@ export const typed = (servers: Record<string, McpServer>): object =>
 /** Says whether an agent may use one of the tools that a team file names. */
 export function mayUse({ tools, readonly }: Agent, tool: string, safeShell: boolean): boolean {
   if (tools && !tools.includes(tool)) return false;
+  // A read-only agent reaches the web only if it asks to.
+  if (tool === 'web') return !readonly || tools !== undefined;
   return !readonly || (tool === 'bash' ? safeShell : tool !== 'write' && tool !== 'edit');
 }
 
@@ -110,9 +110,9 @@ export function conversationId({ followUp }: AgentJob, host: Host): string | und
   return conversationName(id, host) === followUp?.conversation ? id : undefined;
 }
 
-export type Message = Pick<Task, 'text' | 'conversation' | 'turns'>;
+export type Message = Pick<Task, 'text' | 'conversation' | 'turns' | 'managed'>;
 
-export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Message, hold: Hold, dir: string): Task {
+export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Message, usd: number, dir: string): Task {
   const safeShell = host.sandboxed || Boolean(cli.ownSandbox);
   const permitted = Object.entries(cli.tools).filter(([tool]) => mayUse(agent, tool, safeShell));
   const allowed = [...new Set(permitted.flatMap(([, names]) => names))];
@@ -125,8 +125,8 @@ export function taskOf(cli: Cli, { agent }: AgentJob, host: Host, message: Messa
     allowed,
     withheld: [...new Set(Object.values(cli.tools).flat())].filter((name) => !allowed.includes(name)),
     mcp: mcpServers(agent, host),
-    usd: hold.amount.usd,
-    root: host.folders.root === host.folders.cwd ? undefined : host.folders.root,
+    usd,
+    folders: otherFolders(host),
     file(name, text) {
       writeFileSync(join(dir, name), text, { mode: 0o600 });
       return join(dir, name);

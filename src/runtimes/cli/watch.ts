@@ -1,28 +1,49 @@
+import { relative, resolve } from 'node:path';
+import { isInside } from '../../core/files.ts';
 import { UNKNOWN_USAGE } from '../../core/usage.ts';
 import type { FatalCause } from '../../core/verdict.ts';
-import { classifyError } from '../../models/errors.ts';
+import { classifyError, classifyFinish, type ErrorClass } from '../../models/errors.ts';
 import type { Hold } from '../../models/job-budget.ts';
+import { NOTHING } from '../../models/ledger.ts';
+import { listed } from '../../policy/policy.ts';
 import type { AgentJob, Answer, Host } from '../types.ts';
+import { changedSince, missesWorktree } from './checkout.ts';
+import type { Headroom } from './headroom.ts';
 import { Meter } from './meter.ts';
 import { writtenFiles } from './written.ts';
 
 export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
-  /** Starting it again may help: it was throttled, or reached its own cap on spend. */
-  again?: 'throttled' | 'capped';
+  /** Starting it again may help: it was throttled, ran short of what its hold allows, or found itself managed. */
+  again?: 'throttled' | 'short' | 'managed';
 };
 
-/** A CLI's own instructions and tools, and one reply, come to about this much. */
-const BARE_REQUEST = { inputTokens: 10_000, outputTokens: 1000 };
+const UNFINISHED = {
+  'cut-off': () => "its answer was cut off at the model's limit on output; ask for less",
+  filtered: () => "the provider's content filter ended its answer",
+  broken: (reason: string) => `its answer ended for the reason "${reason}", so it may not be whole`,
+};
 
 export const unpriced = (runtime: string, model = 'its model'): Failure => ({
   status: 'refused',
   reason: `${model} has no known price, so \`budget.usd\` cannot be kept to; set providers.${runtime}.price, or use \`budget.tokens\``,
 });
 
-export const OVER_BUDGET: Failure = {
+const OVER_BUDGET: Failure = {
   status: 'over-budget',
   reason: 'it has used all that the budget allows it; raise the budget and resume',
 };
+
+export const RAN_SHORT: Failure = { ...OVER_BUDGET, again: 'short' };
+
+export interface WatchOptions {
+  /** This tells the user how to log in. */
+  login: string;
+  hold: Hold;
+  /** Only a worker that reports each request has this. */
+  headroom?: Headroom;
+  /** These are the worker's own names of its tools that write files. */
+  writing?: string[];
+}
 
 /** A watch records what one worker process has done so far. Each runtime translates its own events into these calls. */
 export class Watch {
@@ -32,29 +53,47 @@ export class Watch {
   model?: string;
   /** Its final event has come. */
   done = false;
+  /** Its final event has explained why its exit code will not be 0. */
+  exitsBadly = false;
   /** The worker reported this error. */
   error?: Failure;
   /** The runner ended the worker for this reason. */
   halted?: Failure;
+  /** The runner told the worker to end at this time. */
+  endedAt = Infinity;
   turns = 0;
+  /** The worker has sent a request, and has yet to report any of it, or its reply. */
+  inFlight?: 'request' | 'reply';
+  /** The worker stops by itself once it has spent this many dollars. */
+  ownCap = Infinity;
   readonly denied = new Set<string>();
   readonly meter: Meter;
   readonly ending = new AbortController();
   readonly #calls = new Map<unknown, { name: string; input: unknown }>();
+  readonly #refusedFiles = new Set<string>();
+  readonly #began = Date.now();
   #rejections = 0;
   #warned = false;
+  #estimated = false;
+  readonly #onEnd = (): void => {
+    this.endedAt = Math.min(this.endedAt, Date.now());
+  };
 
   constructor(
     private readonly job: AgentJob,
     private readonly host: Host,
-    private readonly login: string,
-    hold: Hold,
-    /** These are the worker's own names of its tools that write files. */
-    private readonly writing: string[] = [],
+    private readonly options: WatchOptions,
   ) {
-    this.meter = new Meter(job, hold, ({ costUsd }, within, model) => {
-      if (!within) this.halt(OVER_BUDGET);
-      else if (costUsd === null && model && host.budget.needsPrice) this.halt(unpriced(job.agent.runtime, model));
+    const { hold, headroom } = options;
+    host.signal.addEventListener('abort', this.#onEnd);
+    this.meter = new Meter(job, hold, {
+      onCharge: ({ costUsd }, within, model) => {
+        // One that keeps headroom is not ended for taking what others hold, since its reply may be its answer.
+        if (headroom ? !hold.cover(NOTHING) : !within) this.halt(OVER_BUDGET);
+        else if (costUsd === null && (model || headroom) && host.budget.needsPrice)
+          this.halt(unpriced(job.agent.runtime, model));
+      },
+      onRequest: (size) => headroom?.saw(size),
     });
   }
 
@@ -65,6 +104,7 @@ export class Watch {
 
   halt(failure: Failure): void {
     this.halted ??= failure;
+    this.#onEnd();
     this.ending.abort();
   }
 
@@ -77,10 +117,39 @@ export class Watch {
   result(id: unknown, output: unknown, denied = false): void {
     const call = this.#calls.get(id);
     if (!call) return;
-    if (denied) this.denied.add(call.name);
-    else if (this.writing.includes(call.name)) for (const file of writtenFiles(call.input)) this.host.wrote(file);
+    const files = this.options.writing?.includes(call.name) ? writtenFiles(call.input) : [];
+    if (denied) this.refused(call.name, files);
+    else this.wrote(call.name, files);
     const loop = this.host.toolResult(call.name, call.input, output);
     if (loop) this.halt({ status: 'failed', reason: loop });
+  }
+
+  /** A call was refused, and would have written these files. */
+  refused(tool: string, files: string[] = []): void {
+    this.denied.add(tool);
+    for (const file of files) this.#refusedFiles.add(this.host.locate(file));
+  }
+
+  /** Names the files that a writer was refused, and did not change in another way. */
+  reportRefusals(): void {
+    const { runtime, readonly } = this.job.agent;
+    const files = [...this.#refusedFiles].filter((file) => !changedSince(file, this.#began));
+    if (readonly || files.length === 0) return;
+    const { cwd, root } = this.host.folders;
+    const names = files.map((file) => (isInside(root, file) ? relative(cwd, file) : file));
+    this.host.warn(`${runtime} was refused a write to ${listed(names)}, so its work may not be complete`);
+  }
+
+  /** Takes the files of a writing tool's call that has ended. Not every CLI says that it refused one. */
+  wrote(tool: string, files: string[]): void {
+    for (const file of files) {
+      if (!missesWorktree(this.host, file)) this.host.wrote(file);
+      else if (!changedSince(resolve(this.host.folders.cwd, file), this.#began)) this.refused(tool, [file]);
+      else {
+        const reason = `it wrote ${file} in your checkout instead of its worktree; check that file, and name files by relative paths`;
+        this.halt({ status: 'failed', reason });
+      }
+    }
   }
 
   /** Gives the names of all tools that it has called. */
@@ -92,6 +161,18 @@ export class Watch {
   turn(limit: number): void {
     this.turns++;
     if (this.turns >= limit) this.outOfTurns();
+    else this.goesOn();
+  }
+
+  /** Another request will follow, so the worker is ended now unless it has headroom. */
+  goesOn(): void {
+    const { hold, headroom } = this.options;
+    const { meter } = this;
+    meter.whenCharged(() => {
+      if (this.done || !headroom) return;
+      const unreported = Math.max(0, this.turns - meter.reports);
+      if (!headroom.keep(hold, unreported, this.ownCap - meter.cost)) this.halt(RAN_SHORT);
+    });
   }
 
   outOfTurns(): void {
@@ -99,43 +180,50 @@ export class Watch {
     this.halt({ status: 'failed', reason });
   }
 
-  cutOff(): void {
-    this.error = { status: 'failed', reason: "its answer was cut off at the model's limit on output; ask for less" };
-  }
-
-  /**
-   * Takes the reasons for which its last reply ended, as OpenTelemetry names them. The CLI calls any of them success.
-   */
-  finished(reasons: string[] = []): void {
-    if (reasons.includes('length')) this.cutOff();
-    else if (reasons.includes('content_filter')) this.fail("the provider's content filter ended its answer");
+  /** Takes the reasons for which its last reply ended. A CLI may call any of them success. */
+  finished(reasons: unknown[] = []): void {
+    for (const given of reasons) {
+      const reason = typeof given === 'string' ? given : 'unknown';
+      const finish = classifyFinish(reason);
+      if (finish !== 'whole') this.error ??= { status: 'failed', reason: UNFINISHED[finish](reason) };
+    }
   }
 
   /** Takes an error event, never the model's own words. `status` is the HTTP status, or what stands for it. */
-  fail(message: unknown, status?: number): void {
+  fail(message: unknown, status?: number): ErrorClass['kind'] {
     const said = `${this.job.agent.runtime} failed: ${String(message).replace(/\s+/g, ' ').trim().slice(0, 500)}`;
     const fatal = (cause: FatalCause, fix: string): Failure => ({
       status: 'failed',
       fatal: cause,
       reason: `${said}; ${fix}, then resume`,
     });
-    const { kind } = classifyError({ message: said, status });
-    if (kind === 'quota') {
-      this.error = fatal('quota', 'its quota is spent: add credit or wait until it renews');
-    } else if (kind === 'login') this.error = fatal('auth', `to log in, ${this.login}`);
+    const { kind } = classifyError({ message: String(message), status });
+    if (kind === 'quota') this.error = fatal('quota', 'its quota is spent: add credit or wait until it renews');
+    else if (kind === 'login') this.error = fatal('auth', `to log in, ${this.options.login}`);
     else this.error = { status: 'failed', reason: said };
+    return kind;
   }
 
-  /** The CLI is about to send a failed request again. One 401 may be cured by a fresh token; two running will not. */
+  /** Ends the worker for the error that it last reported. */
+  giveUp(): void {
+    if (this.error) this.halt(this.error);
+  }
+
+  /**
+   * The CLI is about to send a failed request again, which cannot cure a spent quota. One 401 may be cured by a fresh
+   * token; two running will not.
+   */
   retrying(message: unknown, status?: number): void {
-    this.#rejections = status === 401 ? this.#rejections + 1 : 0;
-    if (this.#rejections < 2) {
-      if (!this.#warned) this.host.warn(`${this.job.agent.runtime} is trying a request again: ${message}`);
+    this.inFlight = undefined;
+    const { kind } = classifyError({ message: String(message) });
+    this.#rejections = status === 401 || kind === 'login' ? this.#rejections + 1 : 0;
+    if (kind === 'quota' || this.#rejections >= 2) {
+      this.fail(message, status);
+      this.giveUp();
+    } else if (!this.#warned) {
       this.#warned = true;
-      return;
+      this.host.warn(`${this.job.agent.runtime} is trying a request again: ${String(message).slice(0, 500)}`);
     }
-    this.fail(message, status);
-    this.halt(this.error as Failure);
   }
 
   /** A request has succeeded. */
@@ -143,18 +231,26 @@ export class Watch {
     this.#rejections = 0;
   }
 
-  /** Counts each reply that the CLI did not report like the largest that it did. */
+  /** Counts each reply that the CLI did not report like those that it did. */
   estimate(missed: number, context = 0): void {
-    const { model } = this;
     if (missed <= 0) return;
-    const inputTokens = Math.max(BARE_REQUEST.inputTokens, this.meter.largest, context);
-    for (let count = 0; count < missed; count++) this.meter.add({ ...BARE_REQUEST, model, inputTokens });
+    for (let count = 0; count < missed; count++) this.meter.estimate('request', this.model, context);
+    this.#estimated = true;
     this.host.warn(
       `${this.job.agent.runtime} ended with ${missed} of its requests unreported; their usage is estimated`,
     );
   }
 
-  /** Call this after the meter has closed. It is true if the worker may have spent what nobody can now learn. */
+  /** Call this once the process has ended. A request that was in flight counts as spent. */
+  close(): Promise<void> {
+    this.host.signal.removeEventListener('abort', this.#onEnd);
+    // With replies and no report at all, `settle` counts the whole hold instead.
+    const silent = this.worked && this.meter.reports === 0 && !this.#estimated;
+    if (this.inFlight && !this.done && !this.error && !silent) this.meter.estimate(this.inFlight, this.model);
+    return this.meter.close();
+  }
+
+  /** Call this after `close`. It is true if the worker may have spent what nobody can now learn. */
   settle(): boolean {
     if (this.meter.charged || !this.worked) return this.meter.owed;
     if (this.done) this.host.budget.record(UNKNOWN_USAGE);

@@ -50,6 +50,7 @@ test.for([
     /code 3: it broke/,
   ],
   ['an error in a "success"', { events: [claude.result({ is_error: true, result: 'Overloaded' })] }, 1, /Overloaded/],
+  ['an unknown reason', { events: [claude.result({ result: 'Half', stop_reason: 'abort' })] }, 1, /reason "abort"/],
   ['an empty answer', { events: claude.answer(' ') }, 1, /without an answer/],
   ['a 401 that it would keep retrying', { events: [retry401, retry401], hang: true }, 1, /claude auth login/],
   ['a loop', { events: Array.from({ length: 5 }, sameCall).flat(), hang: true }, 1, /in a loop/],
@@ -59,6 +60,41 @@ test.for([
   const { code, stderr } = await p.run();
   expect(stderr).toMatch(reason);
   expect(code).toBe(exit);
+});
+
+const failing = {
+  claude: (result) => ({ events: [claude.result({ is_error: true, result })], code: 1 }),
+  codex: (message) => ({ events: [{ type: 'turn.failed', error: { message } }], code: 1 }),
+  stderr: (stderr) => ({ stderr, code: 1 }),
+};
+
+test.for([
+  ['claude', failing.claude("You're out of usage credits"), /quota is spent/],
+  ['claude', failing.claude("You're out of extra usage"), /quota is spent/],
+  ['codex', failing.codex('Your access token could not be refreshed.'), /to log in/],
+  ['codex', failing.codex('Your workspace is out of credits.'), /quota is spent/],
+  ['codex', failing.codex('You hit your spend cap.'), /quota is spent/],
+  ['codex', failing.codex('To use Codex with your ChatGPT plan, upgrade to Plus.'), /quota is spent/],
+  ['codex', failing.stderr('Not logged in'), /to log in/],
+  ['copilot', failing.stderr('Error: Classic Personal Access Tokens (ghp_) are not supported'), /to log in/],
+])('%s stops the run, with no retry, at a dead login or a spent quota (%#)', async ([runtime, play, advice]) => {
+  const p = withFakes([runtime], team({ runtime }, { retries: 2 }), [play]);
+  const { stderr } = await p.run();
+  expect(stderr).toMatch(advice);
+  expect(p.starts()).toHaveLength(1);
+});
+
+test("takes nothing on stderr for a dead login once that may be a tool's output", async () => {
+  const play = { events: [claude.init, ...claude.call('Bash', {})], stderr: 'gh: not logged in', code: 1 };
+  const { stderr } = await withFakes(['claude'], team(), [play]).run();
+  expect(stderr).toContain('claude exited with code 1: gh: not logged in');
+  expect(stderr).not.toContain('to log in');
+});
+
+test("explains OpenCode's exit without its log", async () => {
+  const stderr = 'it broke\n'.concat('timestamp=1 level=INFO message=disposing\n'.repeat(9));
+  const { json } = await withFakes(['opencode'], team({ runtime: 'opencode' }), [{ stderr, code: 2 }]).run();
+  expect(json.steps[0].reason).toBe('opencode exited with code 2: it broke');
 });
 
 test('one 401 that a fresh token cures is no failure', async () => {
@@ -98,6 +134,60 @@ test('goes on in its conversation when its own cap stops it and the ledger has m
   const [first, second] = p.starts().map(({ args }) => args);
   expect(Number(after(first, '--max-budget-usd'))).toBeLessThanOrEqual(2);
   expect([after(second, '--resume'), after(second, '--max-turns')]).toEqual(['s1', '8']);
+});
+
+test('is not started without headroom for its first request', async () => {
+  const p = withFakes(['claude'], team({ model: 'claude-sonnet-4-5' }), [{ events: claude.answer('Done.') }]);
+  const { code, stderr } = await p.run(['--budget', '0.04']);
+  expect(stderr).toContain('too little for the next request');
+  expect(code).toBe(4);
+  expect(p.starts()).toEqual([]);
+});
+
+/** Each of these requests costs $0.30162. */
+const large = (block) => claude.reply(block, undefined, 100_000);
+const largeCall = () => large({ type: 'tool_use', id: 't', name: 'Read', input: {} });
+
+test('is ended before the ceiling when two more of its largest requests would not fit', async () => {
+  const p = withFakes(['claude'], team({}, {}, { budget: { tokens: 250_000 } }), [
+    { events: [claude.init, ...largeCall()], hang: true },
+  ]);
+  const { code, json } = await p.run();
+  expect(code).toBe(4);
+  expect(json.usage.costUsd).toBeCloseTo(0.30162, 9);
+  expect(p.starts()).toHaveLength(1);
+});
+
+test('keeps an answer that leaves no headroom, and then starts no other agent', async () => {
+  const steps = [
+    { id: 'first', agent: 'w', task: 'One.' },
+    { id: 'second', agent: 'w', task: 'Two.' },
+  ];
+  const events = [claude.init, ...large({ type: 'text', text: 'Done.' }), claude.result({ result: 'Done.' })];
+  const p = withFakes(['claude'], team({}, {}, { steps }), [{ events }]);
+  const { json } = await p.run(['--budget', '0.65']);
+  expect(json.steps.map(({ status }) => status)).toEqual(['succeeded', 'over-budget']);
+  expect(p.starts()).toHaveLength(1);
+});
+
+test('keeps an answer that crossed its own cap', async () => {
+  const capped = claude.result({ subtype: 'error_max_budget_usd', is_error: true });
+  const events = [claude.init, ...claude.reply({ type: 'text', text: 'Done.' }), capped];
+  const p = withFakes(['claude'], team(), [{ events, code: 1 }]);
+  expect((await p.run()).json).toMatchObject({ status: 'succeeded', text: 'Done.' });
+  expect(p.starts()).toHaveLength(1);
+});
+
+const requesting = { type: 'system', subtype: 'status', status: 'requesting' };
+
+test.for([
+  ['nothing more between requests', () => [], 1000, 100],
+  ['a request in flight', () => [requesting], 2000, 200],
+  ['the rest of a reply that has begun', () => [requesting, claude.reply({}, undefined, 5600)[0]], 7000, 200],
+])('a CLI that dies is charged %s', async ([, last, inputTokens, outputTokens]) => {
+  const events = [claude.init, requesting, ...claude.call('Read', {}), ...last()];
+  const { json } = await withFakes(['claude'], team(), [{ events, code: 1 }]).run();
+  expect(json.usage).toMatchObject({ inputTokens, outputTokens });
 });
 
 test('starts Codex again after a 429', async () => {
