@@ -1,8 +1,7 @@
 /** What an ACP agent is given before its prompt: a login, and its MCP servers. */
-import { accessSync, constants, statSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type * as acp from '@agentclientprotocol/sdk';
+import { findProgram } from '../process/which.ts';
 import { mcpServers } from './cli/task.ts';
 import type { AgentJob, Host } from './types.ts';
 
@@ -32,21 +31,11 @@ export async function withLogin<T>(send: () => Promise<T>, logIn?: () => Promise
   }
 }
 
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
 /** The protocol asks for an absolute path. */
 function programPath(name: string, command: string, host: Host): string {
-  const folders = command.includes('/') ? [''] : (host.env.PATH ?? '').split(delimiter);
-  const path = folders.map((folder) => host.locate(join(folder, command))).find(isProgram);
+  const path = findProgram(command, host.env, host.folders.cwd);
   if (!path) throw new Error(`${command}, the program of the MCP server ${name}, was not found`);
-  return path;
+  return host.locate(path);
 }
 
 /** Throws if the agent cannot be given one of its servers. */

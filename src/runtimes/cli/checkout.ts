@@ -11,7 +11,7 @@ import type { Host } from '../types.ts';
 const isMounted = ({ sandboxed, admin, env, origin }: Host): boolean =>
   (sandboxed || (admin && hasSandbox(env))) && realPath(env.HOME ?? homedir()) !== origin;
 
-/** Gives the other paths by which the agent reaches its workspace, and the artifacts. A CLI has to be told that they are allowed. */
+/** Gives the other paths of the agent's workspace, and the artifacts. A CLI has to be told that they are allowed. */
 export function otherFolders(host: Host): string[] {
   const { root, cwd } = host.folders;
   const mounted = root !== host.origin && isMounted(host);
