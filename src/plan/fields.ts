@@ -97,6 +97,9 @@ export function combine(
   const agent: Agent = defined({
     name,
     ...data,
+    escalate: undefined,
+    standby: undefined,
+    idleTimeout: durationAt(data.idleTimeout, place('idleTimeout')),
     runtime,
     readonly: false,
     mcp: Object.fromEntries(mcp),

@@ -44,10 +44,16 @@ export interface Agent {
   /** Absent until the run chooses one, unless written or implied by `command`. */
   runtime?: string;
   model?: string;
+  effort?: 'low' | 'medium' | 'high' | 'max';
+  /** Those that take over when it has failed, and those that stand in while it cannot work. */
+  escalate?: Agent[];
+  standby?: Agent[];
   readonly: boolean;
   /** Absent: all that the agent may have. */
   tools?: string[];
   scope?: Template[];
+  protect?: Template[];
+  idleTimeout?: number;
   /** The hosts and registries that its processes may reach, besides its model. Absent: all. */
   network?: string[];
   /** The servers that the agent names, looked up. `${NAME}` in them is not yet expanded. */
@@ -109,6 +115,9 @@ export interface Common {
   /** It is one of the team's `finally` steps. */
   final?: boolean;
   verify?: string;
+  flaky?: number;
+  protect?: Template[];
+  idleTimeout?: number;
   retries: number;
   timeout?: number;
   budget?: Budget;
@@ -203,7 +212,7 @@ export interface Plan {
   mode?: Mode;
   budget: Budget;
   /** A sub-team's are infinite unless it sets them, since those of the run hold for it too. */
-  limits: { concurrency: number; maxDepth: number; stagger?: number };
+  limits: { concurrency: number; maxDepth: number; stagger?: number; waitForQuota?: number };
   isolate: boolean;
   workspace: WorkspaceSettings;
   providers: Record<string, Provider>;

@@ -3,7 +3,7 @@ import type { Access } from './cli/task.ts';
 import type { AgentJob, Answer, Host, Runtime } from './types.ts';
 
 /** Only some runtimes can honour these fields of an agent. The runner itself honours the rest. */
-export const RUNTIME_FIELDS = ['model', 'tools', 'mcp', 'maxTurns', 'command', 'args'] as const;
+export const RUNTIME_FIELDS = ['model', 'tools', 'mcp', 'maxTurns', 'command', 'args', 'effort'] as const;
 
 export interface RuntimeInfo {
   load(): Promise<{ default: Runtime; access?: Access }>;
@@ -12,7 +12,7 @@ export interface RuntimeInfo {
   cli?: string;
 }
 
-const fields = RUNTIME_FIELDS;
+const fields = RUNTIME_FIELDS.filter((field) => field !== 'effort');
 
 /** This table has every runtime. An agent that sets none gets the first CLI here that can run. */
 export const runtimes: Record<string, RuntimeInfo> = {

@@ -25,8 +25,12 @@ export type Answer = { text: string; conversation?: string; exitCode?: number | 
   | {
       status: 'failed' | 'over-budget' | 'refused';
       reason: string;
-      /** For this cause no other job can go on either, so the whole run stops. */
+      /** No retry can help. `auth` and `quota` hold for the provider, and any other cause stops the whole run. */
       fatal?: FatalCause;
+      /** When a spent quota renews, in milliseconds since 1970. */
+      resetsAt?: number;
+      /** The provider has stayed overloaded, throttled or out of reach through all of the runtime's own retries. */
+      down?: true;
     }
 );
 
@@ -79,6 +83,8 @@ export interface Host {
    */
   toolResult(name: string, input: unknown, result: unknown): string | undefined;
   warn(message: string): void;
+  /** Reports a sign of life, for `idleTimeout`. A tool call, usage and the output of a program count by themselves. */
+  alive(): void;
   /** Hides secret values. The runner masks prompts, answers and events; a runtime masks what it shows its own model. */
   mask(text: string): string;
   /** Runs other agents, and gives their result, or why they failed or were refused. */

@@ -85,6 +85,7 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
     budget: context.budget,
     tool: context.tool,
     warn: context.warn,
+    alive: () => context.alive?.(),
     mask: context.mask,
     dispatch: context.dispatch,
     toolResult: repeatWatch(),

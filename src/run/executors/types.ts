@@ -78,6 +78,8 @@ export interface JobContext extends Pick<Host, 'signal' | 'budget' | 'tool' | 'w
   /** The job's account, and the address at which nested runs draw on it. A worker has neither. */
   account?: Account;
   ledger?: string;
+  /** Reports a sign of life. Only a job with an `idleTimeout` has this. */
+  alive?(): void;
   /** Lends the job's slot to others while it waits for them. */
   idle?<T>(wait: () => Promise<T>): Promise<T>;
 }
