@@ -10,6 +10,10 @@ export interface RunResult {
   status: Status | 'running' | 'interrupted';
   /** Why it did not succeed. */
   reason?: string;
+  /** Why it did not succeed, in one word, such as `verify` or `quota`. */
+  cause?: string;
+  /** When a spent quota renews, as an ISO time. */
+  resetsAt?: string;
   text: string;
   /** Every member's own answer: by round, then in listed order. */
   contributions: { agent: string; text: string }[];
@@ -20,6 +24,8 @@ export interface RunResult {
     status: RunResult['status'] | 'skipped' | 'pending';
     output: unknown;
     reason?: string;
+    cause?: string;
+    resetsAt?: string;
     cached?: boolean;
     /** The branch that a step with `branch` has made. */
     branch?: string;

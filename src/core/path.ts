@@ -8,6 +8,8 @@ export type Segment =
   | { type: 'item'; label: string }
   | { type: 'round'; number: number }
   | { type: 'attempt'; number: number }
+  /** An agent's `escalate` takes over. The agent itself is the first rung, and has the step's own path. */
+  | { type: 'rung'; number: number }
   /** An agent that the runner itself calls in. */
   | { type: 'helper'; role: 'judge' | 'resolve' };
 
@@ -27,6 +29,8 @@ export function childPath(parent: string, segment: Segment): string {
       return `${parent}#${segment.number}`;
     case 'attempt':
       return `${parent}~${segment.number}`;
+    case 'rung':
+      return `${parent}^${segment.number}`;
     case 'helper':
       return `${parent}~${segment.role}`;
   }
@@ -41,6 +45,7 @@ export function segmentOf(path: string, parent = ROOT): Segment {
   const rest = path.slice(parent.length + 1);
   if (mark === '[') return { type: 'item', label: rest.slice(0, -1) };
   if (mark === '#') return { type: 'round', number: Number(rest) };
+  if (mark === '^') return { type: 'rung', number: Number(rest) };
   if (mark !== '~') return { type: 'step', id: rest };
   return rest === 'judge' || rest === 'resolve'
     ? { type: 'helper', role: rest }
@@ -49,10 +54,10 @@ export function segmentOf(path: string, parent = ROOT): Segment {
 
 /** Whether `path` is `outer`, or lies inside it. */
 export const isWithin = (outer: string, path: string): boolean =>
-  outer === ROOT || (path.startsWith(outer) && /^$|^[/[#~]/.test(path.slice(outer.length)));
+  outer === ROOT || (path.startsWith(outer) && /^$|^[/[#~^]/.test(path.slice(outer.length)));
 
-/** A round or an attempt does the work of its step once more. */
-export const isRepeat = ({ type }: Segment): boolean => type === 'round' || type === 'attempt';
+/** A round, an attempt or a rung does the work of its step once more. */
+export const isRepeat = ({ type }: Segment): boolean => type === 'round' || type === 'attempt' || type === 'rung';
 
 /** The path that a piece of work has in every round and attempt. */
 export const workPath = (segments: Segment[]): string => printPath(segments.filter((segment) => !isRepeat(segment)));

@@ -42,7 +42,14 @@ export type Cause =
   | 'output'
   | 'verify'
   | 'scope'
+  /** An agent changed a file that its `protect` names. */
+  | 'protect'
+  /** An agent changed one of the paths that none may. */
   | 'protected'
+  /** An agent has said that its check cannot be made to pass. */
+  | 'blocked'
+  /** A provider stayed overloaded or out of reach. */
+  | 'down'
   | 'conflict'
   /** Its work could not be taken out of its worktree. */
   | 'unsaved'
@@ -66,6 +73,8 @@ export interface Problem {
   status: Exclude<Status, 'succeeded'>;
   cause: Cause;
   reason: string;
+  /** When a spent quota renews, in milliseconds since 1970. */
+  resetsAt?: number;
   /** A rejection or a pause beside this failure. If the failure is allowed, that is how the step ends. */
   outranks?: Problem;
 }
@@ -106,8 +115,8 @@ export const allow = ({ cause, reason, outranks }: Problem): Verdict =>
   outranks ?? { status: 'allowed', cause, reason };
 
 /** The problem of a member, as that of the step around it. */
-export function within(member: string, { status, cause, reason, outranks }: Problem): Problem {
-  const named = { status, cause, reason: `${member}: ${reason}` };
+export function within(member: string, { outranks, ...problem }: Problem): Problem {
+  const named = { ...problem, reason: `${member}: ${problem.reason}` };
   return outranks ? { ...named, outranks: within(member, outranks) } : named;
 }
 

@@ -67,6 +67,7 @@ export interface Outcome {
   status: Status | 'skipped';
   cause?: Cause;
   reason?: string;
+  resetsAt?: number;
   /** It failed, and the run went on. */
   tolerated?: boolean;
   output?: unknown;
@@ -147,6 +148,7 @@ type RunEvent =
       status: Status;
       cause?: Cause;
       reason?: string;
+      resetsAt?: number;
       text: string;
       contributions: { agent: string; text: string }[];
       /** All that the run has changed, in the checkout or on its branch. Absent if it did not look. */
@@ -180,11 +182,14 @@ type StepEvent =
       tree?: string;
       script: string;
       timeout?: number;
+      flaky?: number;
       /** What came from the runner's environment stands here as the variable's name between NULs. */
       env: Record<string, string>;
       workspace: { link: string[]; copy: string[]; writable: string[]; setup?: string };
       inPlace?: boolean;
     }
+  /** A step waits until then for a quota; or, with no time, has done waiting. */
+  | { type: 'wait'; path: string; until?: number }
   /** A gate pauses the run, since nobody is there to answer. */
   | { type: 'question'; path: string; key: string }
   | { type: 'decision'; path: string; key: string; decision: 'approve' | 'reject' | 'revise' | 'answer'; note?: string }
@@ -203,6 +208,7 @@ type JobEvent =
       agent?: string;
       runtime?: string;
       model?: string;
+      effort?: string;
       /** It holds no money and reports none, so its cost is unknown even if its end is never seen. */
       unmetered?: boolean;
     }

@@ -49,6 +49,8 @@ export interface StepRecord extends StepInfo, Pass {
   /** The last session that started, ended or reused it. */
   session: number;
   reused: boolean;
+  /** While it runs: when the quota that it waits for renews. */
+  waitsUntil?: number;
   earlier: Pass[];
   /** Its entries that have a key, and its ends, in every session. */
   log: Entry[];

@@ -69,7 +69,8 @@ export function reduce(state: RunState, entry: Entry): void {
   if (entry.type === 'session' || entry.type === 'apply' || entry.type === 'undo') interrupt(state);
   else if (entry.type === 'suspended') skip(state, entry);
   else if (isSignOfLife(entry)) {
-    if (entry.type === 'decision') state.waited += Math.max(0, entry.time - state.time);
+    const endsWait = entry.type === 'decision' || (entry.type === 'wait' && !entry.until);
+    if (endsWait) state.waited += Math.max(0, entry.time - state.time);
     advance(state, entry.time);
   }
 
@@ -212,6 +213,9 @@ function reduceStep(state: RunState, step: StepRecord, entry: Entry): void {
       for (const { revised, of } of revisions) rewind(state.steps.get(revised) as StepRecord, of);
       break;
     }
+    case 'wait':
+      step.waitsUntil = entry.until;
+      break;
     case 'cached':
       step.cached = true;
       break;
@@ -288,6 +292,7 @@ function startPass(state: RunState, step: StepRecord, start: number | undefined)
   enter(state, step);
   Object.assign(step, passOf({ status: 'running', start }));
   step.reused = false;
+  step.waitsUntil = undefined;
   step.began = { seq: state.seq, worked: workedBy(state) };
 }
 

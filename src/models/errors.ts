@@ -77,7 +77,9 @@ export function classifyError(error: ProviderError): ErrorClass {
   if (wait !== undefined && wait > LONGEST_WAIT) return { kind: 'quota', resetsAt: resetsAt ?? Date.now() + wait };
   const brief = wait !== undefined || BRIEF_LIMIT.test(message);
   if (status === 402 || NO_QUOTA.test(message) || (LIMIT_REACHED.test(message) && !brief)) {
-    return { kind: 'quota', resetsAt };
+    // A wait in the words may be that of a limit for each minute, which was passed too.
+    const stated = askedWait({ ...error, message: '' });
+    return { kind: 'quota', resetsAt: resetsAt ?? (stated ? Date.now() + stated : undefined) };
   }
   if (status === 401 || status === 403 || NO_LOGIN.test(message)) return { kind: 'login' };
   if (status === 413 || (status !== 429 && TOO_LONG.test(message))) return { kind: 'too-long' };

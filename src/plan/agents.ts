@@ -5,7 +5,7 @@ import { listHint } from '../team/check.ts';
 import type { Definition, Library } from '../team/library.ts';
 import type { Place, Source } from '../team/place.ts';
 import type { Located } from '../team/read.ts';
-import { combine } from './fields.ts';
+import { type Combined, combine, type Rung, readOnly } from './fields.ts';
 import { defined, type Settings } from './settings.ts';
 import type { Agent } from './types.ts';
 
@@ -16,6 +16,13 @@ interface Surroundings {
   library(): Library;
   /** Gains the files of the agents that are used. */
   sources: Set<Source>;
+}
+
+/** What an agent is made of. `changes` are those of a rung. */
+interface Recipe {
+  name: string;
+  layers: Definition[];
+  changes: Located<AgentFile>[];
 }
 
 const blank = (name: string): Agent => ({ name, readonly: false, mcp: {}, maxTurns: 50, env: {}, written: {} });
@@ -124,10 +131,42 @@ export class Roster {
   }
 
   #make(name: string, layers: Definition[], place: Place): Agent {
-    for (const layer of layers) this.#around.sources.add(layer.place.source);
-    const { agent, says } = combine(name, layers.toReversed(), this.#settings, place);
+    const recipe = { name, layers, changes: [] };
+    const { says, ...made } = this.#combine(recipe, place);
     if (says) this.saysReadonly.add(name);
-    return agent;
+    const escalate = made.rungs('escalate').map((rung) => {
+      const next = this.#rung(recipe, made.agent, rung);
+      return this.#withStandby(next.recipe, next);
+    });
+    const agent = this.#withStandby(recipe, made);
+    return escalate.length > 0 ? { ...agent, escalate } : agent;
+  }
+
+  #combine({ name, layers, changes }: Recipe, place: Place): Combined {
+    for (const layer of layers) this.#around.sources.add(layer.place.source);
+    return combine(name, layers.toReversed(), this.#settings, place, changes);
+  }
+
+  #withStandby(recipe: Recipe, { agent, rungs }: Omit<Combined, 'says'>): Agent {
+    const standby = rungs('standby').map((rung) => this.#rung(recipe, agent, rung).agent);
+    return standby.length > 0 ? { ...agent, standby } : agent;
+  }
+
+  /** A rung does the work of `first`, and so is held to what that is held to, unless it says otherwise. */
+  #rung(of: Recipe, first: Agent, { data, place }: Rung): Combined & { recipe: Recipe } {
+    const name = typeof data === 'string' ? data : (data.extends ?? data.name);
+    const changes = typeof data === 'string' ? [] : [{ data, place }];
+    const recipe =
+      name === undefined
+        ? { ...of, changes: [...of.changes, ...changes] }
+        : { name, layers: this.layers(name), changes };
+    if (name !== undefined && recipe.layers.length === 0) place.error(this.#unknown(name));
+    const made = this.#combine(recipe, place);
+    const { scope = first.scope, protect = first.protect, network = first.network } = made.agent;
+    if (made.agent.readonly && !first.readonly)
+      place.error(`\`${recipe.name}\` is read-only, so it cannot do the work of \`${first.name}\``);
+    const agent = defined({ ...made.agent, scope, protect, network });
+    return { ...made, recipe, agent: first.readonly ? readOnly(agent) : agent };
   }
 
   /** Every agent whose files have no mistake. The others are left out, and their mistakes are not the team's. */

@@ -43,15 +43,39 @@ function over(lower: Fields, upper: Fields): Fields {
 }
 
 /** Where the templates of each agent were written, by its `written`, which copies of the agent share. */
-export const templatePlaces = new WeakMap<object, { env?: Place; scope?: Place }>();
+export const templatePlaces = new WeakMap<object, { env?: Place; scope?: Place; protect?: Place }>();
 
-/** The agent that `layers`, weakest first, define over the defaults. Mistakes with no better place go to `at`. */
+/** An entry of `escalate` or `standby`. */
+export type Rung = Located<NonNullable<AgentFile['standby']>[number]>;
+
+export interface Combined {
+  agent: Agent;
+  /** Its own definition, and no default, sets `readonly`. */
+  says: boolean;
+  rungs(key: 'escalate' | 'standby'): Rung[];
+}
+
+/** A rung that names a runtime takes over nothing that was meant for another. */
+function withChanges(fields: Fields, change: Located<AgentFile>): Fields {
+  const upper = addFields(new Map(), change, false);
+  const switches = runtimeOf(upper) !== undefined && runtimeOf(upper) !== runtimeOf(fields);
+  const kept = [...fields].filter(([name]) => !switches || !['model', 'args'].includes(name));
+  // A rung has the standbys of its agent, on whatever runtime.
+  const rungs = [...fields].filter(([name]) => name === 'standby');
+  return new Map([...over(new Map(kept), upper), ...(upper.has('standby') ? [] : rungs)]);
+}
+
+/**
+ * The agent that `layers`, weakest first, define over the defaults, with the `changes` of a rung over them all.
+ * Mistakes with no better place go to `at`.
+ */
 export function combine(
   name: string,
   layers: Definition[],
   settings: Settings,
   at: Place,
-): { agent: Agent; says: boolean } {
+  changes: Located<AgentFile>[] = [],
+): Combined {
   const defaults = settings.defaults.reduce<Fields>(
     (lower, layer) => over(lower, addFields(new Map(), layer, false)),
     new Map(),
@@ -62,13 +86,13 @@ export function combine(
   if (own.get('model')?.preferred && defaults.has('model') && (runtimeOf(own) ?? runtimeOf(defaults)) !== 'claude')
     own.delete('model');
 
-  const fields = over(defaults, own);
+  const fields = changes.reduce(withChanges, over(defaults, own));
   const data = Object.fromEntries([...fields].map(([key, { value }]) => [key, value])) as AgentFile;
   const place = (key: Name) => fields.get(key)?.place ?? at;
   const written = Object.fromEntries(
     [...fields].flatMap(([key, field]) => (field.preferred ? [] : [[key, field.place.position]])),
   );
-  templatePlaces.set(written, { env: place('env'), scope: place('scope') });
+  templatePlaces.set(written, { env: place('env'), scope: place('scope'), protect: place('protect') });
   noteListedTools(written, layers);
   noteScript(data.command, place('command'));
 
@@ -109,8 +133,17 @@ export function combine(
     env: data.env ?? {},
     written,
   });
-  return { agent: data.readonly ? readOnly(agent) : agent, says: own.get('readonly')?.preferred === false };
+  // The rungs in `defaults` are not for an agent that has picked another runtime.
+  const rungs: Combined['rungs'] = (key) =>
+    fields.get(key)?.preferred ? [] : (data[key] ?? []).flatMap((rung, i) => ({ data: rung, place: place(key).at(i) }));
+  return { agent: data.readonly ? readOnly(agent) : agent, says: own.get('readonly')?.preferred === false, rungs };
 }
 
 export const readOnly = (agent: Agent): Agent =>
-  defined({ ...agent, readonly: true, tools: agent.tools?.filter((tool) => !WRITE_TOOLS.includes(tool)) });
+  defined({
+    ...agent,
+    readonly: true,
+    tools: agent.tools?.filter((tool) => !WRITE_TOOLS.includes(tool)),
+    escalate: agent.escalate?.map(readOnly),
+    standby: agent.standby?.map(readOnly),
+  });

@@ -17,12 +17,14 @@ const INCIDENTAL = {
     'timeout',
     'budget',
     'retries',
+    'flaky',
+    'idleTimeout',
     'maxRounds',
     'concurrency',
     'maxFailures',
     'unpublished',
   ],
-  agent: ['written', 'description', 'timeout', 'budget', 'maxTurns'],
+  agent: ['written', 'description', 'timeout', 'idleTimeout', 'budget', 'maxTurns', 'escalate', 'standby'],
   team: ['files', 'description', 'isolate', 'budget', 'limits'],
 } satisfies { step: (keyof PlannedStep)[]; agent: (keyof Agent)[]; team: (keyof Plan)[] };
 

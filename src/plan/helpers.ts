@@ -1,4 +1,5 @@
 /** The steps that the runner makes while it runs: judges, conflict resolvers and dispatches. */
+import { readOnly } from './fields.ts';
 import { READS_NOTHING } from './fingerprint.ts';
 import { type Lowering, lowerStep, lowerWork, stepNode, withOutput, withRetries } from './lower.ts';
 import type { AgentNode, LandNode, Resolution, StepNode, WorkspaceNode } from './nodes.ts';
@@ -33,7 +34,13 @@ const helping = (plan: Plan): Lowering => ({
 });
 
 export function lowerJudge(plan: Plan, judge: Agent, task: string, output: JsonSchema): StepNode {
-  const { step, work } = helper('judge', { ...judge, readonly: true }, task, { output }, helping(plan));
+  const { step, work } = helper(
+    'judge',
+    { ...judge, readonly: true, standby: judge.standby?.map(readOnly) },
+    task,
+    { output },
+    helping(plan),
+  );
   return stepNode(step, helping(plan), withOutput(step, work));
 }
 

@@ -1,6 +1,6 @@
 import type { Planning, Site } from './context.ts';
 import { overlapping } from './graph.ts';
-import type { PlannedStep } from './types.ts';
+import type { Agent, PlannedStep } from './types.ts';
 import { partsOf } from './walk.ts';
 
 /** What the steps around a list of steps mean for it. */
@@ -15,6 +15,12 @@ interface Surroundings {
 
 const ALONE: Surroundings = { parallel: false, shared: false, inPlace: false, onConflict: 'fail' };
 
+/** The key that limits which files a step's agent may change. */
+export function limitOf(step: PlannedStep, { scope, protect }: Agent): 'scope' | 'protect' | undefined {
+  if (scope) return 'scope';
+  return protect?.length || step.protect?.length ? 'protect' : undefined;
+}
+
 /** Sets `parallel`, `isolate` and `onConflict` on every step, through sub-teams too. */
 export function placeSteps(planning: Planning, steps: PlannedStep[], around = ALONE): void {
   const beside = new Set(partsOf(steps).flatMap((part) => [...overlapping(part)]));
@@ -25,12 +31,13 @@ export function placeSteps(planning: Planning, steps: PlannedStep[], around = AL
     const writer = step.kind === 'agent' && !step.agent.readonly ? step.agent : undefined;
     step.parallel = around.parallel || crowded || (step.bestOf ?? 1) > 1;
 
-    const landsWhole = step.verify || step.commit !== undefined || writer?.scope;
+    const limit = writer && limitOf(step, writer);
+    const landsWhole = step.verify || step.commit !== undefined || limit;
     if (draft.isolate || step.bestOf) step.isolate = 'written';
-    else if (draft.isolate === false && writer?.scope) {
+    else if (draft.isolate === false && writer && limit) {
       place
         .at('isolate')
-        .keyError(`\`${writer.name}\` has a \`scope\`, which needs a worktree, so \`isolate\` cannot be false`);
+        .keyError(`\`${writer.name}\` has a \`${limit}\`, which needs a worktree, so \`isolate\` cannot be false`);
     } else if (draft.isolate !== false && (landsWhole || (writer && shared && !around.inPlace))) {
       step.isolate = 'implied';
     } else if (draft.isolate !== false && writer && !around.inPlace) step.isolate = 'writer';

@@ -1,6 +1,7 @@
 /** Turns the keys of each planned step into a tree of nodes. The order in which they nest carries the guarantees. */
 import { isDeepStrictEqual } from 'node:util';
 import { fingerprintOf, READS_NOTHING, readsOf } from './fingerprint.ts';
+import { limitOf } from './isolation.ts';
 import { kindFor, taskOf, timeoutOf } from './kinds.ts';
 import { narrower } from './modes.ts';
 import type { Check, GraphNode, LandNode, Node, Retries, StepNode, Task, WorkspaceNode } from './nodes.ts';
@@ -38,7 +39,7 @@ export const stepNode = (step: PlannedStep, { plan }: Lowering, body: Node): Ste
  *    comes between them, so that rejected work makes no branch. Then `commit`, which names what has landed.
  * 3. `budget`, so that it covers all rounds, attempts and tries.
  * 4. `until`. An isolated loop has its landing and its worktree outside it, and so lands once.
- * 5. `env`, which may read the round, and holds for the check too.
+ * 5. `env`, which may read the round, and holds for the check too. Then `escalate`, whose rungs each have all that follows.
  * 6. The landing, with the cache, `verify` and `retries`: the check judges the merge, and a retry goes on from that.
  * 7. `bestOf`, whose attempts each have a worktree, and of which only the winner is cached and lands.
  * 8. The worktree. Attempts, the rounds of an isolated loop and steps in place have their `verify` and `retries` in it.
@@ -62,6 +63,8 @@ export function lowerStep(step: PlannedStep, around: Lowering): StepNode {
     branch === undefined ? { ...around, cache: step.cache ?? around.cache } : { ...inWorktree(around), onBranch: true };
   let body =
     step.until === undefined ? lowerOnce(step, lowering, isIsolated(step, lowering)) : lowerLoop(step, lowering);
+  const { protect, idleTimeout } = step;
+  if (protect || idleTimeout) body = { kind: 'rules', protect, idleTimeout, body };
   if (step.budget) body = { kind: 'limit', limit: { budget: step.budget, owner: `step ${step.id}` }, body };
   if (step.commit !== undefined) body = { kind: 'commit', id: step.id, message: step.commit, body };
   if (branch === undefined) return stepNode(step, around, withVerdict(step, body));
@@ -93,7 +96,7 @@ const inWorktree = (lowering: Lowering): Lowering => ({
 });
 
 const checkOf = (step: PlannedStep): Check | undefined =>
-  step.verify === undefined ? undefined : { script: step.verify, timeout: timeoutOf(step) };
+  step.verify === undefined ? undefined : { script: step.verify, timeout: timeoutOf(step), flaky: step.flaky };
 
 const taskIn = (step: PlannedStep, otherwise: Task): Task => (step.kind === 'agent' ? taskOf(step) : otherwise);
 
@@ -122,7 +125,9 @@ function lowerLoop(step: PlannedStep, lowering: Lowering): Node {
   const eachRound = step.isolate === 'writer' && isIsolated(step, lowering);
   const isolated = isIsolated(step, lowering) && !eachRound;
   // The rounds of an isolated loop share its worktree, unless one may leave changes that must not land.
-  const apart = Boolean(step.bestOf || (step.kind === 'agent' && (step.agent.scope || step.agent.readonly)));
+  const apart = Boolean(
+    step.bestOf || (step.kind === 'agent' && (limitOf(step, step.agent) || step.agent.readonly || step.agent.escalate)),
+  );
   // A round is the same whatever ends the loop, so editing that repeats none.
   const reads = { ...step.reads, ending: READS_NOTHING };
   const round = { ...step, until: undefined, failIf: undefined, failMessage: undefined, reads };
@@ -153,6 +158,16 @@ function mendedBy(mend: Node, step: PlannedStep): Partial<LandNode> {
 
 /** A step, or one round of it. */
 function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): Node {
+  let body = lowerRung(step, lowering, isolated);
+  if (step.kind === 'agent' && step.agent.escalate) {
+    const steps = step.agent.escalate.map((agent) => ({ ...step, agent }));
+    const rungs = steps.map((rung) => stepNode(rung, lowering, lowerRung(rung, lowering, isolated)));
+    body = { kind: 'escalate', body, rungs };
+  }
+  return Object.keys(step.env).length ? { kind: 'env', env: step.env, body } : body;
+}
+
+function lowerRung(step: PlannedStep, lowering: Lowering, isolated: boolean): Node {
   const work = lowerWork(step, isolated ? inWorktree(lowering) : lowering);
   const leaf = work.kind === 'agent' || work.kind === 'script' ? work : undefined;
   let body = work;
@@ -187,8 +202,7 @@ function lowerOnce(step: PlannedStep, lowering: Lowering, isolated: boolean): No
       : undefined;
   const retrying = checksToLand ? retriesOf(step) : undefined;
   const mending = step.bestOf ? mendedBy(oneTry, step) : {};
-  if (isolated || cached) body = { ...landing(step, {}, body), retrying, cached, ...mending };
-  return Object.keys(step.env).length ? { kind: 'env', env: step.env, body } : body;
+  return isolated || cached ? { ...landing(step, {}, body), retrying, cached, ...mending } : body;
 }
 
 export function withOutput(step: PlannedStep, body: Node): Node {

@@ -18,6 +18,7 @@ export type Task = { template: Template } | { text: string } | 'of-the-run';
 export interface Check {
   script: string;
   timeout: number | undefined;
+  flaky: number | undefined;
 }
 
 export interface AgentNode {
@@ -132,6 +133,20 @@ export interface EnvNode {
   body: Node;
 }
 
+export interface RulesNode {
+  kind: 'rules';
+  protect: Template[] | undefined;
+  idleTimeout: number | undefined;
+  body: Node;
+}
+
+/** `body` is the work of the step's own agent, and each of `rungs` the same work by one that it escalates to. */
+export interface EscalateNode {
+  kind: 'escalate';
+  body: Node;
+  rungs: StepNode[];
+}
+
 /** The agent that resolves a step's conflicts, and what it is told and allowed of that step. */
 export interface Resolution {
   resolver: Agent;
@@ -220,7 +235,7 @@ export interface FinallyNode {
 
 export interface Retries {
   retries: number;
-  /** The work is one agent's, which can be told to keep to its scope. */
+  /** The work is one agent's, which can be told to keep to its `scope` and `protect`. */
   ownScope: boolean;
 }
 
@@ -251,6 +266,8 @@ export type Node =
   | VerdictNode
   | LimitNode
   | EnvNode
+  | RulesNode
+  | EscalateNode
   | LandNode
   | CloseNode
   | RecheckNode

@@ -52,9 +52,10 @@ export function withSettings(base: Settings, { data, place }: Located<Config>): 
   }
   noteScript(data.workspace?.setup, place.at('workspace').at('setup'));
   const stagger = durationAt(data.limits?.stagger, place.at('limits').at('stagger'), 0);
+  const waitForQuota = durationAt(data.limits?.waitForQuota, place.at('limits').at('waitForQuota'));
   return {
     budget: { ...base.budget, ...budgetAt(data.budget, place.at('budget')) },
-    limits: { ...base.limits, ...defined({ ...data.limits, stagger }) },
+    limits: { ...base.limits, ...defined({ ...data.limits, stagger, waitForQuota }) },
     workspace: { ...base.workspace, ...data.workspace },
     providers: { ...base.providers, ...data.providers },
     mcpServers: { ...base.mcpServers, ...(data.mcpServers as Settings['mcpServers']) },

@@ -14,9 +14,16 @@ export const partsOf = (steps: PlannedStep[]): [PlannedStep[], PlannedStep[]] =>
   steps.filter(({ final }) => final),
 ];
 
-/** A step's own agent, its judge and its conflict resolver. */
-export const agentsOn = (step: PlannedStep): Agent[] =>
-  [step.kind === 'agent' && step.agent, step.judge, step.onConflict].filter((agent) => typeof agent === 'object');
+const withStandbys = (agent: Agent): Agent[] => [agent, ...(agent.standby ?? [])];
+
+/** An agent and those that it escalates to, each with its standbys. */
+export const withRungs = (agent: Agent): Agent[] => [agent, ...(agent.escalate ?? [])].flatMap(withStandbys);
+
+/** A step's own agent, its judge and its conflict resolver, and all that may work in their place. */
+export function agentsOn(step: PlannedStep): Agent[] {
+  const helpers = [step.judge, step.onConflict].filter((agent) => typeof agent === 'object');
+  return [...(step.kind === 'agent' ? withRungs(step.agent) : []), ...helpers.flatMap(withStandbys)];
+}
 
 /** Every agent that a step can dispatch, through sub-teams too. */
 export function* agentsOf(plan: Plan): Iterable<{ agent: Agent; step: PlannedStep; plan: Plan }> {

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { relative, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { checkoutRoot, isInside, projectRoot } from '../core/files.ts';
+import { limitOf } from '../plan/isolation.ts';
 import { narrower } from '../plan/modes.ts';
 import type { Agent, Budget, Mode, Plan, PlannedStep } from '../plan/types.ts';
 import { agentsOn, teamsOf, walk } from '../plan/walk.ts';
@@ -132,8 +133,8 @@ function needOfGit(teams: Plan[], steps: PlannedStep[], { branch, temporal }: Fl
   for (const step of steps) {
     if (step.branch !== undefined) return `step ${step.id}: \`branch\``;
     if (step.isolate === 'written') return `step ${step.id}: \`${step.bestOf ? 'bestOf' : 'isolate'}\``;
-    if (step.kind === 'agent' && step.agent.scope && !step.agent.readonly && mode !== 'admin')
-      return `step ${step.id}: \`scope\``;
+    const limit = step.kind === 'agent' ? !step.agent.readonly && limitOf(step, step.agent) : step.protect && 'protect';
+    if (limit && mode !== 'admin') return `step ${step.id}: \`${limit}\``;
   }
   return undefined;
 }
@@ -205,6 +206,8 @@ export async function admit(
   if (remote && teams.some((team) => team.readsArtifacts))
     throw new UserError('`run.artifacts` is a folder on this machine, so it cannot be used with --temporal');
   const steps = teams.flatMap((team) => [...walk(team.steps)]);
+  if (remote && steps.some((step) => [step, ...agentsOn(step)].some(({ idleTimeout }) => idleTimeout)))
+    throw new UserError('a worker reports only when its job ends, so `idleTimeout` cannot be used with --temporal');
   const top = checkoutRoot(cwd);
   const root = top ?? cwd;
   const outer = inherited(env);

@@ -27,7 +27,7 @@ export class ErrorStreaks {
 
   report(agent: Agent, verdict: Verdict): void {
     if (verdict.status === 'succeeded' && this.#streaks.size > 0) this.#streaks.delete(JSON.stringify(agent));
-    if (verdict.status !== 'failed' || verdict.cause !== 'job') return;
+    if (verdict.status !== 'failed' || (verdict.cause !== 'job' && verdict.cause !== 'down')) return;
     const key = JSON.stringify(agent);
     this.#streaks.set(key, { count: (this.#streaks.get(key)?.count ?? 0) + 1, reason: verdict.reason });
   }

@@ -57,6 +57,13 @@ export async function scopeViolation(files: string[], scope: string[], folder: s
   return `it changed ${listed(outside)}, outside its scope (${scope.join(', ')}); undo that, or widen \`scope\``;
 }
 
+/** `files` are those that were there before, and have been changed or deleted. */
+export async function protectViolation(files: string[], globs: string[], folder: string): Promise<string | undefined> {
+  const guarded = files.filter(await inScope(globs, folder)).map((file) => seenFrom(folder, file));
+  if (guarded.length === 0) return undefined;
+  return `it changed or deleted ${listed(guarded)}, which \`protect\` guards (${globs.join(', ')})`;
+}
+
 export function protectedViolation({ writes, protectedPaths }: Policy, files: string[]): string | undefined {
   if (writes !== 'workspace') return undefined;
   const touched = files.filter((file) => protectedPaths.some((path) => file === path || file.startsWith(`${path}/`)));

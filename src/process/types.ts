@@ -10,6 +10,8 @@ export interface Launch {
   /** Takes stdout as it comes, in place of `Exit.stdout`. */
   onStdout?(text: string): void;
   onStderr?(text: string): void;
+  /** Is called whenever it prints. */
+  onOutput?(): void;
   /** Ends the process and all its descendants. */
   signal?: AbortSignal;
   /** The process only waits for the real program. SIGTERM ends it at once, and the program still has time to tidy up. */

@@ -1,6 +1,6 @@
 /** Every agent and script runs through `runJob`: judges, resolvers and checks too. */
 import { interruptionOf } from '../core/signals.ts';
-import { type Cause, isProblem, type Problem, refused, SUCCEEDED, within } from '../core/verdict.ts';
+import { type Cause, isOrdinaryFailure, isProblem, type Problem, refused, SUCCEEDED, within } from '../core/verdict.ts';
 import type { Change, Checkout, Worktree } from '../git/types.ts';
 import type { EntryOf } from '../journal/events.ts';
 import { openJobBudget } from '../models/job-budget.ts';
@@ -11,8 +11,10 @@ import { policyFor } from '../policy/policy.ts';
 import type { Secrets } from '../policy/secrets.ts';
 import { runtimes } from '../runtimes/index.ts';
 import type { AgentJob, Answer } from '../runtimes/types.ts';
+import type { Timer } from './clock.ts';
 import { type Job, type JobContext, lackOfSecret, shownInput } from './executors/types.ts';
-import { withAgentBudget, withTimeout } from './limits.ts';
+import { withAgentBudget, withIdleTimeout, withTimeout } from './limits.ts';
+import { isOutage } from './outages.ts';
 import { type Result, resultOf } from './result.ts';
 import type { Input, Step } from './step.ts';
 
@@ -36,7 +38,12 @@ export interface JobResult extends Result {
 /** The job takes a slot, is admitted, and then runs within its agent's budget and its own timeout. */
 export function runJob(outer: Step, request: JobRequest, input: Input): Promise<JobResult> {
   const { job, timeout, agent } = request;
-  const timed = (step: Step) => withTimeout(step, timeout, (inner) => execute(inner, request, input));
+  const ownIdleTimeout = job.kind === 'agent' ? job.agent.idleTimeout : undefined;
+  // A check may well be silent until it ends.
+  const idleTimeout = request.role === 'verify' ? undefined : (outer.context.idleTimeout ?? ownIdleTimeout);
+  const watched = (step: Step) =>
+    withIdleTimeout(step, idleTimeout, (inner, idle) => execute(inner, request, input, idle));
+  const timed = (step: Step) => withTimeout(step, timeout, watched);
 
   async function admitted(step: Step): Promise<JobResult> {
     if (!agent || job.kind !== 'agent') return timed(step);
@@ -62,7 +69,17 @@ export function runInstall(step: Step, script: string, cwd: string, input: Input
 }
 
 /** Runs a `verify` in the step's workspace. It goes before new work, since other landings may wait for it. */
-export async function runCheck(step: Step, { script, timeout }: Check, input: Input): Promise<Result> {
+export async function runCheck(step: Step, check: Check, input: Input): Promise<Result> {
+  const { flaky = 0 } = check;
+  let result = await checkOnce(step, check, input);
+  for (let number = 1; number <= flaky && isOrdinaryFailure(result.verdict) && !step.interruption; number++) {
+    step.note('warning', `${result.verdict.reason}; it may be flaky, so it runs again, ${number} of ${flaky}`);
+    result = await checkOnce(step, check, input);
+  }
+  return result;
+}
+
+async function checkOnce(step: Step, { script, timeout }: Check, input: Input): Promise<Result> {
   const job: Job = { kind: 'script', script, env: step.context.env };
   const collided = (): void => step.note('info', 'verify needs a port that another check held, so it now runs alone');
   // The slot comes first, since one who waits to run alone holds the others back.
@@ -80,7 +97,8 @@ const CAUSES = { failed: 'job', refused: 'policy', 'over-budget': 'budget' } sat
 
 function verdictOf(answer: Answer, mask: (text: string) => string): Problem | typeof SUCCEEDED {
   if (answer.status === 'succeeded') return SUCCEEDED;
-  return { status: answer.status, cause: answer.fatal ?? CAUSES[answer.status], reason: mask(answer.reason) };
+  const { status, fatal, down, reason, resetsAt } = answer;
+  return { status, cause: fatal ?? (down ? 'down' : CAUSES[status]), reason: mask(reason), resetsAt };
 }
 
 /** In a worktree, that takes in the ignored files which the agent means to land. */
@@ -106,7 +124,7 @@ function outputOf({ text, stderr = '', exitCode = null }: Answer, { role }: JobR
 }
 
 /** Hands a job to the run's executor, and journals it. */
-async function execute(step: Step, request: JobRequest, input: Input): Promise<JobResult> {
+async function execute(step: Step, request: JobRequest, input: Input, idle?: Timer): Promise<JobResult> {
   const { run, path } = step;
   const { signal, workspace } = step.context;
   const { role } = request;
@@ -129,10 +147,11 @@ async function execute(step: Step, request: JobRequest, input: Input): Promise<J
     agent: agent?.name,
     runtime: agent?.runtime,
     model: agent?.model,
+    effort: agent?.effort,
     unmetered: agent?.runtime === 'command' || agent?.runtime === 'function' || undefined,
   });
 
-  const context = { ...contextFor(step, request, input), envFiles };
+  const context = { ...contextFor(step, request, input, idle), envFiles };
   // A worker may have a secret that the runner lacks.
   const lack = run.resources.remote ? undefined : lackOfSecret(job, secrets, 'is now unset or different');
   const work = async (): Promise<Answer> => lack ?? run.execute(job, context);
@@ -155,13 +174,13 @@ async function execute(step: Step, request: JobRequest, input: Input): Promise<J
     ...more,
     change,
   });
-  if (answer.status !== 'succeeded' && answer.fatal && !signal.aborted) {
+  if (answer.status !== 'succeeded' && answer.fatal && !isOutage(answer.fatal) && !signal.aborted) {
     run.halt(answer.fatal, `${path}: ${mask(answer.reason)}`);
   }
   return { ...resultOf(verdict, value), ...more };
 }
 
-function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: Input) {
+function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: Input, idle: Timer | undefined) {
   const { run, path } = step;
   const { account, signal, workspace, bounds, slots } = step.context;
   const agent = job.kind === 'agent' ? job.agent : undefined;
@@ -173,15 +192,17 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     workers: given?.parallel === false ? 1 : slots.outermost.size,
     onHold: (hold, amount) => run.emit({ type: 'hold', path, hold, agent: agent?.name, amount }),
     onUsage(usage, { model = agent?.model, estimated }) {
+      idle?.restart();
       run.emit({ type: 'usage', path, agent: agent?.name, model, usage, estimated });
       if (usage.estimatedPrice) {
         const estimate = "its cost is an estimate, at the price of its vendor's dearest current model";
-        run.warnOnce(`${model} has no list price, so ${estimate}; give it a \`price\` under \`providers\``);
+        run.noteOnce('warning', `${model} has no list price, so ${estimate}; give it a \`price\` under \`providers\``);
       }
       // Under a `usd` ceiling that the user wrote, a named model with no price is refused instead.
       if (usage.costUsd !== null || !usage.inputTokens || estimated || (model && account.needsPrice)) return;
       const fix = 'set `budget.tokens`, or give it a `price` under `providers`';
-      run.warnOnce(
+      run.noteOnce(
+        'warning',
         `${model ?? `the model of agent ${agent?.name}`} has no known price, so no ceiling in USD holds it; ${fix}`,
       );
     },
@@ -200,14 +221,19 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     signal,
     mask,
     secrets: run.secrets,
-    tool: (name, args) => void run.emit({ type: 'tool', path, name, input: shownInput(args, mask) }),
+    alive: idle && (() => idle.restart()),
+    tool(name, args) {
+      idle?.restart();
+      run.emit({ type: 'tool', path, name, input: shownInput(args, mask) });
+    },
     warn: (message) => step.note('warning', message),
     idle: (wait) => step.context.leases[0]?.lend(wait) ?? wait(),
     async dispatch(tool, args) {
       const number = ++dispatches;
       const { dispatch } = await import('./dispatch.ts');
       const ancestors = [...bounds.ancestors, { agent: agent?.name ?? '', task: given?.task ?? '' }];
-      return dispatch(step.with({ bounds: { ...bounds, mode: policy.mode, ancestors } }), tool, args, number, input);
+      const inner = step.with({ bounds: { ...bounds, mode: policy.mode, ancestors } });
+      return dispatch(inner, tool, args, number, input).finally(idle?.pause());
     },
   } satisfies Omit<JobContext, 'envFiles'>;
 }

@@ -5,14 +5,23 @@ import { failed, overBudget } from '../core/verdict.ts';
 import { lineOf, type RunState, type StepRecord, workedBy } from '../journal/records.ts';
 import { Account } from '../models/ledger.ts';
 import type { Agent, Budget } from '../plan/types.ts';
-import { showDuration } from './clock.ts';
+import { showDuration, type Timer } from './clock.ts';
 import type { Step } from './step.ts';
 
 type Work<T> = (step: Step) => Promise<T>;
 
 export function withTimeout<T>(step: Step, ms: number | undefined, work: Work<T>): Promise<T> {
   if (ms === undefined) return work(step);
-  return step.withDeadline(ms, failed('timeout', `timed out after ${showDuration(ms)}`), work);
+  const problem = failed('timeout', `timed out after ${showDuration(ms)}`);
+  return step.withDeadline(ms, problem, (inner, timer) =>
+    work(inner.with({ timeouts: [...step.context.timeouts, timer] })),
+  );
+}
+
+/** `work` is given the timer to restart at each sign of life. */
+export function withIdleTimeout<T>(step: Step, ms: number | undefined, work: (step: Step, idle?: Timer) => Promise<T>) {
+  if (ms === undefined) return work(step);
+  return step.withDeadline(ms, failed('timeout', `it showed no sign of life for ${showDuration(ms)}`), work);
 }
 
 /** What a step and all inside it, or the whole run, has spent in every session. */
@@ -53,12 +62,14 @@ export function withAgentBudget<T>(step: Step, { name, budget }: Agent, work: Wo
   const record = lineOf(state, step.record).findLast(({ segment }) => !isRepeat(segment)) as StepRecord;
   const parent = step.context.account;
   const accounts = agentAccounts.get(parent) ?? new Map<string, Account>();
-  if (!accounts.has(record.path)) {
+  // A rung or a standby may have a budget of its own, against which all that the step has spent counts.
+  const key = JSON.stringify([record.path, budget]);
+  if (!accounts.has(key)) {
     const spent = spentByHelpers(state, record).reduce(
       (rest, part) => ({ usd: rest.usd - part.usd, tokens: rest.tokens - part.tokens }),
       spentBy(state, record),
     );
-    agentAccounts.set(parent, accounts.set(record.path, new Account(budget, { owner, parent, spent })));
+    agentAccounts.set(parent, accounts.set(key, new Account(budget, { owner, parent, spent })));
   }
-  return withTime(step.with({ account: accounts.get(record.path) }), owner, budget, record, work);
+  return withTime(step.with({ account: accounts.get(key) }), owner, budget, record, work);
 }

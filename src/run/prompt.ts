@@ -104,6 +104,12 @@ function showAfter({ after }: Input): string | undefined {
   return items.length > 0 ? prompt('after', { items }) : undefined;
 }
 
+/** The lists of globs whose files an agent may not change. */
+export function protectionOf({ context }: Step, { protect = [], readonly }: Agent): string[][] {
+  if (readonly || context.bounds.mode === 'admin') return [];
+  return [...context.protect, protect].filter((globs) => globs.length > 0);
+}
+
 export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
   const { followed, lastRound } = input;
   const feedback = feedbackFor(step, input);
@@ -112,6 +118,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
   const agent = {
     ...step.run.resources.withRuntime(node.agent, plan),
     scope: node.agent.scope?.map((glob) => step.render(glob)),
+    protect: node.agent.protect?.map((glob) => step.render(glob)),
     instructions: instructionsOf(node.agent, plan),
   };
   const { scope } = policyFor(bounds, agent);
@@ -135,6 +142,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
       ...steps.map(({ node, result }) => showStep(node.step.id, result)),
       node.role === 'agent' && showAfter(input),
       scope && prompt('scope', { scope }),
+      ...protectionOf(step, agent).map((protect) => prompt('protect', { protect })),
       own?.text && prompt('earlier-answer', { answer: own.text }),
       round,
       feedback?.text,

@@ -14,7 +14,7 @@ export function putQuestion(step: Step, keys: string[], asked: Asked): Promise<D
     step.note('warning', 'this step or one before it has changed since the pause, so the question is asked anew');
   const { mask } = run.secrets;
   const shown = { ...asked, message: mask(asked.message), ...('subject' in asked && { subject: mask(asked.subject) }) };
-  return run.clock.during('asking', () => run.ask({ ...shown, path, awaited, signal: context.signal }));
+  return run.clock.during('waiting', () => run.ask({ ...shown, path, awaited, signal: context.signal }));
 }
 
 export function pause({ run, path }: Step, key: string, reason: string): Problem {

@@ -9,9 +9,9 @@ export function recall(step: Step, verified: EntryOf<'verified'>): PassedCheck {
   const ofThisSession = passedChecks.get(verified.check);
   if (ofThisSession) return ofThisSession;
 
-  const { script, timeout, env, workspace } = secrets.reveal(verified);
+  const { script, timeout, flaky, env, workspace } = secrets.reveal(verified);
   return {
-    check: { script, timeout },
+    check: { script, timeout, flaky },
     env: resources.remote ? env : fillDeferred(env, resources.machine.env, secrets, () => {}),
     settings: workspace,
   };

@@ -126,6 +126,7 @@ export function toOutcome({ verdict, value, edits }: Result): Outcome {
     status: verdict.status === 'allowed' ? 'failed' : verdict.status,
     cause: 'cause' in verdict ? verdict.cause : undefined,
     reason: 'reason' in verdict ? verdict.reason : undefined,
+    resetsAt: 'resetsAt' in verdict ? verdict.resetsAt : undefined,
     tolerated: verdict.status === 'allowed' || undefined,
     output: value.output,
     exitCode: value.exitCode ?? undefined,

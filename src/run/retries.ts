@@ -22,9 +22,11 @@ export async function retrying(
   let { result, feedback, final } = await attempt(input, used);
   for (let number = used + 1; number <= retries; number++) {
     const { verdict } = result;
-    if (final || !isOrdinaryFailure(verdict) || verdict.outranks || step.interruption) break;
+    if (final || !isOrdinaryFailure(verdict) || verdict.outranks || verdict.cause === 'blocked' || step.interruption)
+      break;
     step.note('info', `${verdict.reason}; retry ${number} of ${retries}`);
     if (ownScope && verdict.cause === 'scope') feedback = prompt('out-of-scope', { violation: verdict.reason });
+    if (ownScope && verdict.cause === 'protect') feedback = prompt('changed-protected', { violation: verdict.reason });
     ({ result, feedback, final } = await attempt(again(input, { type: 'retry', number }, result, feedback), number));
   }
   return result;

@@ -14,6 +14,7 @@ import { Clock } from './clock.ts';
 import type { Ask, Executor } from './executors/types.ts';
 import type { OuterLedger } from './nested/outer.ts';
 import { LedgerServer } from './nested/server.ts';
+import { Outages } from './outages.ts';
 import type { Ownership } from './ownership.ts';
 import { Ports } from './ports.ts';
 import type { Resources } from './resources.ts';
@@ -31,6 +32,7 @@ export class Run {
   readonly id: string;
   readonly state: RunState;
   readonly clock = new Clock();
+  readonly outages = new Outages();
   readonly streaks = new ErrorStreaks();
   readonly execute: Executor;
   readonly ledgerServer: LedgerServer;
@@ -50,7 +52,7 @@ export class Run {
   halted?: Problem;
   /** How many items its fan-outs have listed. The planner cannot count those of an expression or a glob. */
   items = 0;
-  readonly #warned = new Set<string>();
+  readonly #noted = new Set<string>();
   #nextLaunch = 0;
 
   constructor(
@@ -90,9 +92,9 @@ export class Run {
     this.emit({ type: 'note', level, path, message });
   }
 
-  warnOnce(message: string): void {
-    if (!this.#warned.has(message)) this.note('warning', message);
-    this.#warned.add(message);
+  noteOnce(level: 'info' | 'warning', message: string): void {
+    if (!this.#noted.has(message)) this.note(level, message);
+    this.#noted.add(message);
   }
 
   /** Ends the whole run as failed. */

@@ -129,6 +129,8 @@ async function runSteps(session: Session, run: Run, above: Above): Promise<Resul
     account: openAccount(session, above.account),
     slots,
     leases: [],
+    timeouts: [],
+    protect: [],
   };
   const lowering = {
     plan,

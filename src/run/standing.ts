@@ -24,12 +24,13 @@ function followersAmong(siblings: StepRecord[], step: StepRecord): StepRecord[] 
 function partsOf(step: StepRecord): StepRecord[] {
   const children = childrenOf(step);
   const lastRound = children.findLast(({ segment }) => segment.type === 'round');
+  const lastRung = children.findLast(({ segment }) => segment.type === 'rung');
   const winner = children.find(
     ({ segment, status, outcome }) =>
       segment.type === 'attempt' && status === 'succeeded' && outcome?.edits?.diff === step.outcome?.edits?.diff,
   );
   return children.filter(
-    (child) => ['step', 'item'].includes(child.segment.type) || [lastRound, winner].includes(child),
+    (child) => ['step', 'item'].includes(child.segment.type) || [lastRound, lastRung, winner].includes(child),
   );
 }
 

@@ -19,6 +19,7 @@ import type { Account } from '../models/ledger.ts';
 import type { Node, StepNode } from '../plan/nodes.ts';
 import type { Expression, Plan, PlannedStep, Template } from '../plan/types.ts';
 import type { Bounds } from '../policy/policy.ts';
+import { Timer } from './clock.ts';
 import type { Workspace } from './executors/types.ts';
 import { Key, type Trail, type Try } from './keys.ts';
 import { type Names, type Result, resultOf, toOutcome, varsOf } from './result.ts';
@@ -60,6 +61,13 @@ export interface Context {
   slots: Slots;
   /** What the step holds while it works, and lends while it waits on a dispatch. The first is a slot. */
   leases: Lease[];
+  /** Its right to hold a worktree while it waits for its check. */
+  seatLease?: Lease;
+  /** The `timeout` of each step around it. */
+  timeouts: Timer[];
+  /** The `protect` of each step around it, rendered. */
+  protect: string[][];
+  idleTimeout?: number;
 }
 
 /** What an agent is told when its work is to be done again. */
@@ -69,6 +77,8 @@ export interface Feedback {
   answers: Contribution[];
   /** It is about this very step, and not about a group around it. */
   direct: boolean;
+  /** Stands for `text` in keys, where that may differ from one session to the next. */
+  key?: string;
   /** The id of the one step inside this that is to be told, if not all are. */
   to?: string;
   /** What the step came after the last time. */
@@ -218,7 +228,7 @@ export class Step {
       node,
       ...context,
       after: input.trail.after,
-      feedback: input.feedback?.text,
+      feedback: input.feedback?.key ?? input.feedback?.text,
       tries: input.tries,
       mask: run.secrets.mask,
     });
@@ -270,13 +280,13 @@ export class Step {
   }
 
   /** Runs `work`, and ends it with `problem` after `ms` of the run's clock. */
-  async withDeadline<T>(ms: number, problem: Problem, work: (step: Step) => Promise<T>): Promise<T> {
+  async withDeadline<T>(ms: number, problem: Problem, work: (step: Step, timer: Timer) => Promise<T>): Promise<T> {
     const { signal, stop, close } = stopper(this.context.signal);
-    const cancel = this.run.clock.after(ms, () => stop(problem));
+    const timer = new Timer(this.run.clock, ms, () => stop(problem));
     try {
-      return await work(this.with({ signal }));
+      return await work(this.with({ signal }), timer);
     } finally {
-      cancel();
+      timer.close();
       close();
     }
   }

@@ -3,7 +3,7 @@ import { UserError } from '../core/errors.ts';
 import { defaultModel, findEndpoint, PROVIDERS } from '../models/providers.ts';
 import type { Agent, Plan } from '../plan/types.ts';
 import { scriptsBefore, usesOf, variablesOf } from '../plan/uses.ts';
-import { teamsOf } from '../plan/walk.ts';
+import { teamsOf, withRungs } from '../plan/walk.ts';
 import { InvalidTeam } from '../team/diagnostics.ts';
 import { impliedRuntime, problemsOf, withoutUnmetPreferences } from './fields.ts';
 import { cliOf, runtimes } from './index.ts';
@@ -182,7 +182,9 @@ export class Chooser {
       return [use.agent, this.#attempt(use.agent, use.plan.providers, setting)] as const;
     });
     const dispatchable = teamsOf(plan).flatMap(({ agents, providers }) =>
-      Object.values(agents).map((agent) => [agent, this.#attempt(agent, providers, settingOf(agent, admin))] as const),
+      Object.values(agents)
+        .flatMap(withRungs)
+        .map((agent) => [agent, this.#attempt(agent, providers, settingOf(agent, admin))] as const),
     );
     await Promise.all([...onSteps, ...dispatchable].map(([, choice]) => choice));
     for (const [agent, pending] of onSteps) {

@@ -65,6 +65,7 @@ export function withoutUnmetPreferences(agent: Agent, runtime: string): Agent & 
     ...agent,
     runtime,
     model: foreign || !fields.includes('model') ? undefined : agent.model,
+    effort: fields.includes('effort') ? agent.effort : undefined,
     tools: runtime === 'api' ? agent.tools?.filter((tool) => tool !== 'web') : agent.tools,
     readonly: agent.readonly || Boolean(onlyReads),
   };

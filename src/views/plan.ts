@@ -14,8 +14,8 @@ const budgetText = ({ usd, tokens, time }: Budget): string =>
     .filter(Boolean)
     .join(', ');
 
-function agentText({ name, readonly, runtime, model }: Agent): string {
-  return `${name} (${[readonly ? 'read-only' : 'writes', runtime, model].filter(Boolean).join(', ')})`;
+function agentText({ name, readonly, runtime, model, effort }: Agent): string {
+  return `${name} (${[readonly ? 'read-only' : 'writes', runtime, model, effort && `${effort} effort`].filter(Boolean).join(', ')})`;
 }
 
 /** What a step does, in a few words. */
@@ -41,6 +41,8 @@ export function notesOf(step: PlannedStep): string[] {
   const { each, onConflict } = step;
   const items =
     each && ('list' in each ? count(each.list.length, 'item') : 'glob' in each ? each.glob : each.expression);
+  const agent = step.kind === 'agent' ? step.agent : undefined;
+  const protect = [...(step.protect ?? []), ...(agent?.protect ?? [])];
   const notes = [
     step.final && 'however the run ends',
     step.if && `if ${step.if}`,
@@ -53,6 +55,9 @@ export function notesOf(step: PlannedStep): string[] {
     step.bestOf && `best of ${step.bestOf}${step.judge ? `, judged by ${step.judge.name}` : ''}`,
     (step.isolate || (step.kind === 'team' && step.plan.isolate)) && 'isolated',
     step.kind === 'agent' && step.agent.scope && `may change ${listed(step.agent.scope)}`,
+    protect.length > 0 && `protects ${listed(protect)}`,
+    agent?.escalate && `escalates to ${agent.escalate.map(agentText).join(', ')}`,
+    agent?.standby && `standby ${agent.standby.map(agentText).join(', ')}`,
     step.kind === 'agent' && step.choose && `chooses one of ${listed(step.choose.options)}`,
     step.output && `answers with ${step.findings ? 'findings' : step.tasks ? 'tasks' : 'JSON'}`,
     step.verify && `verified by ${step.verify}`,

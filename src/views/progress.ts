@@ -33,7 +33,13 @@ function lineOf(entry: Entry, state: RunState): string | undefined {
       return `▸ ${oneLine(entry.path)}: ${count(entry.items.length, 'item')}`;
     case 'job.start': {
       if (entry.role === 'script' && state.steps.get(entry.path)?.segment.type === 'item') return undefined;
-      const worker = [entry.role, entry.agent, entry.runtime && `on ${entry.runtime}`, entry.model];
+      const worker = [
+        entry.role,
+        entry.agent,
+        entry.runtime && `on ${entry.runtime}`,
+        entry.model,
+        entry.effort && `(${entry.effort} effort)`,
+      ];
       return `▸ ${oneLine(`${entry.path}: ${worker.filter(Boolean).join(' ')}`, 300)}`;
     }
     case 'step.reuse':

@@ -5,6 +5,8 @@ import { flatten, type RunState } from '../journal/records.ts';
 const present = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
 
+const isoTime = (time: number | undefined): string | undefined => (time ? new Date(time).toISOString() : undefined);
+
 /** What `--json` prints and the library returns. */
 export function resultOf(state: RunState): RunResult {
   const { id, team, status, end } = state;
@@ -15,15 +17,19 @@ export function resultOf(state: RunState): RunResult {
     team,
     status,
     reason: end?.reason,
+    cause: end?.cause,
+    resetsAt: isoTime(end?.resetsAt),
     text: end?.text ?? '',
     contributions: end?.contributions ?? [],
-    steps: flatten(state.top).map(({ id, path, status, outcome, cached, branches }) =>
+    steps: flatten(state.top).map(({ id, path, status, outcome, cached, branches, waitsUntil }) =>
       present({
         id,
         path,
         status,
         output: outcome?.output ?? null,
         reason: outcome?.reason,
+        cause: outcome?.cause,
+        resetsAt: isoTime(status === 'running' ? waitsUntil : outcome?.resetsAt),
         cached,
         branch: (branches && outcome?.branch?.name) || undefined,
       }),

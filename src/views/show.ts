@@ -26,7 +26,9 @@ export interface Block {
 }
 
 function jobBlocks(job: JobRecord, now: number): Block[] {
-  const worker = [job.agent, job.runtime && `on ${job.runtime}`, job.model].filter(Boolean).join(' ');
+  const worker = [job.agent, job.runtime && `on ${job.runtime}`, job.model, job.effort && `(${job.effort} effort)`]
+    .filter(Boolean)
+    .join(' ');
   const facts = [job.agent ? `prompt to ${worker}` : job.role, job.status, duration(timeOf(job, now))];
   return [
     { title: facts.join(' · '), text: job.text, kind: 'job' },
@@ -92,8 +94,8 @@ export function* showText(state: RunState, stream: Stream): Generator<string> {
 }
 
 function jobData(job: JobRecord): object {
-  const { role, text, agent, runtime, model, status, start, end, reason, output, stderr, tools } = job;
-  return { role, text, agent, runtime, model, status, start, end, reason, output, stderr, tools };
+  const { role, text, agent, runtime, model, effort, status, start, end, reason, output, stderr, tools } = job;
+  return { role, text, agent, runtime, model, effort, status, start, end, reason, output, stderr, tools };
 }
 
 /** The run's result, with each step's jobs, diff, times and usage added. */

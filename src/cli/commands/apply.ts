@@ -10,7 +10,7 @@ import { rescue, say, warn, withRun } from '../recovery.ts';
 /** The path of the step that this is an attempt of, or a part of an attempt of; else its own. */
 function stepOf({ name }: Kept, state: RunState): string {
   const line = lineOf(state, state.steps.get(name));
-  return line.find(({ segment }) => segment.type === 'attempt' || segment.type === 'helper')?.parent ?? name;
+  return line.find(({ segment }) => ['attempt', 'rung', 'helper'].includes(segment.type))?.parent ?? name;
 }
 
 /** A run's kept work, the latest first: that of a step comes before that of the steps inside it, which builds on it. */

@@ -90,12 +90,15 @@ class Checker {
     ];
   }
 
-  /** The `env` of a step, and the `env` and `scope` of its agents. */
+  /** The `env`, `scope` and `protect` of a step and its agents. */
   #settings(site: Site): Read[] {
-    const maps: [object | undefined, Place | undefined][] = [[site.step.env, site.place.at('env')]];
+    const maps: [object | undefined, Place | undefined][] = [
+      [site.step.env, site.place.at('env')],
+      [site.step.protect, site.place.at('protect')],
+    ];
     for (const agent of agentsOn(site.step)) {
       const places = templatePlaces.get(agent.written);
-      maps.push([agent.env, places?.env], [agent.scope, places?.scope]);
+      maps.push([agent.env, places?.env], [agent.scope, places?.scope], [agent.protect, places?.protect]);
     }
     const names = this.#names(site, 'during');
     return maps.flatMap(([map = {}, place]) =>

@@ -29,6 +29,8 @@ export function checkStep(site: Unplanned): void {
   else if (draft.task !== undefined && kind !== 'agent' && kind !== 'team') {
     wrong('task', `\`task\` has no effect on a \`${kind}\` step; it goes with \`agent\` or \`team\``);
   }
+  if (draft.protect && ['run', 'approve', 'ask'].includes(kind ?? ''))
+    wrong('protect', `\`protect\` has no effect on a \`${kind}\` step; it holds agents`);
   if (draft.publish !== undefined && String(draft.output).toLowerCase() !== 'findings')
     wrong('publish', '`publish` has no effect without `output: findings`');
   if (draft.branch !== undefined && draft.each !== undefined && !draft.branch.includes('{{'))

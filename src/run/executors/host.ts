@@ -114,6 +114,7 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
         ownNetwork: network !== undefined,
         state,
         cwd,
+        onOutput: context.alive,
         signal: own.signal,
       };
       const exit = launchOn(machine, command, start).finally(() => {

@@ -18,6 +18,7 @@ async function runScript(job: ScriptJob, context: JobContext, machine: Machine):
     cwd,
     env: { ...machine.env, ...job.env, ...nestedEnv(policy, context.left, context.ledger) },
     stdin: job.stdin,
+    onOutput: context.alive,
     signal,
   };
   const { code, stdout, stderr, error } = await launchOn(machine, command, launch);

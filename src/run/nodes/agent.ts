@@ -3,14 +3,15 @@ import { workPath } from '../../core/path.ts';
 import { failed, type Problem } from '../../core/verdict.ts';
 import { prompt } from '../../language/prompts.ts';
 import type { AgentNode } from '../../plan/nodes.ts';
-import { policyFor, scopeViolation } from '../../policy/policy.ts';
+import { policyFor, protectViolation, scopeViolation } from '../../policy/policy.ts';
 import type { AgentJob } from '../../runtimes/types.ts';
-import { describe } from '../edits.ts';
 import { touchedSince } from '../glob.ts';
 import { type JobResult, runJob } from '../job.ts';
-import { agentJob, taskText } from '../prompt.ts';
+import { isOutage } from '../outages.ts';
+import { agentJob, protectionOf, taskText } from '../prompt.ts';
 import { type Result, resultOf, succeeded, verdictIn } from '../result.ts';
 import { changesBy, replay, unusedAnswer } from '../resume.ts';
+import { type Candidate, withStandby } from '../standby.ts';
 import type { Input, Step } from '../step.ts';
 
 /** An answer that was paid for before the step was cut short, with its edits back in the workspace. */
@@ -27,26 +28,51 @@ async function earlierAnswer(step: Step, input: Input): Promise<JobResult | unde
   return { ...resultOf(verdictIn(job), { output, stderr }), conversation, denied };
 }
 
-/** The files that the step has changed in all its tries so far. */
-async function changedFiles(step: Step): Promise<string[]> {
-  const { checkout, base, cwd } = step.context.workspace;
-  const [first = step.record] = step.record?.reusedJobs ?? [];
-  if (!checkout || !base) return touchedSince(first?.start ?? 0, cwd);
-  const { files } = await describe(step, { base, tree: await checkout.snapshot() });
-  return files;
+/** The edits of an agent that its provider cut short in an earlier session are put back, to go on from. */
+async function takeUpEarlierWork(step: Step, input: Input): Promise<boolean> {
+  const { workspace } = step.context;
+  const job = step.record?.jobs.findLast(({ key, change }) => key && change);
+  if (!job || job.session === step.run.state.sessions || !workspace.worktree) return false;
+  const changes = changesBy([job]);
+  const fits = isOutage(job.cause) && job.key === step.keys(input.tries)[0] && changes.length > 0;
+  return fits && replay(changes, workspace);
 }
 
-/** Holds a writing agent's answer against what it changed: nothing outside its `scope`, and not nothing if denied. */
+/** The files that the step has changed in all its tries so far, and those of them that were there before. */
+async function changedFiles(step: Step): Promise<{ files: string[]; existing: string[] }> {
+  const { checkout, worktree, base, cwd } = step.context.workspace;
+  const [first = step.record] = step.record?.reusedJobs ?? [];
+  if (!checkout || !base) return { files: await touchedSince(first?.start ?? 0, cwd), existing: [] };
+  // A capture has the ignored files that are to land, too.
+  const change = { base, tree: worktree?.lastCapture?.change.tree ?? (await checkout.snapshot()) };
+  const [files, kinds] = await Promise.all([checkout.repo.filesOf(change), checkout.repo.kindsOf([change])]);
+  return { files, existing: files.filter((file) => kinds.get(file) !== 'added') };
+}
+
+/** Holds a writing agent's answer against what it changed: its `scope` and `protect`, and not nothing if denied. */
 async function checkWork(step: Step, { agent }: AgentJob, denied: string[] = []): Promise<Problem | undefined> {
   const { bounds, workspace } = step.context;
   const { scope } = policyFor(bounds, agent);
-  if (!scope && denied.length === 0) return undefined;
-  const files = await changedFiles(step);
+  const protection = protectionOf(step, agent);
+  if (!scope && protection.length === 0 && denied.length === 0) return undefined;
+  const { files, existing } = await changedFiles(step);
   if (denied.length > 0 && files.length === 0 && changesBy(step.record?.reusedJobs).length === 0) {
     return failed('denied', `it was denied ${[...new Set(denied)].join(', ')}, and changed nothing`);
   }
-  const violation = scope && (await scopeViolation(files, scope, relative(workspace.root, workspace.cwd)));
+  const folder = relative(workspace.root, workspace.cwd);
+  for (const globs of protection) {
+    const violation = await protectViolation(existing, globs, folder);
+    if (violation) return failed('protect', violation);
+  }
+  const violation = scope && (await scopeViolation(files, scope, folder));
   return violation ? failed('scope', violation) : undefined;
+}
+
+/** Only an agent that is trying again has been told of this word. */
+function blocked(text: string, { tries }: Input): Problem | undefined {
+  const [, why] = /^[\s*_#`]*BLOCKED[*_`]*:[*_`]*(.*)/s.exec(text) ?? [];
+  if (why === undefined || !tries.some(({ type }) => type === 'retry')) return undefined;
+  return failed('blocked', `it is blocked: ${why.trim().slice(0, 2000)}`);
 }
 
 /** A writer's `git diff` starts empty, and its task may be about what it would have shown. */
@@ -57,20 +83,29 @@ function withWorkspaceNote(job: AgentJob, { run, context }: Step): AgentJob {
 
 export default async function agent(node: AgentNode, step: Step, input: Input): Promise<Result> {
   const { role, timeout, parallel } = node;
-  const job = withWorkspaceNote(agentJob(node, step, input), step);
-  const request = { job, role, timeout, agent: { planned: node.agent, task: taskText(step, node.task), parallel } };
+  const candidates = [node.agent, ...(node.agent.standby ?? [])].map((planned) => ({
+    planned,
+    job: withWorkspaceNote(agentJob({ ...node, agent: planned }, step, input), step),
+  }));
+  let [worker] = candidates as [Candidate];
+  function start(candidate: Candidate): Promise<JobResult> {
+    worker = candidate;
+    const { job, planned } = candidate;
+    return runJob(step, { job, role, timeout, agent: { planned, task: taskText(step, node.task), parallel } }, input);
+  }
   const { conversation, denied, ...result } =
-    (await earlierAnswer(step, input)) ?? (await runJob(step, request, input));
+    (await earlierAnswer(step, input)) ??
+    (await withStandby(candidates, step, await takeUpEarlierWork(step, input), start));
   if (!succeeded(result)) return result;
 
   const text = result.value.output as string;
   const answer = {
-    agent: node.agent.name,
+    agent: worker.planned.name,
     text,
     work: workPath(step.segments),
     leader: node.leader || undefined,
     conversation,
   };
-  const problem = node.agent.readonly ? undefined : await checkWork(step, job, denied);
+  const problem = blocked(text, input) ?? (node.agent.readonly ? undefined : await checkWork(step, worker.job, denied));
   return resultOf(problem ?? result.verdict, { ...result.value, contributions: [answer] });
 }

@@ -14,7 +14,7 @@ import { failedToLand, hasLanded } from '../resume.ts';
 import { retrying } from '../retries.ts';
 import { seatsOf } from '../seats.ts';
 import { Lease } from '../slots.ts';
-import { again, type Input, type Seat, type Step } from '../step.ts';
+import { again, type Context, type Input, type Seat, type Step } from '../step.ts';
 import { leave } from '../worktrees.ts';
 
 /** Work that is at hand before any is done, and the number of retries that it took. */
@@ -89,21 +89,24 @@ class Landing {
   /** Does the work and offers it, as often as it may. A step whose check runs in its worktree holds that meanwhile. */
   async #tries(input: Input, ready?: Ready): Promise<Offered> {
     const { node, step } = this;
-    if (!node.retrying || !node.check) return this.#triesAt(undefined, input, ready);
+    if (!node.retrying || !node.check) return this.#triesAt({ seat: undefined }, input, ready);
     const seat: Seat = {};
     const checkout = checkoutOf(step);
-    const release = await seatsOf(step).take(step.context.signal);
-    const done = checkout.expect(keyOf(this.#helping, node.check));
-    try {
-      return await this.#triesAt(seat, input, ready);
-    } finally {
-      await leave(seat, step).finally(release).finally(done);
-    }
+    const key = keyOf(this.#helping, node.check);
+    const seated = async (seatLease: Lease): Promise<Offered> => {
+      const done = checkout.expect(key);
+      try {
+        return await this.#triesAt({ seat, seatLease }, input, ready);
+      } finally {
+        await leave(seat, step).finally(done);
+      }
+    };
+    return Lease.during(() => seatsOf(step).take(step.context.signal), seated);
   }
 
-  async #triesAt(seat: Seat | undefined, first: Input, ready: Ready | undefined): Promise<Offered> {
+  async #triesAt(place: Pick<Context, 'seat' | 'seatLease'>, first: Input, ready: Ready | undefined): Promise<Offered> {
     const { node } = this;
-    const [step, helping] = [this.step.with({ seat }), this.#helping.with({ seat })];
+    const [step, helping] = [this.step.with(place), this.#helping.with(place)];
     let last: Offered | undefined;
     const attempt = async (input: Input, number: number): Promise<Offered> => {
       const body = (number > 0 && node.mend) || node.body;

@@ -113,8 +113,9 @@ export async function openClient(
       if (signal.aborted) return STOPPED;
       if (!('attempts' in result)) return result;
 
-      const { reason, attempts, fatal, shared, wait = backoff(attempt) } = result;
-      if (attempt >= attempts) return { ...failure(attempt > 1 ? `${reason}; tried ${attempt} times` : reason), fatal };
+      const { reason, attempts, fatal, resetsAt, down, shared, wait = backoff(attempt) } = result;
+      if (attempt >= attempts)
+        return { ...failure(attempt > 1 ? `${reason}; tried ${attempt} times` : reason), fatal, resetsAt, down };
       if (!shared || pause(endpoint, wait)) host.warn(`${reason}; trying again in ${Math.ceil(wait / 1000)}s`);
       if (!shared) await sleep(wait, signal);
     }

@@ -11,6 +11,9 @@ export interface Fault {
   /** A request that keeps failing like this is sent this many times. */
   attempts: number;
   fatal?: FatalCause;
+  resetsAt?: number;
+  /** The fault is the provider's, so another might do the work. */
+  down?: true;
   /** The provider is overloaded or throttling, so all its workers wait. */
   shared?: boolean;
   /** The provider asked for a wait of this many milliseconds. */
@@ -61,8 +64,8 @@ function unanswered(error: Thrown, { connected, proxy }: RequestState, { provide
   const fix = `check its address${proxy ? `, ${proxy.variable} and NO_PROXY` : ''}`;
   const unreached = `${provider} could not be reached at ${new URL(baseUrl).origin} (${cause}); ${fix}`;
   // A proxy asks for its password with 407, before it passes anything on.
-  if (!connected || /\(407\)/.test(cause)) return { reason: unreached, lost: false, attempts: 3 };
-  return { reason: `${provider} gave no reply (${cause})`, lost: true, attempts: 3 };
+  if (!connected || /\(407\)/.test(cause)) return { reason: unreached, lost: false, attempts: 3, down: true };
+  return { reason: `${provider} gave no reply (${cause})`, lost: true, attempts: 3, down: true };
 }
 
 /** Judges by the status and by the provider's error, never by what the model wrote. */
@@ -100,7 +103,10 @@ export function faultOf(thrown: unknown, request: RequestState, endpoint: Endpoi
       return final(`; ${fix}${orProxy}, then resume`, 'auth');
     }
     case 'quota':
-      return final('; its quota is spent: add credit or wait until it renews, then resume', 'quota');
+      return {
+        ...final('; its quota is spent: add credit or wait until it renews, then resume', 'quota'),
+        resetsAt: found.resetsAt,
+      };
     case 'too-long': {
       const way = 'split the task, pass it less, use a model with a larger context, or lower PANCODE_MAX_OUTPUT_TOKENS';
       return final(`; the conversation and its output cap do not fit the context of ${id}: ${way}`);
@@ -108,7 +114,7 @@ export function faultOf(thrown: unknown, request: RequestState, endpoint: Endpoi
     case 'rejected':
       return { ...final(adviceOn(status, id)), refusal: lost ? undefined : message };
     default: {
-      const waiting = found.kind === 'other' ? {} : { shared: true, wait: found.wait };
+      const waiting = found.kind === 'other' ? {} : { shared: true, wait: found.wait, down: true as const };
       // Each lost request costs its whole hold.
       return { reason: said, lost, attempts: lost ? 3 : 8, ...waiting };
     }
