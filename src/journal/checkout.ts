@@ -1,5 +1,5 @@
 /** The part of a run's state that says what it did to the user's checkout, and what it kept from there. */
-import { childPath, ROOT, segmentOf } from '../core/path.ts';
+import { childPath, ROOT } from '../core/path.ts';
 import type { Entry, EntryOf, Trees } from './events.ts';
 
 /** The start of a step's writing in place. */
@@ -78,8 +78,12 @@ export class CheckoutHistory {
       case 'change':
         if (!entry.inWorktree) this.#changed(entry);
         break;
-      case 'step.start':
-        this.#escalated(entry);
+      case 'escalate':
+        // What the rung below has done is no longer offered.
+        this.#dropKept(
+          entry.rung > 2 ? childPath(entry.path, { type: 'rung', number: entry.rung - 1 }) : entry.path,
+          entry.seq,
+        );
         break;
       case 'step.end':
         this.#ended(entry);
@@ -162,14 +166,6 @@ export class CheckoutHistory {
     const finished = outcome.status === 'succeeded' || outcome.status === 'rejected' || outcome.tolerated === true;
     for (const change of changes) change.finished = finished;
     if (!finished) for (const file of outcome.edits?.files ?? []) this.#halfEdited.add(file);
-  }
-
-  /** What the lower rungs of a step have done is no longer offered. Its refs stay. */
-  #escalated({ path, parent = ROOT }: EntryOf<'step.start'>): void {
-    const segment = segmentOf(path, parent);
-    if (segment.type !== 'rung') return;
-    const below = segment.number > 2 ? childPath(parent, { type: 'rung', number: segment.number - 1 }) : parent;
-    this.#dropKept(below, this.#seq);
   }
 
   /** Work from before a step last started is stale once the step has new work to show. Its ref stays. */

@@ -188,6 +188,8 @@ type StepEvent =
       workspace: { link: string[]; copy: string[]; writable: string[]; setup?: string };
       inPlace?: boolean;
     }
+  /** The rung of this number takes over, and is told this. */
+  | { type: 'escalate'; path: string; key: string; rung: number; told: string }
   /** A step waits until then for a quota; or, with no time, has done waiting. */
   | { type: 'wait'; path: string; until?: number }
   /** A gate pauses the run, since nobody is there to answer. */

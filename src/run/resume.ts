@@ -58,6 +58,9 @@ const concludes = (entry: Entry): entry is EntryOf<'step.end'> =>
   !['stopped', 'over-budget', 'refused'].includes(entry.outcome.status) &&
   (!isFatal(entry.outcome.cause) || entry.outcome.cause === 'expression');
 
+export const concludedSince = (record: StepRecord, seq: number): boolean =>
+  record.log.some((entry) => entry.seq > seq && concludes(entry));
+
 /** Whether the work that waited to land at this entry made its step fail. */
 export const failedToLand = (record: StepRecord, { seq }: EntryOf<'result'>): boolean =>
   record.log.some((entry) => entry.seq > seq && concludes(entry) && entry.outcome.status === 'failed');

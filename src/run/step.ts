@@ -77,8 +77,6 @@ export interface Feedback {
   answers: Contribution[];
   /** It is about this very step, and not about a group around it. */
   direct: boolean;
-  /** Stands for `text` in keys, where that may differ from one session to the next. */
-  key?: string;
   /** The id of the one step inside this that is to be told, if not all are. */
   to?: string;
   /** What the step came after the last time. */
@@ -228,7 +226,7 @@ export class Step {
       node,
       ...context,
       after: input.trail.after,
-      feedback: input.feedback?.key ?? input.feedback?.text,
+      feedback: input.feedback?.text,
       tries: input.tries,
       mask: run.secrets.mask,
     });

@@ -1,6 +1,8 @@
 /** What each agent of a run said and did, in the form in which a run that never stopped would have asked for it. */
+import { isWithin } from '../core/path.ts';
 import type { Change } from '../git/types.ts';
 import { childrenOf, flatten, type JobRecord, lineOf, type RunState, type StepRecord } from '../journal/records.ts';
+import { isOutage } from '../run/outages.ts';
 
 export interface Recorded {
   text?: unknown;
@@ -39,7 +41,11 @@ function changeOf({ checkout }: RunState, step: StepRecord, job: JobRecord): Cha
 function answersOf(state: RunState, step: StepRecord): Recorded[] {
   const successes = successesOf(step);
   let standing: { job: JobRecord; change: Change | undefined }[] = [];
-  for (const job of step.jobs.filter(({ agent }) => agent)) {
+  // Whoever goes on after an outage has the work so far among its own edits.
+  const jobs = step.jobs
+    .filter(({ agent }) => agent)
+    .filter(({ cause }, at, all) => !isOutage(cause) || at === all.length - 1);
+  for (const job of jobs) {
     const revised = state.decisions.findLast(({ decision, seq }) => decision === 'revise' && seq < job.seq)?.seq ?? 0;
     const before = standing.filter(
       ({ job: old }) =>
@@ -80,7 +86,7 @@ function holdConflicts(jobs: Map<string, Recorded[]>, { steps }: RunState): void
     const own = inner.flatMap(({ path }) => jobs.get(path) ?? []).sort((a, b) => a.seq - b.seq);
     const job = own.findLast((each) => each.seq < seq);
     const first = landed.filter(
-      (other) => other.step !== step && other.seq < seq && Number(other.step.seq) > Number(job?.seq),
+      (other) => !isWithin(other.step.path, step.path) && other.seq < seq && Number(other.step.seq) > Number(job?.seq),
     );
     if (job && first.length) job.after = first.map((other) => other.step.path);
   }
