@@ -2,6 +2,15 @@
 import { addAbortListener } from 'node:events';
 import type { Dispatcher } from 'undici';
 
+export const isLoopback = ({ hostname }: URL): boolean =>
+  /^((.+\.)?localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])$/.test(hostname);
+
+/** A proxy's address may be written without its scheme. Gives nothing if it is no address. */
+function addressIn(value = ''): URL | undefined {
+  const address = value.includes('://') ? value.trim() : `http://${value.trim()}`;
+  return /^(https?|socks5?):/i.test(address) && URL.canParse(address) ? new URL(address) : undefined;
+}
+
 /** This is one job's way through a proxy. */
 export class HttpProxy {
   #dispatcher?: Promise<Dispatcher>;
@@ -14,11 +23,8 @@ export class HttpProxy {
 
   async #open(): Promise<Dispatcher> {
     const { env, variable } = this;
-    const value = String(env[variable]).trim();
-    const address = value.includes('://') ? value : `http://${value}`;
-    if (!/^(https?|socks5?):/i.test(address) || !URL.canParse(address)) {
-      throw new Error(`${variable} must be a URL such as http://proxy.example:3128`);
-    }
+    const address = addressIn(env[variable])?.href;
+    if (!address) throw new Error(`${variable} must be a URL such as http://proxy.example:3128`);
     const { EnvHttpProxyAgent } = await import('undici');
     return new EnvHttpProxyAgent({
       httpProxy: address,
@@ -47,8 +53,11 @@ export class HttpProxy {
 }
 
 /** Gives the proxy that is set for this URL's scheme. It applies `NO_PROXY` itself. */
-export function proxyFor({ protocol }: URL, env: NodeJS.ProcessEnv): HttpProxy | undefined {
-  const name = protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
+export function proxyFor(url: URL, env: NodeJS.ProcessEnv): HttpProxy | undefined {
+  const name = url.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
   const variable = [name.toLowerCase(), name].find((spelling) => env[spelling]?.trim());
-  return variable ? new HttpProxy(variable, env) : undefined;
+  if (!variable) return undefined;
+  const address = addressIn(env[variable]);
+  // A proxy on another machine would take the request, key and all, to its own loopback.
+  return address && isLoopback(url) && !isLoopback(address) ? undefined : new HttpProxy(variable, env);
 }

@@ -4,6 +4,7 @@ import { createServer, request as forward } from 'node:http';
 import { connect } from 'node:net';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { expect, onTestFinished, test } from 'vitest';
+import { proxyFor } from '../../../src/runtimes/proxy.ts';
 import { apiProject, byStep, call, calling, KEY, shown } from '../../support/api.js';
 import { toolServer } from '../../support/mcp-server.js';
 import { behindTls, hasOpenssl } from '../../support/tls.js';
@@ -74,6 +75,16 @@ test('plain HTTP follows HTTP_PROXY and NO_PROXY, in either case', async () => {
   expect(code).toBe(0);
   expect(proxy.seen.map(({ login }) => login).sort()).toEqual(['lower:hunter@2', 'upper:hunter@2']);
   expect(proxy.seen[0].url).toBe(`${p.server.url}/chat/completions`);
+});
+
+test.each([
+  ['http://localhost:1234/v1', 'proxy.example:3128', undefined],
+  ['http://127.0.0.1:8080/v1', 'http://me:pass@proxy.example', undefined],
+  ['http://[::1]:8080/mcp', 'http://proxy.example', undefined],
+  ['http://localhost:1234/v1', 'localhost:3128', 'HTTP_PROXY'],
+  ['http://localhost.example/v1', 'proxy.example:3128', 'HTTP_PROXY'],
+])('a server on this machine is reached only through a proxy on it: %s with %s', (url, HTTP_PROXY, variable) => {
+  expect(proxyFor(new URL(url), { HTTP_PROXY })?.variable).toBe(variable);
 });
 
 test.runIf(hasOpenssl)('a proxy that fails is named without its password, and costs nothing', async () => {
