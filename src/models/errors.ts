@@ -90,13 +90,17 @@ export function classifyError(error: ProviderError): ErrorClass {
 /** Only a reply that is `whole` can be a success. A reason that is not known counts as `broken`. */
 export type Finish = 'whole' | 'cut-off' | 'filtered' | 'broken';
 
-const WHOLE = /^(stop|stop_sequence|end_turn|eos|eos_token|completed?|tool[_-]calls?|tool_use|function_call)$/i;
+const ANSWERED = /^(stop|stop_sequence|end_turn|eos|eos_token|completed?)$/i;
+const CALLING = /^(tool[_-]calls?|tool_use|function_call)$/i;
 const CUT_OFF = /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded)$/i;
 const FILTERED = /^(content[_-]filter|refusal|safety|recitation|blocklist|prohibited_content|spii)$/i;
 
+/** Says whether a reply that ended for this reason was to call a tool. */
+export const endsInCall = (reason: string): boolean => CALLING.test(reason);
+
 /** Takes the reason for which a reply ended, in any provider's or CLI's spelling. */
 export function classifyFinish(reason: string): Finish {
-  if (WHOLE.test(reason)) return 'whole';
+  if (ANSWERED.test(reason) || CALLING.test(reason)) return 'whole';
   if (CUT_OFF.test(reason)) return 'cut-off';
   return FILTERED.test(reason) ? 'filtered' : 'broken';
 }

@@ -1,10 +1,10 @@
 import type { Usage } from '../../core/usage.ts';
-import { classifyFinish } from '../../models/errors.ts';
+import { classifyFinish, endsInCall } from '../../models/errors.ts';
 import type { WorstCase } from '../../models/job-budget.ts';
 import { findPrices } from '../../models/prices.ts';
 import { type Endpoint, isOllama } from '../../models/providers.ts';
 import { backoff, pause, sleep, whilePaused } from '../backoff.ts';
-import { proxyFor } from '../proxy.ts';
+import { isLoopback, proxyFor } from '../proxy.ts';
 import type { Answer, Host } from '../types.ts';
 import type { Conversation } from './conversation.ts';
 import { type Dialect, modelAt } from './dialects.ts';
@@ -26,7 +26,9 @@ const CAP_VARIABLE = 'PANCODE_MAX_OUTPUT_TOKENS';
 const LEAST_CAP = 128;
 /** Most replies fit in this, so a request takes it rather than wait for its full cap. */
 const ENOUGH_CAP = 4096;
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
+
+/** Some servers leave reasoning out of the cap. By model, this is the most that one reply was billed outside it. */
+const uncappedTokens = new Map<string, number>();
 
 /**
  * Opens one job's client for its model. The function gets the next whole reply, within the budget and through retries.
@@ -47,13 +49,14 @@ export async function openClient(
   const url = new URL(endpoint.baseUrl);
   const ollama = isOllama(endpoint);
   // A proxy could not reach an Ollama on this machine.
-  const proxy = ollama && LOOPBACK.test(url.hostname) ? undefined : proxyFor(url, host.env);
+  const proxy = ollama && isLoopback(url) ? undefined : proxyFor(url, host.env);
 
   let enough = ENOUGH_CAP;
 
   function worstCase({ mostInput }: Conversation, least: number): WorstCase {
     const { input, output } = prices?.worst(mostInput) ?? { input: 0, output: 0 };
-    const fixed = { usd: mostInput * input, tokens: mostInput };
+    const uncapped = uncappedTokens.get(name) ?? 0;
+    const fixed = { usd: mostInput * input + uncapped * output, tokens: mostInput + uncapped };
     return { fixed, unit: { usd: output, tokens: 1 }, most, enough, least };
   }
 
@@ -90,6 +93,8 @@ export async function openClient(
       const stream = await model.stream({ prompt, tools, maxOutputTokens: cap, abortSignal: request.signal });
       const reply = await readReply(stream, request);
       const usage = priced(reply, model.dialect);
+      const overCap = (usage?.outputTokens ?? 0) - cap;
+      uncappedTokens.set(name, Math.max(uncappedTokens.get(name) ?? 0, reply.unlistedTokens, overCap));
       if (usage) hold.charge(usage, name);
       hold.close({ lost: !usage });
       const dropped = ollama && usage && (await droppedInput(conversation, usage, { endpoint, ...request }));
@@ -122,7 +127,11 @@ export async function openClient(
 }
 
 /** Says why a reply that came whole is still of no use. */
-function flawIn({ finish, text }: Reply, cap: number): Failure | Fault | undefined {
+function flawIn({ finish, text, calls }: Reply, cap: number): Failure | Fault | undefined {
+  // A server that cannot parse a call drops it, and the words before it would pass for the answer.
+  if (endsInCall(finish) && calls.length === 0) {
+    return { reason: 'the model called a tool, but the provider sent no call', lost: false, attempts: 3 };
+  }
   const kind = classifyFinish(finish);
   if (kind === 'whole') return undefined;
   if (kind === 'cut-off') {

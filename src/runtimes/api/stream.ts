@@ -20,6 +20,8 @@ export interface Reply {
   /** This is the provider's own word for why it ended. */
   finish: string;
   usage: LanguageModelV3Usage;
+  /** The server left this many of the output tokens out of its own count of them. */
+  unlistedTokens: number;
 }
 
 function parseInput(json: string): object | undefined {
@@ -39,11 +41,12 @@ function endingOf(event: unknown): string | undefined {
 }
 
 /** On Chat Completions, some servers count reasoning only in the total. */
-function withUnlistedReasoning(usage: LanguageModelV3Usage): LanguageModelV3Usage {
+function withUnlistedReasoning(usage: LanguageModelV3Usage): Pick<Reply, 'usage' | 'unlistedTokens'> {
   const { inputTokens, outputTokens, raw } = usage;
   const total = Number(raw?.total_tokens) - Number(inputTokens.total);
   const reasoning = total - Number(outputTokens.total);
-  return reasoning > 0 ? { ...usage, outputTokens: { ...outputTokens, total, reasoning } } : usage;
+  if (!(reasoning > 0)) return { usage, unlistedTokens: 0 };
+  return { usage: { ...usage, outputTokens: { ...outputTokens, total, reasoning } }, unlistedTokens: reasoning };
 }
 
 const isAnswer = (part: Reply['content'][number]): part is LanguageModelV3TextPart =>
@@ -97,7 +100,7 @@ export async function readReply(
         const { raw, unified } = event.finishReason;
         // OpenAI ends a refusal with the reason of a normal end.
         finish = unified === 'content-filter' && (!raw || raw === 'stop') ? 'refusal' : (raw ?? finish);
-        usage = withUnlistedReasoning(event.usage);
+        usage = event.usage;
         break;
       }
       case 'error':
@@ -110,5 +113,5 @@ export async function readReply(
   const texts = content.filter(isAnswer).map(({ text }) => text);
   // Providers refuse a blank text block in a request.
   const kept = content.filter((part) => part.type !== 'text' || part.text.trim());
-  return { finish, usage, content: kept, calls, text: texts.join('') };
+  return { finish, ...withUnlistedReasoning(usage), content: kept, calls, text: texts.join('') };
 }

@@ -51,6 +51,29 @@ test.each(['anthropic', 'openai', 'responses', 'google'])(
   },
 );
 
+test.each([
+  [
+    'only in the total',
+    (cap) => ({ completion_tokens: Math.min(cap, 4000), total_tokens: Math.min(cap, 4000) + 9100 }),
+  ],
+  ['as output', (cap) => ({ completion_tokens: cap + 9000, total_tokens: cap + 9100 })],
+])('reasoning that a server bills outside the cap, %s, is held for once it has been seen', async (_, counts) => {
+  let billed = 0;
+  const p = await apiProject(
+    ({ cap, results }) => {
+      const usage = { prompt_tokens: 100, ...counts(cap) };
+      billed += usage.total_tokens;
+      const edit = (events) => events.map((event) => (event.usage ? { ...event, usage } : event));
+      return { calls: [call('ls', { path: `${results.length}` })], edit };
+    },
+    { agent: { tools: ['ls'], readonly: true }, team: { budget: { tokens: 60_000 } } },
+  );
+  const { code, json } = await p.run();
+  expect(code).toBe(4);
+  expect(billed).toBeLessThanOrEqual(60_000);
+  expect(json.usage.inputTokens + json.usage.outputTokens).toBe(billed);
+});
+
 test('later turns reserve by the reported count, not by the size of the whole conversation', async () => {
   const p = await apiProject(
     ({ results }) =>

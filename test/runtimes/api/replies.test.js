@@ -4,7 +4,7 @@ import { byStep, call, PROTOCOLS, repliesProject } from '../../support/api.js';
 const protocolOf = (name) => name.split('-')[0];
 const HALF = 'Now I will edit the fi';
 
-test('a reply that ends for an unknown reason is paid for and asked for again, and is never the answer', async () => {
+test('a reply with an unknown ending or a lost call is paid for and asked for again, and is never the answer', async () => {
   const ending = (type, response) => (events) => {
     const last = events.pop();
     return [...events, { ...last, type, response: { ...last.response, ...response } }];
@@ -13,6 +13,8 @@ test('a reply that ends for an unknown reason is paid for and asked for again, a
     ...Object.fromEntries(PROTOCOLS.map((protocol) => [protocol, { text: HALF, finish: 'abort' }])),
     'openai-error': { text: HALF, finish: 'error' },
     'anthropic-paused': { text: HALF, finish: 'pause_turn' },
+    'openai-dropped': { text: HALF, finish: 'tool_calls' },
+    'anthropic-dropped': { text: HALF, finish: 'tool_use' },
     'responses-call': { calls: [call('ls')], finish: 'abort' },
     'responses-incomplete': { text: HALF, edit: ending('response.incomplete', { status: 'incomplete' }) },
     'responses-cancelled': { text: HALF, edit: ending('response.completed', { status: 'cancelled' }) },
