@@ -10,12 +10,34 @@ function respell(token: string, escaped?: string): string {
   return ANCHORS[escaped] ?? token;
 }
 
+/** In Python and Rust these classes take in every script. `ID_Continue` is their `\w`, but for a few rare signs. */
+const WORD = '\\p{ID_Continue}';
+const UNICODE_CLASSES: Record<string, string> = {
+  '\\w': WORD,
+  '\\W': '\\P{ID_Continue}',
+  '\\d': '\\p{Nd}',
+  '\\D': '\\P{Nd}',
+  '\\b': `(?:(?<=${WORD})(?!${WORD})|(?<!${WORD})(?=${WORD}))`,
+  '\\B': `(?:(?<=${WORD})(?=${WORD})|(?<!${WORD})(?!${WORD}))`,
+};
+
+function withUnicodeClasses(source: string, flags: string): RegExp | undefined {
+  try {
+    return new RegExp(
+      source.replace(/\\./gs, (sequence) => UNICODE_CLASSES[sequence] ?? sequence),
+      `${flags}u`,
+    );
+  } catch {
+    return undefined;
+  }
+}
+
 /** Compiles a schema's `pattern`, or throws. Generators copy it from JavaScript or Python as it was written there. */
-export function toRegExp(pattern: string): RegExp {
+export function toRegExp(pattern: string, { fromPython = false } = {}): RegExp {
   const [prefix = '', flags = ''] = /^\(\?([ims]+)\)/.exec(pattern) ?? [];
   const source = pattern.slice(prefix.length).replace(/\\(.)|\(\?P</gs, respell);
   try {
-    return new RegExp(source, `${flags}u`);
+    return (fromPython && withUnicodeClasses(source, flags)) || new RegExp(source, `${flags}u`);
   } catch (error) {
     if (MISREAD_WITHOUT_U.test(source)) throw error;
     return new RegExp(source, flags);

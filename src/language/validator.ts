@@ -16,6 +16,21 @@ const PYDANTIC_NAMES = {
   multiple_of: 'multipleOf',
 };
 
+const lettersOf = (name: unknown): string => String(name).toLowerCase().replace(/[_ ]/g, '');
+
+function holdsFieldTitledByName(schema: unknown): boolean {
+  if (!isObject(schema)) return false;
+  let found = false;
+  mapInner(schema, (inner, [keyword, name]) => {
+    const isTitled = keyword === 'properties' && lettersOf(ownField(inner, 'title')) === lettersOf(name);
+    found ||= isTitled || holdsFieldTitledByName(inner);
+  });
+  return found;
+}
+
+/** pydantic names no draft, and gives each field its own name as a title. */
+const isFromPydantic = (schema: Schema): boolean => schema.$schema === undefined && holdsFieldTitledByName(schema);
+
 /** Rewrites one schema, whose inner ones are done, as draft 2020-12. */
 function respell(schema: Schema): Schema {
   const { first, rest } = elementsOf(schema);
@@ -85,6 +100,7 @@ const WIDER_FORMATS = {
 
 /** Compiles a user's schema, of any draft since 4 or of OpenAPI 3. */
 export function compile(schema: Schema): ValidateFunction {
+  const fromPython = isFromPydantic(schema);
   const ajv = new Ajv2020({
     allErrors: true,
     strict: false,
@@ -92,7 +108,7 @@ export function compile(schema: Schema): ValidateFunction {
     validateSchema: false,
     logger: false,
     ownProperties: true,
-    code: { regExp: Object.assign((pattern: string) => toRegExp(pattern), { code: 'toRegExp' }) },
+    code: { regExp: Object.assign((pattern: string) => toRegExp(pattern, { fromPython }), { code: 'toRegExp' }) },
   });
   formats.default(ajv);
   for (const [name, format] of Object.entries(WIDER_FORMATS)) ajv.addFormat(name, format);

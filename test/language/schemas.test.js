@@ -94,6 +94,14 @@ describe('a schema written by hand', () => {
     expect(inside(field, { title: 'Answer' })).toEqual([message]);
   });
 
+  test('keeps `\\w` to ASCII, as JSON Schema and zod do', async () => {
+    const answers = [{ name: 'a' }, { name: 'é' }];
+    const byHand = { title: 'Answer', properties: { name: { title: 'The branch', pattern: '^\\w$' } } };
+    const byZod = z.toJSONSchema(z.object({ name: z.string().regex(/^\w$/).meta({ title: 'Name' }) }));
+    expect(await fitting(byHand, answers)).toEqual([{ name: 'a' }]);
+    expect(await fitting(byZod, answers)).toEqual([{ name: 'a' }]);
+  });
+
   test('has no keys of its own, though a generated one keeps them for the agent', () => {
     expect(planned({ title: 'Time', type: 'number', unit: 'ms' })).toHaveProperty('unit', 'ms');
     expect(inside({ type: 'number', unit: 'ms' })).toEqual([expect.stringContaining('unknown key `unit`')]);
