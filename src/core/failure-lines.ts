@@ -17,7 +17,10 @@ const NOISE = anyOf(
   /^(\S+ )?(warning|note|\w*Warning):|^npm (warn|notice)|^\(Use `node|^For more information/,
   // What a runtime or a task runner adds to any failure.
   /^Node\.js v|ELIFECYCLE|^npm error( A complete log.*)?$|^make.*(Error \d+|ing directory.*)$|^exit status \d+$/,
-  /^FAIL$|^Ran all test suites|^# duration_ms|^={5}|^collect2: /,
+  /^FAIL$|^Ran all test suites|^={5}|^collect2: /,
+  // Node's test runner counts more than failures, and lists the fields of each assertion.
+  /^[#ℹ] (tests|suites|pass|cancelled|skipped|todo|duration_ms) [\d.]+$|^1\.\.\d+$/,
+  /^\s+(code: 'ERR_ASSERTION'|name: 'AssertionError'|generatedMessage: |operator: ')/,
 );
 
 /** The heading of a failed test. An error before the first of these was only logged, by a test that may have passed. */

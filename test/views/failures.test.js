@@ -52,3 +52,9 @@ test('an agent is shown the error of a check whose long output is cut', async ()
   await p.run();
   expect(p.sh('cat "$TMPDIR/prompt"')).toContain('error TS1: wrong');
 });
+
+test("Node's test runner is quoted without its fixed fields, and ends on its count of failures", () => {
+  const { stdout } = FAILURES.find(({ name }) => name === 'node-test');
+  const said = ['not ok 2 - adds', 'error: |-', 'Expected values to be strictly equal:', '3 !== 4', 'expected: 4'];
+  expect(failureLines('', stdout).split('\n')).toEqual([...said, '# fail 1']);
+});
