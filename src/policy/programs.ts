@@ -22,8 +22,10 @@ interface Program {
   field: 'command' | 'mcp';
 }
 
+/** These may follow a pipeline's first word: escapes, quotes, pipes, redirections, and all else but `||`, `&` and `(`. */
+const IN_PIPELINE = /\\[\s\S]|'[^']*'|"(?:\\[\s\S]|[^"\\])*"|\|\s*(?=[^|\s])|>&|[^\n&(|'"\\]/;
 /** This matches the first word of a script that is sure to fail if that word is no command. */
-const FIRST_WORD = /^\s*([\w./+-]+)(?:[ \t](?:(?!\|\|)[^\n&(])*)?(?:\n|$)/;
+const FIRST_WORD = new RegExp(`^\\s*([\\w./+-]+)(?:[ \\t](?:${IN_PIPELINE.source})*)?(?:\\n|$)`);
 
 /** Lists the missing programs. One whose name or PATH depends on the team's `env` cannot be looked up yet. */
 function missingFor(use: Use, here: Here, isBashWord: (word: string) => boolean): Program[] {
@@ -59,8 +61,11 @@ function mayBeProvided({ name }: Program, use: Use, { cwd, root, env }: Here): b
 }
 
 /** The run may well succeed though this agent cannot start. */
-const isOptional = ({ levels }: Use): boolean =>
-  levels.some(({ step }) => step.if !== undefined || step.allowFailure || step.minSuccess !== undefined);
+const isOptional = ({ agent, levels }: Use): boolean =>
+  levels.some(
+    ({ step }) =>
+      step.if !== undefined || step.allowFailure || step.minSuccess !== undefined || step.onConflict === agent,
+  );
 
 /** Throws for a program that is sure to be missed, and warns of one that may yet appear or never be needed. */
 export function checkPrograms(plan: Plan, here: Here, warnings: string[]): void {

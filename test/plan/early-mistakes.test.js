@@ -84,6 +84,7 @@ describe('a missing program', () => {
   test.for([
     ['of a list', { command: ['no-such-agent', '-v'] }, 'agent w needs `no-such-agent`, which is not on PATH'],
     ['of a script', { command: 'no-such-agent -v | cat' }, 'agent w needs `no-such-agent`, which is not on PATH'],
+    ['before quotes', { command: 'no-such-agent -p "$(cat)" 2>&1' }, 'needs `no-such-agent`, which is not on PATH'],
     ['of an ACP agent', { runtime: 'acp', command: ['/no/such'] }, 'needs `/no/such`, which is no executable file'],
     ['of an MCP server', api, 'MCP server s of agent w needs `${PREFIX}-server`, which is not on PATH'],
   ])('%s stops the run before its first step', async ([, agent, message]) => {
@@ -122,11 +123,22 @@ describe('a missing program', () => {
     expect(code).toBe(0);
   });
 
+  test('is only a warning for an agent that a conflict would call', async () => {
+    const agents = { mender: { command: ['no-such-agent'] } };
+    const p = project({ 'team.yaml': { agents, steps: [{ ...first, onConflict: 'mender' }] } });
+    const { code, stderr } = await p.pancode(['plan', 'team.yaml']);
+    expect(stderr).toContain('agent mender needs `no-such-agent`');
+    expect(code).toBe(0);
+  });
+
   test("is looked for neither on a PATH that the team sets, nor among bash's own words", async () => {
     const agents = {
       own: { command: ['tool'], env: { PATH: '${HOME}/../work/bin:${PATH}' } },
       builtin: { command: 'cd bin' },
       fallback: { command: 'no-such-agent || true' },
+      continued: { command: 'no-such-agent \\\n  || true' },
+      piped: { command: 'no-such-agent |\n  cat || true' },
+      quoted: { command: 'no-such-agent "a\nb" || true' },
       assignment: { command: 'A=1 true' },
     };
     const p = bare({ 'team.yaml': { agents, workflow: 'parallel' }, 'bin/tool': '#!/bin/sh\n' });
