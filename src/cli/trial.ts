@@ -2,15 +2,17 @@
 import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { textOf } from '../core/files.ts';
 import type { Agent, Plan } from '../plan/types.ts';
 import { unpricedProvider } from '../policy/pricing.ts';
 import { exec } from '../process/exec.ts';
 import { startRun } from '../run/start.ts';
+import { isFile } from '../team/read.ts';
 import type { Trial } from '../views/doctor.ts';
 import { resultOf } from '../views/result.ts';
+import { dollars, number } from '../views/text.ts';
 import { stopSignal } from './signals.ts';
 
 export interface Candidate extends Partial<Pick<Agent, 'runtime' | 'model' | 'command' | 'args' | 'env'>> {
@@ -42,11 +44,19 @@ async function makeRepository(cwd: string, word: string): Promise<void> {
   }
 }
 
+/** The trial runs elsewhere, so a word that names a file of the project needs its full path. */
+function withFullPaths({ command, args, ...agent }: Omit<Candidate, 'name'>): Omit<Candidate, 'name'> {
+  const inFull = (word: string): string => (isFile(word) ? resolve(word) : word);
+  if (!Array.isArray(command)) return { ...agent, command, args: args?.map(inFull) };
+  const words = command.map((word, i) => (i === 0 && !word.includes('/') ? word : inFull(word)));
+  return { ...agent, command: words, args: args?.map(inFull) };
+}
+
 async function runTrial({ name, ...agent }: Candidate, { providers, usd, signal }: Terms): Promise<Trial> {
   const cwd = mkdtempSync(join(tmpdir(), 'pancode-doctor-'));
   const word = randomUUID().slice(0, 8);
   const start = performance.now();
-  const step = { id: 'trial', agent: { name: 'trial', ...agent }, task: TASK, timeout: '3m' };
+  const step = { id: 'trial', agent: { name: 'trial', ...withFullPaths(agent) }, task: TASK, timeout: '3m' };
   // A model with no price, such as a local one, would be refused under a ceiling in USD.
   const unpriced = await unpricedProvider(agent, providers, process.env);
   const team = {
@@ -66,8 +76,10 @@ async function runTrial({ name, ...agent }: Candidate, { providers, usd, signal 
     const { status, reason, usage } = resultOf(state);
     // An agent whose tools all fail may still say that it is done.
     const ok = status === 'succeeded' && textOf(join(cwd, 'copy.txt')).trim() === word;
-    const problem = ok ? undefined : (reason ?? 'it answered, but did not copy the file');
-    return ended({ ok, status, reason: problem, usage });
+    // The run's own reason says to resume it, but its folder will be gone.
+    const tooDear = `it needs more than ${dollars(usd)} or ${number(MOST_TOKENS)} tokens; \`--budget\` raises the first`;
+    const problem = status === 'over-budget' ? tooDear : (reason ?? 'it answered, but did not copy the file');
+    return ended({ ok, status, reason: ok ? undefined : problem, usage });
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     return ended({ ok: false, reason: error.message, usage: { inputTokens: 0, outputTokens: 0, costUsd: 0 } });

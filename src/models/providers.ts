@@ -69,9 +69,26 @@ export function splitModel(model: string | undefined, providers: Record<string, 
   return Object.hasOwn(providers, provider) || Object.hasOwn(PROVIDERS, provider) ? { provider, id } : undefined;
 }
 
+/** Gives the variables that may hold a provider's key, and the first of them that does. */
+export function keyOf(provider: string, providers: Record<string, Provider>, env: NodeJS.ProcessEnv) {
+  const own = providers[provider]?.apiKeyEnv;
+  const keyVariables = own ? [own] : (PROVIDERS[provider]?.keyVariables ?? []);
+  return { keyVariables, keyVariable: keyVariables.find((name) => env[name]?.trim()) };
+}
+
+/** Gives a provider's address as it was written, in the team or in a variable. */
+export function addressOf(provider: string, providers: Record<string, Provider>, env: NodeJS.ProcessEnv) {
+  const builtIn = PROVIDERS[provider];
+  return (
+    providers[provider]?.baseUrl ?? builtIn?.urlVariables.map((name) => env[name]).find(Boolean) ?? builtIn?.baseUrl
+  );
+}
+
 /** Gives the default model of the first built-in provider whose key is set, as `PROVIDER/ID`. */
-export function defaultModel(env: NodeJS.ProcessEnv): string | undefined {
-  const found = Object.entries(PROVIDERS).find(([, { keyVariables }]) => keyVariables.some((name) => env[name]));
+export function defaultModel(env: NodeJS.ProcessEnv, providers: Record<string, Provider> = {}): string | undefined {
+  const found = Object.entries(PROVIDERS).find(
+    ([name, builtIn]) => builtIn.defaultModel && keyOf(name, providers, env).keyVariable,
+  );
   return found && `${found[0]}/${found[1].defaultModel}`;
 }
 
@@ -91,14 +108,13 @@ export function findEndpoint(
   const own = providers[provider];
   const builtIn = PROVIDERS[provider];
 
-  const url = own?.baseUrl ?? builtIn?.urlVariables.map((name) => env[name]).find(Boolean) ?? builtIn?.baseUrl;
+  const url = addressOf(provider, providers, env);
   if (!url || !/^https?:\/\//i.test(url) || !URL.canParse(url)) {
     const source = own?.baseUrl || !builtIn ? `providers.${provider}.baseUrl` : builtIn.urlVariables.join(' or ');
     return { reason: `provider "${provider}" has no address: set ${source} to an http:// or https:// URL` };
   }
 
-  const keyVariables = own?.apiKeyEnv ? [own.apiKeyEnv] : (builtIn?.keyVariables ?? []);
-  const keyVariable = keyVariables.find((name) => env[name]?.trim());
+  const { keyVariables, keyVariable } = keyOf(provider, providers, env);
   if (keyVariables.length && !keyVariable) {
     return { reason: `provider "${provider}" has no key: set ${keyVariables[0]}` };
   }

@@ -1,5 +1,5 @@
 import { findPrices } from '../models/prices.ts';
-import { PROVIDERS, splitModel } from '../models/providers.ts';
+import { addressOf, splitModel } from '../models/providers.ts';
 import type { Agent, Plan } from '../plan/types.ts';
 import { type Use, usesOf } from '../plan/uses.ts';
 
@@ -11,10 +11,9 @@ export async function unpricedProvider(
 ): Promise<string | undefined> {
   const parts = runtime === 'api' ? splitModel(model, providers) : undefined;
   if (!parts) return undefined;
-  const own = providers[parts.provider];
-  const builtIn = PROVIDERS[parts.provider];
-  const baseUrl = own?.baseUrl ?? builtIn?.urlVariables.map((name) => env[name]).find(Boolean) ?? builtIn?.baseUrl;
-  return (await findPrices({ ...parts, baseUrl, price: own?.price })) ? undefined : parts.provider;
+  const { provider } = parts;
+  const baseUrl = addressOf(provider, providers, env);
+  return (await findPrices({ ...parts, baseUrl, price: providers[provider]?.price })) ? undefined : provider;
 }
 
 const hasUsdBudget = ({ agent, levels }: Use): boolean =>

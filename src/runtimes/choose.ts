@@ -4,7 +4,7 @@ import { defaultModel, findEndpoint, PROVIDERS } from '../models/providers.ts';
 import type { Agent, Plan } from '../plan/types.ts';
 import { scriptsBefore, usesOf, variablesOf } from '../plan/uses.ts';
 import { teamsOf } from '../plan/walk.ts';
-import { InvalidTeam } from '../team/diagnostics.ts';
+import { type Diagnostic, InvalidTeam } from '../team/diagnostics.ts';
 import { impliedRuntime, problemsOf, withoutUnmetPreferences } from './fields.ts';
 import { cliOf, runtimes } from './index.ts';
 import { LocalCli, type Problem } from './logins/index.ts';
@@ -106,7 +106,7 @@ export class Chooser {
         else if (payer) return picked(name);
         else unseen ??= name;
       }
-      if (candidates.includes('api') && defaultModel(this.#here.env)) {
+      if (candidates.includes('api') && defaultModel(this.#here.env, providers)) {
         if (unseen) passedOver.push(`${unseen} shows no login`);
         return picked('api');
       }
@@ -132,7 +132,7 @@ export class Chooser {
 
   #onApi(agent: Agent, providers: Providers, { variables }: Setting): Choice {
     const { env } = this.#here;
-    const model = agent.model ?? defaultModel(env);
+    const model = agent.model ?? defaultModel(env, providers);
     // The team's `env` may bring a key or an address, whose value is not known until the step runs.
     const later = Object.fromEntries(variables.map((name) => [name, 'http://localhost']));
     const endpoint = findEndpoint(model, providers, { ...env, ...later });
@@ -155,7 +155,9 @@ export class Chooser {
     this.#picks.set(wanted.written, pick);
     const { runtime, note } = await pick;
     const problems = problemsOf(wanted, runtime, providers);
-    if (problems.length) throw new InvalidTeam(problems);
+    // The note may name a CLI that would have done, had it been able to run.
+    const withNote = (problem: Diagnostic) => (note ? { ...problem, message: `${problem.message}; ${note}` } : problem);
+    if (problems.length) throw new InvalidTeam(problems.map(withNote));
 
     const agent = withoutUnmetPreferences(wanted, runtime);
     let choice: Choice = { runtime, notes: [] };

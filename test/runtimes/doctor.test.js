@@ -48,6 +48,29 @@ test("fails when the project's own default cannot run", async () => {
   expect(code).toBe(1);
 });
 
+test.for([
+  ['a missing program', { defaults: { command: ['no-such-agent'] } }, 'needs `no-such-agent`, which is not on PATH'],
+  ['a model with no price', { defaults: { model: 'ollama/m' }, budget: { usd: 2 } }, 'ollama/m has no known price'],
+  ['a network and no sandbox', { defaults: { model: 'ollama/m', network: ['npm'] } }, '`network`'],
+])('fails when every run would be refused for %s', async ([, config, detail]) => {
+  const p = project({ '.pancode/config.yaml': config }, { git: false });
+  const { code, json } = await p.pancode(['doctor', '--json'], { env: { PANCODE_SANDBOX: 'off' } });
+  expect(byName(json.checks).runtime.detail).toContain(detail);
+  expect(code).toBe(1);
+});
+
+test("looks for each key where the project's providers say, and takes a blank one for none", async () => {
+  const providers = { openai: { apiKeyEnv: 'WORK_KEY' }, own: { baseUrl: 'http://127.0.0.1:1', apiKeyEnv: 'OWN_KEY' } };
+  const p = project({ '.pancode/config.yaml': { providers } }, { git: false });
+  const { json } = await p.pancode(['doctor', '--json'], { env: { ANTHROPIC_API_KEY: ' ', WORK_KEY: KEY } });
+  expect(byName(json.checks)).toMatchObject({
+    anthropic: { ok: false },
+    openai: { ok: true, payer: 'WORK_KEY' },
+    own: { ok: false, fix: 'set OWN_KEY' },
+    runtime: { ok: true, detail: 'api (openai/gpt-5.5), for agents that set none' },
+  });
+});
+
 describe('blocked user namespaces', () => {
   const apparmor = { 'proc/sys/kernel/apparmor_restrict_unprivileged_userns': '1\n' };
 
@@ -105,11 +128,21 @@ describe('--live', () => {
     expect(code).toBe(0);
   });
 
+  test("tries a command that is one of the project's files", async () => {
+    const files = {
+      '.pancode/config.yaml': { defaults: { command: ['sh', 'agent.sh'] } },
+      'agent.sh': 'cp word.txt copy.txt',
+    };
+    const { json } = await project(files, { git: false }).pancode(['doctor', '--live', '--json']);
+    expect(json.live).toMatchObject([{ name: 'command', ok: true }]);
+  });
+
   test('keeps to --budget', async () => {
     const server = await copier();
     const p = project(local(server.url, { price: { input: 1000, output: 1000 } }), { git: false });
     const { json } = await p.pancode(['doctor', '--live', '--budget', '0.01', '--json']);
     expect(json.live).toMatchObject([{ ok: false, status: 'over-budget' }]);
+    expect(json.live[0].reason).toBe('it needs more than $0.0100 or 500,000 tokens; `--budget` raises the first');
     expect(server.requests).toEqual([]);
   });
 });

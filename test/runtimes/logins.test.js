@@ -201,6 +201,14 @@ describe('with no runtime set', () => {
     expect(json.text).toBe('Done.');
   });
 
+  test('a model that only a logged-out CLI knows is refused with that cause', async () => {
+    const { code, stderr } = await withInstalled({ claude: {} }, team({ model: 'sonnet' })).run([], {
+      env: { GEMINI_API_KEY: KEY },
+    });
+    expect(stderr).toMatch(/names no known provider.*using api \(claude is not logged in\)/);
+    expect(code).toBe(2);
+  });
+
   test('with nothing that can run, each CLI is listed with its own fix', async () => {
     const { code, stderr } = await withInstalled({ codex: {} }, team({})).run();
     expect(stderr).toContain('\n  claude is not on PATH: npm install -g @anthropic-ai/claude-code\n');

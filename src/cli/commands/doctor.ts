@@ -1,9 +1,10 @@
 import { UserError } from '../../core/errors.ts';
-import { PROVIDERS } from '../../models/providers.ts';
+import { keyOf, PROVIDERS } from '../../models/providers.ts';
 import { Roster } from '../../plan/agents.ts';
 import { failure } from '../../plan/context.ts';
-import { startPlanning } from '../../plan/index.ts';
+import { planTeam, startPlanning } from '../../plan/index.ts';
 import type { Agent, Plan } from '../../plan/types.ts';
+import { admit } from '../../policy/admit.ts';
 import { namespaceObstacle, UNKNOWN_OBSTACLE } from '../../process/namespaces.ts';
 import { hasSandbox } from '../../process/sandbox.ts';
 import { findProgram } from '../../process/which.ts';
@@ -64,15 +65,15 @@ async function cli(chooser: Chooser, name: string): Promise<Finding> {
   return { ...passed(name, detail), payer, withheld, candidate: { name, runtime: name } };
 }
 
-const keys = (): Finding[] =>
-  Object.entries(PROVIDERS)
-    .filter(([, { keyVariables }]) => keyVariables.length > 0)
-    .map(([name, { keyVariables, defaultModel }]) => {
-      const payer = keyVariables.find((variable) => env[variable]);
-      if (!payer) return failed(name, 'no key', `set ${keyVariables[0]}`);
-      const candidate = { name, runtime: 'api', model: `${name}/${defaultModel}` };
-      return { ...passed(name, `${payer} is set`), payer, candidate };
-    });
+function keys(providers: Plan['providers']): Finding[] {
+  return Object.keys({ ...PROVIDERS, ...providers }).flatMap((name) => {
+    const { keyVariables, keyVariable: payer } = keyOf(name, providers, env);
+    if (!payer) return keyVariables.length > 0 ? failed(name, 'no key', `set ${keyVariables[0]}`) : [];
+    const model = PROVIDERS[name]?.defaultModel;
+    const candidate = model ? { name, runtime: 'api', model: `${name}/${model}` } : undefined;
+    return { ...passed(name, `${payer} is set`), payer, candidate };
+  });
+}
 
 interface Defaults {
   /** It has only the project's `defaults`. */
@@ -89,9 +90,18 @@ function projectDefaults(): Defaults {
   return { agent, providers: outside.settings.providers, error: failure(planning) };
 }
 
+/** Throws what would keep a run of one plain agent from starting in this project. */
+async function checkAdmission(): Promise<void> {
+  const cwd = process.cwd();
+  const team = { steps: [{ agent: { name: 'default' }, task: 'Work.' }] };
+  const { refusal } = await admit(planTeam(team, { cwd }), { team, cwd }, env);
+  if (refusal) throw new UserError(refusal);
+}
+
 async function choice(chooser: Chooser, { agent, providers, error }: Defaults): Promise<Finding> {
   try {
     if (error) throw error;
+    await checkAdmission();
     const { runtime, model, command, args, env } = await chooser.chooseOne(agent, providers);
     const check = passed('runtime', `${runtime}${model ? ` (${model})` : ''}, for agents that set none`);
     const name = runtime === 'api' ? (model?.split('/')[0] as string) : runtime;
@@ -115,7 +125,7 @@ export default async function doctor(options: Values<typeof doctorOptions>): Pro
     choice(chooser, defaults),
     ...CLIS.map((name) => cli(chooser, name)),
   ]);
-  const findings: Finding[] = [hasGit, sandbox(), ...clis, ...keys(), runtime];
+  const findings: Finding[] = [hasGit, sandbox(), ...clis, ...keys(defaults.providers), runtime];
   const checks = findings.map(({ candidate: _, ...check }) => check);
   if (!options.json) process.stdout.write(checksText(checks));
 
