@@ -31,7 +31,9 @@ const NO_LOGIN = anyOf(
 );
 const NO_QUOTA = anyOf(
   /insufficient_quota|billing_(error|hard_limit)|credit balance is too low|credits_required|key limit exceeded/,
-  /out of (usage credits|extra usage|credits)|spend(ing)? cap\b|upgrade to (Plus|Pro)\b/,
+  /out of (usage credits|extra usage|credits)|spend(ing)? cap\b/,
+  // These are Codex's words. Others offer an upgrade with a limit that soon passes.
+  /(ChatGPT plan,|usage limit\.) upgrade to (Plus|Pro)\b/,
   // Gemini gives a short wait even with a daily quota, and with a model that the plan does not include.
   /PerDay|models-per-day|\blimit: 0\b(?!\.\d)/,
 );

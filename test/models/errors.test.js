@@ -16,6 +16,8 @@ test.each([
   ['throttled', 429, 'Quota exceeded for metric: requests, limit: 10. Please retry in 7s.'],
   ['throttled', 429, 'Server is temporarily limiting requests (not your usage limit)'],
   ['throttled', 429, 'Rate limit reached. Need more tokens? Upgrade to Dev Tier today'],
+  ['throttled', 429, 'Rate limit reached. Upgrade to Pro for higher limits.'],
+  ['quota', undefined, "You've hit your usage limit. Upgrade to Pro or try again in 5 minutes."],
   ['overloaded', undefined, 'overloaded_error'],
   ['rejected', 413, 'Request too large for model `m` on tokens per minute'],
   ['rejected', 403, 'This model requires moderation. Your input was flagged'],
