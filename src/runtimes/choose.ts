@@ -6,7 +6,7 @@ import { scriptsBefore, usesOf, variablesOf } from '../plan/uses.ts';
 import { teamsOf } from '../plan/walk.ts';
 import { type Diagnostic, InvalidTeam } from '../team/diagnostics.ts';
 import { impliedRuntime, problemsOf, withoutUnmetPreferences } from './fields.ts';
-import { cliOf, runtimes } from './index.ts';
+import { drivenCli, runtimes } from './index.ts';
 import { LocalCli, type Problem } from './logins/index.ts';
 import { paymentText, type Readiness, readinessOf, type Setting } from './readiness.ts';
 import type { AgentJob } from './types.ts';
@@ -161,7 +161,7 @@ export class Chooser {
 
     const agent = withoutUnmetPreferences(wanted, runtime);
     let choice: Choice = { runtime, notes: [] };
-    const cli = cliOf(agent);
+    const cli = drivenCli(agent);
     if (cli) choice = await this.#onCli(agent, cli, setting);
     else if (runtime === 'api') choice = this.#onApi(agent, providers, setting);
     if (note) choice.notes.unshift(note);

@@ -1,4 +1,4 @@
-import { basename } from 'node:path';
+import { cliOf } from '../policy/logins.ts';
 import type { Access } from './cli/task.ts';
 import type { AgentJob, Answer, Host, Runtime } from './types.ts';
 
@@ -34,16 +34,14 @@ async function loadAcp(): Promise<{ default: Runtime }> {
   return { default: (job, host) => runAcp(job, host, accessOf) };
 }
 
-/** Gives the agent CLI that a job starts. Over ACP it may be behind `npx`, or an adapter such as `codex-acp`. */
-export function cliOf({ runtime, command = [] }: AgentJob['agent']): string | undefined {
-  const words = runtime === 'acp' ? [command].flat().join(' ').split(/\s+/) : [runtime];
-  return words.map((word) => basename(word).split(/[-@]/)[0]).find((name) => runtimes[name ?? '']?.cli);
-}
+/** Gives the agent CLI that a job drives. What a plain `command` starts is the user's own affair. */
+export const drivenCli = (agent: AgentJob['agent']): string | undefined =>
+  agent.runtime === 'command' ? undefined : cliOf(agent);
 
 export async function runAgent(job: AgentJob, host: Host): Promise<Answer> {
   const info = runtimes[job.agent.runtime];
   if (!info) return { status: 'failed', text: '', reason: `unknown runtime "${job.agent.runtime}"` };
-  const cli = cliOf(job.agent);
+  const cli = drivenCli(job.agent);
   const logins = cli && (await import('./logins/index.ts'));
   const own = logins ? await logins.keepingLogin(cli, runtimes[cli]?.cli as string, job, host) : host;
   return (await info.load()).default(job, own);

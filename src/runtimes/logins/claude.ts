@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { checkoutRoot } from '../../core/files.ts';
+import { inConfig, inHome, isOn, MANAGED_CLAUDE } from '../../policy/logins.ts';
 import { paidBy, parseSettings, readSettings, setIn, UNSEEN } from './settings.ts';
 import type { CliFacts, Login, Probe } from './types.ts';
 
 const KEY = 'ANTHROPIC_API_KEY';
 const CLOUDS = { BEDROCK: 'Amazon Bedrock', VERTEX: 'Google Vertex AI', FOUNDRY: 'Microsoft Foundry' };
-const MANAGED = ['/etc/claude-code', '/Library/Application Support/ClaudeCode'];
 /** A relay on this machine passes a Claude login on. Any other host has no use for one, and must not be sent it. */
 const TAKES_LOGIN = /^https?:\/\/([\w.-]+\.anthropic\.com|localhost|127\.0\.0\.1|\[::1\])(:\d+)?(\/|$)/;
 
@@ -21,38 +21,37 @@ async function asked({ ask }: Probe): Promise<Login> {
 }
 
 /** Finds the login that it would use if it had no key. */
-async function ownLogin(probe: Probe, folder: string): Promise<Login> {
-  const { env, home } = probe;
+async function ownLogin(probe: Probe): Promise<Login> {
+  const { env, folder } = probe;
   if (env.CLAUDE_CODE_OAUTH_TOKEN) return paidBy('the Claude subscription in CLAUDE_CODE_OAUTH_TOKEN');
   const stored = readSettings(join(folder, '.credentials.json')).claudeAiOauth;
   if (stored?.accessToken) return paidBy(subscription(stored.subscriptionType));
-  const state = readSettings(join(env.CLAUDE_CONFIG_DIR || home, '.claude.json'));
+  const state = readSettings(inHome(env, join(env.CLAUDE_CONFIG_DIR ?? '', '.claude.json')));
   if (state.primaryApiKey) return paidBy('your Claude Console login');
-  const profiles = env.ANTHROPIC_CONFIG_DIR || join(env.XDG_CONFIG_HOME || join(home, '.config'), 'anthropic');
+  const profiles = env.ANTHROPIC_CONFIG_DIR || inConfig(env, 'anthropic');
   // With a key and no trace of a login, nothing is gained by starting it.
   return !env[KEY] || state.oauthAccount || existsSync(profiles) ? asked(probe) : UNSEEN;
 }
 
 async function login(probe: Probe): Promise<Login> {
-  const { home, cwd } = probe;
-  const folder = probe.env.CLAUDE_CONFIG_DIR || join(home, '.claude');
+  const { folder, cwd } = probe;
   const projects = [checkoutRoot(cwd) ?? cwd, cwd].map((project) => join(project, '.claude'));
   const settings = [
     join(folder, 'settings.json'),
     ...projects.flatMap((project) => [join(project, 'settings.json'), join(project, 'settings.local.json')]),
-    ...MANAGED.map((managed) => join(managed, 'managed-settings.json')),
+    ...MANAGED_CLAUDE.map((managed) => join(managed, 'managed-settings.json')),
   ].map(readSettings);
   const configured: NodeJS.ProcessEnv = Object.assign({}, ...settings.map(({ env }) => env));
   const env = { ...probe.env, ...configured };
 
-  const cloud = Object.entries(CLOUDS).find(([name]) => /^(1|true|yes|on)$/i.test(`${env[`CLAUDE_CODE_USE_${name}`]}`));
+  const cloud = Object.entries(CLOUDS).find(([name]) => isOn(env[`CLAUDE_CODE_USE_${name}`]));
   if (cloud) return paidBy(`your ${cloud[1]} account`);
   if (env.ANTHROPIC_AUTH_TOKEN) return paidBy('ANTHROPIC_AUTH_TOKEN');
   if (configured[KEY]) return paidBy(`the ${KEY} in its settings`);
   if (env[KEY] && env.ANTHROPIC_BASE_URL && !TAKES_LOGIN.test(env.ANTHROPIC_BASE_URL)) return paidBy(KEY);
   if (settings.some(({ apiKeyHelper }) => apiKeyHelper)) return paidBy('its apiKeyHelper', setIn(env, [KEY]));
 
-  const own = await ownLogin({ ...probe, env }, folder);
+  const own = await ownLogin({ ...probe, env });
   if (own.state === 'in') return paidBy(own.payer, setIn(env, [KEY]));
   if (env[KEY]) return paidBy(KEY);
   // It was asked without secrets, and has more ways to log in through them than are known here.

@@ -8,7 +8,7 @@ const CHATGPT = 'your ChatGPT login';
 const STORED_KEY = 'the key from `codex login`';
 
 /** Finds the login that it would use if it had no key. */
-async function ownLogin({ env, ask }: Probe, folder: string, config: string): Promise<Login> {
+async function ownLogin({ env, folder, ask }: Probe, config: string): Promise<Login> {
   const stored = readSettings(join(folder, 'auth.json'));
   if (stored.tokens && stored.auth_mode !== 'apikey') return paidBy(CHATGPT);
   if (stored.OPENAI_API_KEY) return paidBy(STORED_KEY);
@@ -21,8 +21,7 @@ async function ownLogin({ env, ask }: Probe, folder: string, config: string): Pr
 }
 
 async function login(probe: Probe): Promise<Login> {
-  const { env, home } = probe;
-  const folder = env.CODEX_HOME || join(home, '.codex');
+  const { env, folder } = probe;
   const files = ['/etc/codex/managed_config.toml', join(folder, 'config.toml'), '/etc/codex/config.toml'];
   const configs = files.map(textOf);
   const config = configs.join('\n');
@@ -34,7 +33,7 @@ async function login(probe: Probe): Promise<Login> {
   }
   if (env.CODEX_ACCESS_TOKEN) return paidBy(env[KEY] ? KEY : 'CODEX_ACCESS_TOKEN');
 
-  const own = await ownLogin(probe, folder, config);
+  const own = await ownLogin(probe, config);
   if (own.state === 'in') return paidBy(own.payer, setIn(env, [KEY]));
   if (env[KEY]) return paidBy(KEY);
   // Another address, or a profile's provider, may need no login.

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { textOf } from '../../core/files.ts';
+import { ghFolder } from '../../policy/logins.ts';
 import { paidBy, readSettings, setIn, UNSEEN } from './settings.ts';
 import type { CliFacts, Login, Probe } from './types.ts';
 
@@ -7,17 +8,15 @@ import type { CliFacts, Login, Probe } from './types.ts';
 const TOKENS = ['COPILOT_GITHUB_TOKEN', 'GH_TOKEN', 'GITHUB_TOKEN'];
 
 /** Its tokens may be in a keychain, but its `config.json` always lists their accounts. */
-async function login({ env, home, isDirect }: Probe): Promise<Login> {
+async function login({ env, folder, isDirect }: Probe): Promise<Login> {
   if (env.COPILOT_PROVIDER_BASE_URL) return paidBy('the provider at COPILOT_PROVIDER_BASE_URL');
-  const folder = env.COPILOT_HOME || join(home, '.copilot');
   const config = readSettings(join(folder, 'config.json'));
   const tokens = setIn(env, TOKENS);
   if ((config.loggedInUsers ?? config.logged_in_users)?.length) return paidBy('your Copilot login', tokens);
 
   const usable = tokens.find((name) => !env[name]?.startsWith('ghp_'));
   if (usable) return paidBy(usable);
-  const gh = env.GH_CONFIG_DIR || join(env.XDG_CONFIG_HOME || join(home, '.config'), 'gh');
-  if (/^\s+user: /m.test(textOf(join(gh, 'hosts.yml')))) return paidBy('your `gh` login', tokens);
+  if (/^\s+user: /m.test(textOf(join(ghFolder(env), 'hosts.yml')))) return paidBy('your `gh` login', tokens);
   const hasProvider = /provider/i.test(textOf(join(folder, 'settings.json'))) || textOf(join(folder, 'providers.json'));
   if (hasProvider || !(await isDirect())) return UNSEEN;
   return { state: 'out', hint: tokens[0] && `${tokens[0]} is a classic token, which it does not take` };

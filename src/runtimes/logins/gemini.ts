@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { textOf } from '../../core/files.ts';
 import { paidBy, UNSEEN, upFrom } from './settings.ts';
 import type { CliFacts, Login, Probe } from './types.ts';
@@ -16,9 +16,7 @@ function methodFromEnv(env: NodeJS.ProcessEnv): string | undefined {
 }
 
 /** The method in its settings outranks every variable, so no key can replace its login. */
-async function login({ env, home, cwd, isDirect }: Probe): Promise<Login> {
-  const own = env.GEMINI_CLI_HOME || home;
-  const folder = join(own, '.gemini');
+async function login({ env, folder, cwd, isDirect }: Probe): Promise<Login> {
   const system = SYSTEM.map((place) => join(place, 'settings.json'));
   const files = [env.GEMINI_CLI_SYSTEM_SETTINGS_PATH ?? '', ...system, join(cwd, '.gemini/settings.json')];
   const defaults = [env.GEMINI_CLI_SYSTEM_DEFAULTS_PATH ?? '', ...SYSTEM.map((at) => join(at, 'system-defaults.json'))];
@@ -31,7 +29,10 @@ async function login({ env, home, cwd, isDirect }: Probe): Promise<Login> {
     const signedIn = ['oauth_creds.json', 'google_accounts.json'].some((name) => existsSync(join(folder, name)));
     return signedIn ? paidBy('your Google login') : UNSEEN;
   }
-  const envFiles = [...upFrom(cwd), own].flatMap((place) => [join(place, '.gemini/.env'), join(place, '.env')]);
+  const envFiles = [...upFrom(cwd), dirname(folder)].flatMap((place) => [
+    join(place, '.gemini/.env'),
+    join(place, '.env'),
+  ]);
   const mayBeInFile = envFiles.some((file) => /\b(GEMINI_|GOOGLE_GE)/.test(textOf(file)));
   return method || mayBeInFile || !(await isDirect()) ? UNSEEN : { state: 'out' };
 }

@@ -1,6 +1,6 @@
 /** Tells whether each agent CLI on this machine can run, and who pays for it. Nothing here reaches a model. */
-import { homedir } from 'node:os';
 import type { Agent } from '../../plan/types.ts';
+import { loginFolder } from '../../policy/logins.ts';
 import { findProgram } from '../../process/which.ts';
 import { argvOf } from '../command.ts';
 import type { AgentJob, Host } from '../types.ts';
@@ -77,7 +77,7 @@ export class LocalCli {
   login(): Promise<Login> {
     const { env, cwd } = this.#here;
     const isDirect = async (): Promise<boolean> => Boolean((await this.install())?.direct);
-    const given = { env, cwd, home: env.HOME || homedir(), isDirect, ask: this.#ask };
+    const given = { env, cwd, folder: loginFolder(this.name, env), isDirect, ask: this.#ask };
     this.#login ??= Promise.resolve(this.facts.login(given));
     return this.#login;
   }

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { textOf } from '../../core/files.ts';
+import { inConfig } from '../../policy/logins.ts';
 import { paidBy, readSettings, setIn, UNSEEN, upFrom } from './settings.ts';
 import type { CliFacts, Login, Probe } from './types.ts';
 
@@ -10,12 +11,11 @@ const VENDORS =
  * It uses many providers at once, and for each a stored login outranks a key. Some of its models need neither, so it
  * is never logged out.
  */
-function login({ env, home, cwd }: Probe): Login {
-  const data = join(env.XDG_DATA_HOME || join(home, '.local/share'), 'opencode');
-  const stored = Object.keys(readSettings(join(data, 'auth.json')));
+function login({ env, folder, cwd }: Probe): Login {
+  const stored = Object.keys(readSettings(join(folder, 'auth.json')));
   const others = VENDORS.split(' ').filter((vendor) => !stored.includes(vendor.toLowerCase()));
-  const folders = [join(env.XDG_CONFIG_HOME || join(home, '.config'), 'opencode'), ...upFrom(cwd)];
-  const files = folders.flatMap((folder) => [join(folder, 'opencode.json'), join(folder, 'opencode.jsonc')]);
+  const folders = [inConfig(env, 'opencode'), ...upFrom(cwd)];
+  const files = folders.flatMap((place) => [join(place, 'opencode.json'), join(place, 'opencode.jsonc')]);
   const config = [env.OPENCODE_CONFIG_CONTENT, ...[env.OPENCODE_CONFIG ?? '', ...files].map(textOf)].join();
 
   const payers = [

@@ -21,7 +21,8 @@ export type Ask = (...args: string[]) => Promise<Exit | undefined>;
 
 export interface Probe {
   env: NodeJS.ProcessEnv;
-  home: string;
+  /** The CLI keeps its login here. */
+  folder: string;
   /** The run starts in this folder. */
   cwd: string;
   /** Says whether the program is the CLI itself, and no script that might bring a login of its own. */
