@@ -106,7 +106,7 @@ export function faultOf(thrown: unknown, request: RequestState, endpoint: Endpoi
       return final(`; the conversation and its output cap do not fit the context of ${id}: ${way}`);
     }
     case 'rejected':
-      return { ...final(adviceOn(status, id)), refusal: lost ? undefined : message };
+      return { ...final(adviceOn(status, id, said)), refusal: lost ? undefined : message };
     default: {
       const waiting = found.kind === 'other' ? {} : { shared: true, wait: found.wait };
       // Each lost request costs its whole hold.
@@ -115,9 +115,11 @@ export function faultOf(thrown: unknown, request: RequestState, endpoint: Endpoi
   }
 }
 
-function adviceOn(status: number, id: string): string {
+function adviceOn(status: number, id: string, said: string): string {
   if (status === 404) return `; check the model's name (${id}) and the provider's address`;
   if (status >= 300 && status < 400) return '; a key is never sent after a redirect, so use the final address';
   if (status === 413 || status === 429) return '; pass it less, or lower PANCODE_MAX_OUTPUT_TOKENS';
-  return '';
+  return /max_?(completion_|output_?)?tokens/i.test(said)
+    ? '; set PANCODE_MAX_OUTPUT_TOKENS to a cap that it takes'
+    : '';
 }

@@ -74,3 +74,9 @@ test('commentary is sent back to the model, and is no part of the answer', async
   expect(p.sent('answers')[1].body.input).toContainEqual(expect.objectContaining({ phase: 'commentary' }));
   expect(byStep(json, 'reason').trails).toContain('without an answer');
 });
+
+test('a model that refuses the output cap is answered with the setting that lowers it', async () => {
+  const p = await repliesProject({ small: { status: 400, error: { message: 'max_tokens is too large: 16384.' } } });
+  const { json } = await p.run();
+  expect(json.reason).toContain('(max_tokens is too large: 16384.); set PANCODE_MAX_OUTPUT_TOKENS');
+});
