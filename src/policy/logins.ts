@@ -31,7 +31,7 @@ export const inData = (env: Env, path: string): string => join(inHome(env, env.X
 export const gcloudFolder = (env: Env): string => env.CLOUDSDK_CONFIG || inHome(env, '.config/gcloud');
 export const ghFolder = (env: Env): string => env.GH_CONFIG_DIR || inConfig(env, 'gh');
 
-const isOn = (value = ''): boolean => /^(1|true|yes|on)$/i.test(value);
+export const isOn = (value = ''): boolean => /^(1|true|yes|on)$/i.test(value);
 const captures = (text: string, pattern: RegExp): string[] => Array.from(text.matchAll(pattern), ([, it = '']) => it);
 const uncommented = (file: string): string => textOf(file).replace(/^\s*(#|\/\/).*/gm, '');
 const baseUrlsIn = (settings: string): string[] => captures(settings, /base_?url"?\s*[:=]\s*["']?(http[^\s"']+)/gi);
@@ -58,7 +58,7 @@ const vertex = (env: Env): Needs => ({
   readable: [gcloudFolder(env), env.GOOGLE_APPLICATION_CREDENTIALS ?? []].flat(),
 });
 
-const MANAGED_CLAUDE = ['/etc/claude-code', '/Library/Application Support/ClaudeCode'];
+export const MANAGED_CLAUDE = ['/etc/claude-code', '/Library/Application Support/ClaudeCode'];
 
 function claudeVariablesIn(file: string): Env {
   try {
@@ -178,6 +178,9 @@ const LOGINS: Record<string, Login> = {
     needs: copilot,
   },
 };
+
+/** The folder in which a known CLI keeps its login. */
+export const loginFolder = (cli: string, env: Env): string => (LOGINS[cli] as Login).paths(env)[0];
 
 /** Where the CLIs keep their logins, and where they would if no variable moved them. */
 export const loginPaths = (env: Env): string[] =>

@@ -7,7 +7,8 @@ import { Script } from 'node:vm';
 const filename = join(__dirname, 'pancode.js');
 const cache = `${filename}.${process.version}-${process.arch}.cache`;
 const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
-const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
+// The build leaves only ASCII in it, which needs no decoding.
+const script = new Script(readFileSync(filename, 'latin1'), { filename, cachedData });
 
 export const bundle: typeof import('./bundle.ts') = script.runInThisContext()(require, pathToFileURL(filename).href);
 
