@@ -16,7 +16,7 @@ const LETTERS = 'bcdfghjkmnpqrstvwxz23456789';
 export const newRunId = (): string => Array.from(randomBytes(8), (byte, at) => LETTERS[byte % (at ? 27 : 19)]).join('');
 
 /** A later session hands what these hold to scripts, so it must be able to undo their masks. */
-const HANDED_ON = new Set<Event['type']>(['step.end', 'result', 'items', 'verified']);
+const HANDED_ON = new Set<Event['type']>(['step.end', 'result', 'items', 'verified', 'decision']);
 
 /** The record of one run. It holds the run's lock until it is closed. */
 export class Journal {

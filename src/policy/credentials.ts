@@ -1,5 +1,6 @@
 /** What the sandbox hides from agents. */
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import { isInside, statOf, textOf } from '../core/files.ts';
 import type { Mount } from '../process/sandbox.ts';
@@ -85,6 +86,23 @@ export function hiding(paths: string[], readable: string[]): Mount[] {
     ...hidden.map((path): Mount => ({ path, access: statOf(path)?.isDirectory() ? 'empty' : 'none' })),
     ...opened.map((path): Mount => ({ path, access: 'read' })),
   ];
+}
+
+function runFoldersIn(folder: string): string[] {
+  const isRuns = (name: string): boolean =>
+    name.startsWith('pancode-jobs-') || (name.startsWith('pancode-') && existsSync(join(folder, name, 'doors/git')));
+  try {
+    return readdirSync(folder).flatMap((name) => (isRuns(name) ? join(folder, name) : []));
+  } catch {
+    return [];
+  }
+}
+
+/** The worktrees and private folders that runs have now. A nested run works in those of the runs around it. */
+export function otherRuns({ env, root }: { env: NodeJS.ProcessEnv; root: string }): string[] {
+  if (env.PANCODE_DEPTH) return [];
+  const temporary = [...new Set([tmpdir(), '/var/tmp', '/tmp'])].flatMap(runFoldersIn);
+  return [...temporary, inHome(env, '.local/state/pancode')].filter((path) => !isInside(realPath(path), root));
 }
 
 /**

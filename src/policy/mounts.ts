@@ -94,6 +94,12 @@ export function mountsFor(
   ];
 }
 
+const moved = ({ path, access, source = path }: Mount, from: string, to: string): Mount => ({
+  path: join(to, relative(from, path)),
+  source,
+  access,
+});
+
 /**
  * Puts the worktree at the checkout's path. Each link in `doors` would then lead to the worktree too, so it becomes a
  * mount of its real target, with `access`. What `mounts` say of the user's files holds for them behind the doors.
@@ -104,14 +110,12 @@ export function redirectMounts(mounts: Mount[], redirect: Redirect, doors: strin
   const behindDoors = readdirSync(doors).flatMap((name): Mount[] => {
     const door = join(doors, name);
     const target = realPath(door);
-    const inner = given
-      .filter(({ path }) => isInside(target, path))
-      .map(({ path, access }) => ({ path: join(door, relative(target, path)), source: path, access }));
+    const inner = given.filter(({ path }) => isInside(target, path)).map((mount) => moved(mount, target, door));
     return [{ path: door, source: target, access }, ...inner];
   });
   const hiddenInWorktree = given
-    .filter(({ path, access }) => access === 'none' && isInside(worktree, path))
-    .map(({ path, access }) => ({ path: join(checkout, relative(worktree, path)), source: path, access }));
+    .filter(({ path, access, source }) => (access === 'none' || source) && isInside(worktree, path))
+    .map((mount) => moved(mount, worktree, checkout));
   return [
     ...staying.map((path) => ({ path, access })),
     ...given.filter(({ path }) => !isRedirected(path, redirect)),

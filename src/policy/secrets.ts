@@ -3,6 +3,7 @@
  *
  * - A script's result holds the real values. They are masked on the way to a prompt, a record or a person.
  * - A record says where its masks are, so that `reveal` can put the values back in a later session or on a worker.
+ * - Plain words from a `.env` file are not masked if the project has committed them too. They are then its own names.
  * - A value that is not known there becomes a stand-in. That is masked as the value was, and no script is handed it.
  */
 import { randomBytes, scryptSync } from 'node:crypto';
@@ -10,12 +11,18 @@ import { unescape as decode } from 'node:querystring';
 import { checkoutRoot } from '../core/files.ts';
 import { type Concealed, type Mask, restore } from '../journal/hidden.ts';
 import { findEnvFiles, variablesIn } from './env-files.ts';
+import { gitLogins } from './git-logins.ts';
+import { describesSecret, isCommitted, isWords } from './ordinary.ts';
 import { isSecret, passwordsIn } from './variables.ts';
 
 export { isSecret, withoutSecrets } from './variables.ts';
 
 /** A shorter value would be found in ordinary text. */
 const SHORTEST = 12;
+/** Shorter values, such as `true`, are settings. */
+const SHORTEST_AFTER_NAME = 6;
+const PASSWORD_NAME = /(pass|password|passwd|pwd|secret|token)$/i;
+const GIT_LOGIN = 'GIT_LOGIN';
 const FOLDERS_AT_START = 300;
 
 /** One way in which a secret is written. It counts only between `before` and `after`. */
@@ -42,6 +49,11 @@ function checkOf({ text, checks }: Form, salt: string): string {
 export class Secrets {
   /** By their text with what surrounds it. */
   readonly #forms = new Map<string, Form>();
+  /** The texts of the forms that may be ordinary words. */
+  readonly #doubtful = new Set<string>();
+  /** By a form's text with what surrounds it. */
+  readonly #committed = new Map<string, boolean>();
+  #root?: string;
   #salt?: string;
 
   constructor(env: NodeJS.ProcessEnv) {
@@ -57,10 +69,14 @@ export class Secrets {
   /** Remembers the value of a variable if it is a secret one, and any password in it. */
   notice(name: string, value: string, secret = isSecret(name)): void {
     for (const { password, before, after } of passwordsIn(value)) {
-      if (password.length < SHORTEST) this.#add({ text: password, name, before, after });
-      else for (const text of [password, decode(password)]) this.#addForms(name, text);
+      this.#add({ text: password, name, before, after });
+      for (const text of [password, decode(password)]) this.#addForms(name, text);
     }
-    if (secret) this.#addForms(name, value);
+    if (!secret || describesSecret(name, value)) return;
+    this.#addForms(name, value);
+    const isFoundAlone = value.length >= SHORTEST && !isWords(value);
+    if (isFoundAlone || value.length < SHORTEST_AFTER_NAME || !PASSWORD_NAME.test(name)) return;
+    for (const quote of ['', '"', "'"]) this.#add({ text: value, name, before: `${name}=${quote}` });
   }
 
   #addForms(name: string, value: string): void {
@@ -79,12 +95,30 @@ export class Secrets {
   }
 
   noticeFiles(envFiles: string[]): void {
-    for (const [name, value] of envFiles.flatMap(variablesIn)) this.notice(name, value);
+    for (const [name, value] of envFiles.flatMap(variablesIn)) {
+      this.notice(name, value);
+      const texts = [value, ...passwordsIn(value).map(({ password }) => password)];
+      for (const text of texts.filter(isWords)) this.#doubtful.add(text);
+    }
   }
 
-  /** Reads the `.env` files near the top of the project. Searching all of it would slow every start. */
-  noticeProject(cwd: string): void {
-    this.noticeFiles(findEnvFiles([cwd, checkoutRoot(cwd) ?? cwd], FOLDERS_AT_START));
+  /** Reads git's settings, and the `.env` files near the top of the project. Searching all of it would slow every start. */
+  noticeProject(cwd: string, env: NodeJS.ProcessEnv): void {
+    this.#root = checkoutRoot(cwd);
+    const root = this.#root ?? cwd;
+    this.noticeFiles(findEnvFiles([cwd, root], FOLDERS_AT_START));
+    for (const { text, values } of gitLogins(root, env)) {
+      for (const url of text.match(/https?:\/\/\S+/g) ?? []) this.notice(GIT_LOGIN, url, false);
+      for (const value of values) this.notice(GIT_LOGIN, value, true);
+    }
+  }
+
+  /** Git is asked only when the words turn up, and only once. */
+  #isOrdinary(whole: string, { text }: Form): boolean {
+    if (!this.#root || !this.#doubtful.has(text)) return false;
+    const committed = this.#committed.get(whole) ?? isCommitted(whole, this.#root);
+    this.#committed.set(whole, committed);
+    return committed;
   }
 
   /** Of two that begin at one place the longer comes first, so that a secret which holds another is hidden whole. */
@@ -92,6 +126,7 @@ export class Secrets {
     const found = [];
     for (const [whole, form] of this.#forms) {
       for (let at = text.indexOf(whole); at >= 0; at = text.indexOf(whole, at + whole.length)) {
+        if (this.#isOrdinary(whole, form)) break;
         found.push({ start: at + form.before.length, form });
       }
     }

@@ -1,4 +1,5 @@
 /** Which variables hold secrets, and which of them an agent is not given. */
+import { isWords } from './ordinary.ts';
 
 const SECRET_NAMES = [
   /(^|[^a-z])(key|pat)([^a-z]|$)/i,
@@ -13,7 +14,7 @@ const ROUTE = /(proxy|index(_url)?|registry(_server)?)$/i;
 /** The files through which a process sets a CI job's outputs and environment. */
 const CI_CONTROLS = /^GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)$/;
 
-/** After the user in a URL; in the user's place, if it is as long as a token; and in a connection string. */
+/** After the user in a URL; in the user's place, if it is as long as a token and no name; and in a connection string. */
 const PASSWORDS = [
   /(:\/\/[^\s:/]*:)(?!\d+[?#,])([^\s/]+)(@)/g,
   /(:\/\/)([^\s:/@]{20,})(@)/g,
@@ -29,7 +30,7 @@ export interface Password {
 export const passwordsIn = (value: string): Password[] =>
   PASSWORDS.flatMap((pattern) =>
     Array.from(value.matchAll(pattern), ([, before = '', password = '', after = '']) => ({ before, password, after })),
-  );
+  ).filter(({ before, password }) => before !== '://' || !isWords(password));
 
 export const isSecret = (name: string): boolean =>
   !GIT_SETTING.test(name) && SECRET_NAMES.some((pattern) => pattern.test(name));

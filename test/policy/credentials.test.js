@@ -1,8 +1,8 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { needsOf } from '../../src/policy/logins.ts';
-import { hasSandbox, project } from '../support/project.js';
+import { hasSandbox, project, until } from '../support/project.js';
 import { stepsOf, waitFor, withTeam } from '../support/teams.js';
 
 const IN_HOME = [
@@ -83,6 +83,40 @@ describe.runIf(hasSandbox)('the sandbox hides credentials', () => {
     };
     const p = withDummies({ workspace, steps: [searching({}, { command: `true || codex exec; ${SEARCH}` })] });
     expect((await p.run()).json.text).toBe('.aws/config .codex/auth.json .npmrc .ssh/id_ed25519 app top');
+  });
+
+  test("and those in another run's worktrees", async () => {
+    const p = withDummies({ steps: [searching()] });
+    const holder = { run: `test -s .env; touch "$TMPDIR/held"; ${waitFor('done')}`, isolate: true };
+    p.write({ 'other.yaml': { steps: [holder] } });
+    const other = p.pancode(['run', 'other.yaml']);
+    await until(() => existsSync(join(p.tmp, 'held')));
+    const { json } = await p.run();
+    fill(p.tmp, { done: '' });
+    expect(json.text).toBe('.npmrc');
+    expect((await other).code).toBe(0);
+  });
+
+  test("and the logins in git's settings, whose rest it still has", async () => {
+    const command = `git remote get-url origin; git config user.name; grep -rhs 'login-[0-9]' "$(dirname "$HOME")" || true`;
+    const steps = [
+      searching({}, { command }),
+      searching({ id: 'inPlace', isolate: false }, { command }),
+      { id: 'script', run: 'git config --list | grep -c "login-[0-9]"', isolate: true },
+    ];
+    const p = withTeam({ steps });
+    fill(p.tmp, { 'ci.config': '[http "https://git.test/"]\n\textraheader = AUTHORIZATION: basic login-1\n' });
+    p.git('config', 'include.path', join(p.tmp, 'ci.config'));
+    p.git('remote', 'add', 'origin', 'https://ci:login-2@git.test/r');
+    p.git('config', '--global', 'url.https://me:login-3@other.test/.insteadOf', 'https://other.test/');
+    const { w, inPlace, script } = stepsOf(await p.run());
+    expect(w.output).toBe('https://git.test/r\nTest');
+    expect(inPlace.output).toBe('https://git.test/r\nTest');
+    expect(script.output).toBe('3');
+
+    const counting = searching({}, { command: steps[2].run });
+    p.write({ 'team.yaml': { workspace: { readable: ['.git', '~/.gitconfig', p.tmp] }, steps: [counting] } });
+    expect((await p.run()).json.text).toBe('3');
   });
 
   test('a tracked .env file stays, so that git sees no change', async () => {

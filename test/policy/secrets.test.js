@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -6,7 +6,7 @@ import { conceal } from '../../src/journal/hidden.ts';
 import { Secrets } from '../../src/policy/secrets.ts';
 import { isSecret } from '../../src/policy/variables.ts';
 import { until } from '../support/project.js';
-import { logOf, stepsOf, waitFor, withTeam } from '../support/teams.js';
+import { logOf, runFolder, stepsOf, waitFor, withTeam } from '../support/teams.js';
 
 const stored = (p) => p.sh('find .pancode -type f ! -name "*.pack" -exec cat {} +');
 const resume = (p, args, options) => p.pancode(['resume', 'last', ...args, '--json'], options);
@@ -22,7 +22,8 @@ describe('what is secret', () => {
     ['postgres://u:long%2Fpassword-1@db/x', 'postgres://u:[secret:URL]@db/x'],
     ['redis://:pw@cache', 'redis://:[secret:URL]@cache'],
     ['amqp://me@corp:p@ss@queue/', 'amqp://me@corp:[secret:URL]@queue/'],
-    ['https://a-token-of-twenty-letters@git.test/r', 'https://[secret:URL]@git.test/r'],
+    ['https://a-token-of-20-letters@git.test/r', 'https://[secret:URL]@git.test/r'],
+    ['https://an-organisation-of-ours@git.test/r', 'https://an-organisation-of-ours@git.test/r'],
     ['jdbc:mysql://db/x?user=u&password=pw', 'jdbc:mysql://db/x?user=u&password=[secret:URL]'],
     ['http://host:8080?to=a@b', 'http://host:8080?to=a@b'],
     ['ssh://git@host:22/repo', 'ssh://git@host:22/repo'],
@@ -47,6 +48,55 @@ describe('what is secret', () => {
     const { json } = await withTeam({ steps: [{ run }] }, files).run();
     expect(json.text).toBe(
       '[secret:A_KEY] [secret:B_KEY] [secret:PEM_KEY] [secret:DB] a-plain-long-value put-your-key-here',
+    );
+  });
+
+  test('a short password after its name', () => {
+    const { mask } = new Secrets({ DB_PASSWORD: 'hunter2', SORT_KEY: 'created', SKIP_PASSWORD: 'true' });
+    expect(mask('DB_PASSWORD="hunter2" hunter2 SORT_KEY=created SKIP_PASSWORD=true')).toBe(
+      'DB_PASSWORD="[secret:DB_PASSWORD]" hunter2 SORT_KEY=created SKIP_PASSWORD=true',
+    );
+  });
+
+  test.for([
+    ['GOOGLE_APPLICATION_CREDENTIALS', 'config/project-1a2b3c4d.json', false],
+    ['TLS_KEY', './certs/server', false],
+    ['OAUTH_TOKEN_URL', 'https://auth.test/oauth2/v2/token', false],
+    ['CACHE_KEY_PREFIX', 'shop_development', false],
+    ['SECRET_URL', 'https://hooks.test/T0a1B2c3D4e5', true],
+    ['AWS_SECRET_ACCESS_KEY', '/aB3dE5fG7hI9/jK1lM3nO5', true],
+    ['APP_PASSWORD', 'correct-horse-battery', true],
+  ])('%s=%s: %s', ([name, value, isMasked]) => {
+    expect(new Secrets({ [name]: value }).mask(value)).toBe(isMasked ? `[secret:${name}]` : value);
+  });
+
+  test('not the words of a .env file that the project has committed too, but after their name or in a URL', async () => {
+    const code = 'authentication shop_development postgres://app:postgres@db';
+    const p = withTeam(
+      { steps: [{ run: 'cat code.txt .env; cut -d= -f2 .env.test' }] },
+      { 'code.txt': `${code} hard-coded-0a1b2c\n`, '.env.test': 'D_KEY=only-in-env-files\n' },
+    );
+    p.write({
+      '.env': `A_SECRET=authentication
+B_KEY=hard-coded-0a1b2c
+LOCAL=postgres://app:postgres@db
+REMOTE=postgres://app:shop_development@far
+`,
+    });
+    expect((await p.run()).json.text).toBe(`${code} [secret:B_KEY]
+A_SECRET=[secret:A_SECRET]
+B_KEY=[secret:B_KEY]
+LOCAL=postgres://app:postgres@db
+REMOTE=postgres://app:[secret:REMOTE]@far
+[secret:D_KEY]`);
+  });
+
+  test("the logins in git's settings", async () => {
+    const p = withTeam({ steps: [{ run: 'git remote get-url origin; git config http.extraheader' }] });
+    p.git('remote', 'add', 'origin', 'https://ci:dummy-0123456789@git.test/r');
+    p.git('config', 'http.extraheader', 'AUTHORIZATION: basic ZHVtbXk6MDEyMzQ1');
+    expect((await p.run()).json.text).toBe(
+      'https://ci:[secret:GIT_LOGIN]@git.test/r\nAUTHORIZATION: basic [secret:GIT_LOGIN]',
     );
   });
 
@@ -81,16 +131,16 @@ describe('what is secret', () => {
 
 describe('what one script hands to another', () => {
   const VAULT = 'acme-production';
-  const env = { KEY_VAULT_NAME: VAULT };
-  const gen = { id: 'gen', run: 'echo gen >> "$TMPDIR/log"; echo "$KEY_VAULT_NAME-eu [secret:KEY_VAULT_NAME]"' };
+  const env = { VAULT_KEY: VAULT };
+  const gen = { id: 'gen', run: 'echo gen >> "$TMPDIR/log"; echo "$VAULT_KEY-eu [secret:VAULT_KEY]"' };
   const use = { id: 'use', run: 'cat > "$TMPDIR/got"', stdin: '{{steps.gen.output}}' };
-  const HANDED = [`${VAULT}-eu [secret:KEY_VAULT_NAME]`];
+  const HANDED = [`${VAULT}-eu [secret:VAULT_KEY]`];
 
   test('is whole as text, JSON, items, a diff and an input, while no prompt, record or report has it', async () => {
     const steps = [
       {
         id: 'gen',
-        run: `echo "$KEY_VAULT_NAME" > made; printf '{"%s": %s, "list": ["%s"]}' "$KEY_VAULT_NAME" "$PIN_KEY" "$KEY_VAULT_NAME"`,
+        run: `echo "$VAULT_KEY" > made; printf '{"%s": %s, "list": ["%s"]}' "$VAULT_KEY" "$PIN_KEY" "$VAULT_KEY"`,
         output: { type: 'object' },
       },
       {
@@ -113,7 +163,7 @@ describe('what one script hands to another', () => {
       `+${VAULT}`,
     ]);
     const prompt = readFileSync(join(p.tmp, 'prompt'), 'utf8');
-    expect(prompt).toContain('+[secret:KEY_VAULT_NAME]');
+    expect(prompt).toContain('+[secret:VAULT_KEY]');
     expect([stdout, stderr, stored(p), prompt].join()).not.toMatch(/acme|123456789012/);
   });
 
@@ -153,16 +203,25 @@ describe('what one script hands to another', () => {
     const reader = { id: 'read', agent: { command: 'cat' }, task: '{{task}} {{steps.gen.output}}' };
     const p = withTeam({ steps: [gen, { approve: 'Go on?' }, reader, use] }, {}, { env });
     await p.run([`Deploy to ${VAULT}.`]);
-    const changed = stepsOf(await resume(p, ['--approve'], { env: { KEY_VAULT_NAME: 'acme-staging-two' } }));
-    expect(changed.read.output).toBe(
-      'Deploy to [secret:KEY_VAULT_NAME]. [secret:KEY_VAULT_NAME]-eu [secret:KEY_VAULT_NAME]',
-    );
-    expect(changed.use.reason).toMatch(/held the value of KEY_VAULT_NAME, which is now unset or different/);
+    const changed = stepsOf(await resume(p, ['--approve'], { env: { VAULT_KEY: 'acme-staging-two' } }));
+    expect(changed.read.output).toBe('Deploy to [secret:VAULT_KEY]. [secret:VAULT_KEY]-eu [secret:VAULT_KEY]');
+    expect(changed.use.reason).toMatch(/held the value of VAULT_KEY, which is now unset or different/);
     expect(logOf(p, 'got')).toEqual([]);
 
     expect((await resume(p, [])).code).toBe(0);
     expect(logOf(p, 'got')).toEqual(HANDED);
     expect(logOf(p)).toEqual(['gen']);
+  });
+
+  test("is whole in a person's answer, when the runner was killed just after it", async () => {
+    const use = { run: 'echo "$A" >> "$TMPDIR/log"', env: { A: '{{steps.q.output}}' } };
+    const p = withTeam({ steps: [{ id: 'q', ask: 'Which?' }, use] }, {}, { env: { A_KEY: 'hidden-one-0123' } });
+    await p.run();
+    await resume(p, ['--answer', 'hidden-one-0123']);
+    const journal = join(runFolder(p), 'journal.jsonl');
+    writeFileSync(journal, readFileSync(journal, 'utf8').match(/^.*"type":"decision"[^\n]*\n/s)[0]);
+    await resume(p, []);
+    expect(logOf(p)).toEqual(['hidden-one-0123', 'hidden-one-0123']);
   });
 
   test('is whole through the cache, which misses once the secret has changed', async () => {
@@ -173,8 +232,8 @@ describe('what one script hands to another', () => {
     expect(logOf(p, 'got')).toEqual(HANDED);
     expect(stored(p)).not.toContain(VAULT);
 
-    await p.run([], { env: { KEY_VAULT_NAME: 'acme-staging-two' } });
-    expect(logOf(p, 'got')).toEqual(['acme-staging-two-eu [secret:KEY_VAULT_NAME]']);
+    await p.run([], { env: { VAULT_KEY: 'acme-staging-two' } });
+    expect(logOf(p, 'got')).toEqual(['acme-staging-two-eu [secret:VAULT_KEY]']);
   });
 
   test('any value comes back from its record, also by way of a session that lacks the secrets', () => {

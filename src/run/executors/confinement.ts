@@ -1,10 +1,20 @@
 /** What one agent's processes are kept from: secret variables, credentials on disk, and hosts. */
+import { randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { isEnvFile, isInside, statOf, textOf } from '../../core/files.ts';
 import { git, records, toText } from '../../git/git.ts';
 import { expandEnv } from '../../language/handlebars.ts';
 import { isLocal, LOWEST_LOCAL_PORT } from '../../plan/hosts.ts';
-import { credentialsOf, envFilesAbove, hiding, networkSocketsOf, poolMounts } from '../../policy/credentials.ts';
+import {
+  credentialsOf,
+  envFilesAbove,
+  hiding,
+  networkSocketsOf,
+  otherRuns,
+  poolMounts,
+} from '../../policy/credentials.ts';
+import { gitLogins, loginsIn } from '../../policy/git-logins.ts';
 import { inHome, type Needs, needsOf } from '../../policy/logins.ts';
 import { pathOf } from '../../policy/mounts.ts';
 import { allows, rulesOf } from '../../policy/network.ts';
@@ -92,6 +102,21 @@ export class Confinement {
     return [...files, ...copies];
   }
 
+  /** Git needs the rest of its settings, so a file that holds a login is replaced by a copy that lacks it. */
+  #withoutGitLogins({ worktree }: Workspace, spared: string[], temp: string): Mount[] {
+    const { root, env } = this.#machine;
+    const isSpared = (file: string): boolean => spared.some((top) => isInside(realPath(top), realPath(file)));
+    const logins = gitLogins(root, env).filter(({ file }) => !isSpared(file));
+    // A worktree has a copy of the checkout's settings. An agent could have made that a link to a hidden file.
+    const copy = worktree && join(worktree.gitDir, 'config');
+    if (copy && logins.length > 0 && realPath(copy) === copy) logins.push(...loginsIn(copy));
+    return logins.map(({ file, rest }) => {
+      const source = join(temp, `git-${randomUUID()}`);
+      writeFileSync(source, rest);
+      return { path: realPath(file), source, access: 'read' };
+    });
+  }
+
   /** `temp` is the job's own folder. Those beside it hold the settings of other agents' MCP servers, keys included. */
   async mounts(workspace: Workspace, { writable = [] }: AgentLaunch, temp: string): Promise<Mount[]> {
     const machine = this.#machine;
@@ -113,6 +138,8 @@ export class Confinement {
     const links = settings.link.map((path) => join(relative(root, cwd), path));
     return [
       ...hidden,
+      ...otherRuns(machine).map((path): Mount => ({ path, access: 'empty' })),
+      ...this.#withoutGitLogins(workspace, spared, temp),
       { path: dirname(temp), access: 'empty' },
       { path: temp, access: 'write' },
       ...this.#needs.writable.map((path): Mount => ({ path, access: 'write' })),
