@@ -5,8 +5,10 @@ import { isEnvFile, textOf } from '../core/files.ts';
 
 const PASSED_OVER = /^(\.git|\.pancode|node_modules|site-packages|__pycache__|\.cache)$/;
 const MOST_FOLDERS = 50_000;
-/** `NAME=value`. A value in quotes may have several lines. */
-const ASSIGNMENT = /^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`|(.*))/gm;
+const NEAR_THE_TOP = 300;
+/** `NAME=value`, also where it is commented out. A value in quotes may have several lines. */
+const ASSIGNMENT =
+  /^[\uFEFF# \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`|(.*))/gm;
 
 function entriesOf(folder: string): Dirent[] {
   try {
@@ -17,7 +19,7 @@ function entriesOf(folder: string): Dirent[] {
 }
 
 /** Looks in `tops` and below them, nearest first, in at most `most` folders. */
-export function findEnvFiles(tops: string[], most: number): string[] {
+export function findEnvFiles(tops: string[], most = NEAR_THE_TOP): string[] {
   const folders = new Set(tops);
   const files: string[] = [];
   for (const folder of folders) {
@@ -30,13 +32,13 @@ export function findEnvFiles(tops: string[], most: number): string[] {
   return files;
 }
 
-/** Gives a search of the whole project. If that is slow, it is not repeated for every job. */
+/** Gives a search of the whole project. If that is slow, not every job repeats it below the folders near the top. */
 export function envFileSearch(tops: string[]): () => string[] {
   let files: string[] = [];
   let until = 0;
   return () => {
     const began = performance.now();
-    if (began < until) return files;
+    if (began < until) return [...new Set([...findEnvFiles(tops), ...files])];
     files = findEnvFiles(tops, MOST_FOLDERS);
     const took = performance.now() - began;
     if (took > 100) until = began + 50 * took;

@@ -23,7 +23,6 @@ const SHORTEST = 12;
 const SHORTEST_AFTER_NAME = 6;
 const PASSWORD_NAME = /(pass|password|passwd|pwd|secret|token)$/i;
 const GIT_LOGIN = 'GIT_LOGIN';
-const FOLDERS_AT_START = 300;
 
 /** One way in which a secret is written. It counts only between `before` and `after`. */
 interface Form {
@@ -106,7 +105,7 @@ export class Secrets {
   noticeProject(cwd: string, env: NodeJS.ProcessEnv): void {
     this.#root = checkoutRoot(cwd);
     const root = this.#root ?? cwd;
-    this.noticeFiles(findEnvFiles([cwd, root], FOLDERS_AT_START));
+    this.noticeFiles(findEnvFiles([cwd, root]));
     for (const { text, values } of gitLogins(root, env)) {
       for (const url of text.match(/https?:\/\/\S+/g) ?? []) this.notice(GIT_LOGIN, url, false);
       for (const value of values) this.notice(GIT_LOGIN, value, true);

@@ -14,11 +14,11 @@ const ROUTE = /(proxy|index(_url)?|registry(_server)?)$/i;
 /** The files through which a process sets a CI job's outputs and environment. */
 const CI_CONTROLS = /^GITHUB_(OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)$/;
 
-/** After the user in a URL; in the user's place, if it is as long as a token and no name; and in a connection string. */
+/** After the user in a URL; in the user's place, if it is as long as a token and no name; and in a query or a connection string. */
 const PASSWORDS = [
   /(:\/\/[^\s:/]*:)(?!\d+[?#,])([^\s/]+)(@)/g,
   /(:\/\/)([^\s:/@]{20,})(@)/g,
-  /([?&;]\s*(?:password|pwd)=)([^\s&;]+)()/gi,
+  /([?&;]\s*(?:password|pwd|(?:access_)?token|(?:api_?|account|sharedaccess)key)=)([^\s&;]+)()/gi,
 ];
 
 export interface Password {

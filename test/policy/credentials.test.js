@@ -119,6 +119,12 @@ describe.runIf(hasSandbox)('the sandbox hides credentials', () => {
     expect((await p.run()).json.text).toBe('3');
   });
 
+  test('and a .env file that is a pipe', async () => {
+    const p = withTeam({ steps: [searching({ isolate: false }, { command: 'test -p .env || echo hidden' })] });
+    p.sh('mkfifo .env');
+    expect((await p.run()).json.text).toBe('hidden');
+  });
+
   test('a tracked .env file stays, so that git sees no change', async () => {
     const command = 'cat .env.test; git status --short';
     const p = withDummies({ steps: [searching({ isolate: false }, { command })] }, { '.env.test': 'MODE=test\n' });

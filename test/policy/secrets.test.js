@@ -25,6 +25,8 @@ describe('what is secret', () => {
     ['https://a-token-of-20-letters@git.test/r', 'https://[secret:URL]@git.test/r'],
     ['https://an-organisation-of-ours@git.test/r', 'https://an-organisation-of-ours@git.test/r'],
     ['jdbc:mysql://db/x?user=u&password=pw', 'jdbc:mysql://db/x?user=u&password=[secret:URL]'],
+    ['AccountName=a;AccountKey=k3y==;Suffix=b', 'AccountName=a;AccountKey=[secret:URL];Suffix=b'],
+    ['https://api.test/v1?token=t0k3n&page=2', 'https://api.test/v1?token=[secret:URL]&page=2'],
     ['http://host:8080?to=a@b', 'http://host:8080?to=a@b'],
     ['ssh://git@host:22/repo', 'ssh://git@host:22/repo'],
     ['http://host:8080/@scope/name', 'http://host:8080/@scope/name'],
@@ -39,15 +41,16 @@ describe('what is secret', () => {
 
   test('the values in .env files, however they are written, and not those of a sample', async () => {
     const files = {
-      '.env': 'export A_KEY="hidden-one-0123"\r\nB_KEY = hidden-two-0123 # why\nNAME=a-plain-long-value\n',
+      '.env':
+        '\uFEFFexport A_KEY="hidden-one-0123"\r\n# OLD_KEY=hidden-old-0123\nB_KEY = hidden-two-0123 # why\nNAME=a-plain-long-value\n',
       'apps/web/.env.local': `PEM_KEY="hidden-three\\nhidden-four"\nDB='mysql://u:hidden-five-0123@db'\n`,
       '.env.example': 'C_KEY=put-your-key-here\n',
     };
     const run = `printf 'hidden-one-0123 hidden-two-0123 hidden-three\nhidden-four hidden-five-0123 '
-      echo a-plain-long-value put-your-key-here`;
+      echo hidden-old-0123 a-plain-long-value put-your-key-here`;
     const { json } = await withTeam({ steps: [{ run }] }, files).run();
     expect(json.text).toBe(
-      '[secret:A_KEY] [secret:B_KEY] [secret:PEM_KEY] [secret:DB] a-plain-long-value put-your-key-here',
+      '[secret:A_KEY] [secret:B_KEY] [secret:PEM_KEY] [secret:DB] [secret:OLD_KEY] a-plain-long-value put-your-key-here',
     );
   });
 

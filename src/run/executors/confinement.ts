@@ -39,6 +39,12 @@ async function untrackedAmong(files: string[], root: string): Promise<string[]> 
   return files.filter((file) => !tracked.includes(file));
 }
 
+/** A password manager may serve a `.env` file through a pipe, and a folder of that name is a Python environment. */
+function holdsText(file: string): boolean {
+  const found = statOf(file);
+  return Boolean(found?.isFile() || found?.isFIFO());
+}
+
 /** `process.env` is no mention of `.env`. */
 const mentions = (text: string, name: string): boolean =>
   new RegExp(`(?<!\\w)${name.replace(/\W/g, '\\$&')}(?!\\w)`).test(text);
@@ -84,11 +90,7 @@ export class Confinement {
   async #findEnvFiles({ worktree, settings }: Workspace): Promise<string[]> {
     const { root, cwd, env } = this.#machine;
     const all = [...this.#context.envFiles, ...envFilesAbove(root), inHome(env, '.env')];
-    // `.env` is also a name for a Python environment.
-    const files = await untrackedAmong(
-      all.map(realPath).filter((file) => statOf(file)?.isFile()),
-      root,
-    );
+    const files = await untrackedAmong(all.map(realPath).filter(holdsText), root);
     if (!worktree) return files;
 
     // A worktree that it shares with scripts has copies of them.
