@@ -1,7 +1,7 @@
 /** Tells ordinary text from secrets, among the values of variables that are named as secrets are. */
-import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { isEnvFile } from '../core/files.ts';
+import { committedFilesWith } from '../process/grep.ts';
 
 const WORD = /^([A-Z]?[a-z]{0,15}|[A-Z]{1,15})$/;
 /** Such a variable says something about a secret, as `TOKEN_URL` does. */
@@ -18,18 +18,5 @@ export function describesSecret(name: string, value: string): boolean {
   return (ABOUT.test(name) || /^(~|\.{0,2})\//.test(value)) && isWords(unnumbered);
 }
 
-/**
- * Whether HEAD has `text` in a file other than a `.env` file. Masking cannot wait, so this does not go through `git/`.
- * The text is not an argument, which other users could see.
- */
-export function isCommitted(text: string, root: string): boolean {
-  const { PATH, HOME } = process.env;
-  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=false', 'grep', '-FIlz', '-f', '-', 'HEAD'], {
-    cwd: root,
-    env: { PATH, HOME, GIT_NO_LAZY_FETCH: '1' },
-    input: text,
-    encoding: 'utf8',
-    timeout: 5000,
-  });
-  return (stdout ?? '').split('\0').some((file) => file && !isEnvFile(file.slice('HEAD:'.length)));
-}
+/** Whether HEAD has `text` in a file other than a `.env` file. */
+export const isCommitted = (text: string, root: string): boolean => !committedFilesWith(text, root).every(isEnvFile);

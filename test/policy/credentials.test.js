@@ -99,22 +99,23 @@ describe.runIf(hasSandbox)('the sandbox hides credentials', () => {
 
   test("and the logins in git's settings, whose rest it still has", async () => {
     const command = `git remote get-url origin; git config user.name; grep -rhs 'login-[0-9]' "$(dirname "$HOME")" || true`;
+    const count = 'git config --list | grep -c "login-[0-9]"';
+    const sharing = [searching({ id: 'sharer', isolate: false }, { command }), { id: 'script', run: count }];
     const steps = [
-      searching({}, { command }),
+      searching({ verify: `test $(${count}) = 3` }, { command: `git config some.thing 1; date > a; ${command}` }),
       searching({ id: 'inPlace', isolate: false }, { command }),
-      { id: 'script', run: 'git config --list | grep -c "login-[0-9]"', isolate: true },
+      { id: 'shared', chain: sharing, isolate: true },
     ];
     const p = withTeam({ steps });
     fill(p.tmp, { 'ci.config': '[http "https://git.test/"]\n\textraheader = AUTHORIZATION: basic login-1\n' });
     p.git('config', 'include.path', join(p.tmp, 'ci.config'));
     p.git('remote', 'add', 'origin', 'https://ci:login-2@git.test/r');
     p.git('config', '--global', 'url.https://me:login-3@other.test/.insteadOf', 'https://other.test/');
-    const { w, inPlace, script } = stepsOf(await p.run());
-    expect(w.output).toBe('https://git.test/r\nTest');
-    expect(inPlace.output).toBe('https://git.test/r\nTest');
-    expect(script.output).toBe('3');
+    const found = stepsOf(await p.run());
+    for (const path of ['w', 'inPlace', 'shared/sharer']) expect(found[path].output).toBe('https://git.test/r\nTest');
+    expect(found['shared/script'].output).toBe('3');
 
-    const counting = searching({}, { command: steps[2].run });
+    const counting = searching({}, { command: count });
     p.write({ 'team.yaml': { workspace: { readable: ['.git', '~/.gitconfig', p.tmp] }, steps: [counting] } });
     expect((await p.run()).json.text).toBe('3');
   });

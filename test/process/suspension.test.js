@@ -84,6 +84,7 @@ describe.runIf(process.platform === 'linux')('when the terminal closes', () => {
   test.each([
     ['a run is stopped', 'pancode run team.yaml\n', '', 'stopped'],
     ['a suspended run is stopped', 'pancode run team.yaml\n', '\x1a', 'stopped'],
+    ['a run that has no use for it goes on', 'echo | pancode run team.yaml 2>&1 | cat\n', '', 'succeeded'],
     ['a run under nohup goes on', 'nohup pancode run team.yaml\n', '', 'succeeded'],
   ])('%s', async (_, command, key, status) => {
     const p = withTeam({ steps: [{ run: HOLD }] }, {}, plain);

@@ -1,8 +1,7 @@
 /** What one agent's processes are kept from: secret variables, credentials on disk, and hosts. */
 import { randomUUID } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { isEnvFile, isInside, statOf, textOf } from '../../core/files.ts';
+import { isEnvFile, isInside, statOf, textOf, writeAtomically } from '../../core/files.ts';
 import { git, records, toText } from '../../git/git.ts';
 import { expandEnv } from '../../language/handlebars.ts';
 import { isLocal, LOWEST_LOCAL_PORT } from '../../plan/hosts.ts';
@@ -110,11 +109,14 @@ export class Confinement {
     const isSpared = (file: string): boolean => spared.some((top) => isInside(realPath(top), realPath(file)));
     const logins = gitLogins(root, env).filter(({ file }) => !isSpared(file));
     // A worktree has a copy of the checkout's settings. An agent could have made that a link to a hidden file.
-    const copy = worktree && join(worktree.gitDir, 'config');
-    if (copy && logins.length > 0 && realPath(copy) === copy) logins.push(...loginsIn(copy));
+    const copy = worktree && !isSpared(join(root, '.git/config')) && join(worktree.gitDir, 'config');
+    const [copied] = copy && logins.length > 0 && realPath(copy) === copy ? loginsIn(copy) : [];
+    // Git cannot change a file that is mounted. Where no script shares the worktree, the copy itself can lose them.
+    if (copied && worktree?.use !== 'script') writeAtomically(copied.file, copied.rest);
+    else if (copied) logins.push(copied);
     return logins.map(({ file, rest }) => {
       const source = join(temp, `git-${randomUUID()}`);
-      writeFileSync(source, rest);
+      writeAtomically(source, rest);
       return { path: realPath(file), source, access: 'read' };
     });
   }
