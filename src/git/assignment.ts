@@ -57,7 +57,7 @@ export interface Parent {
 export class Assignment {
   lease: Lease;
   uncommitted?: Uncommitted;
-  private readonly use: Use;
+  readonly use: Use;
   private readonly settings: WorkspaceSettings;
   private readonly repointer: Repointer;
   private readonly clock: string;

@@ -151,6 +151,10 @@ class GitWorktree extends GitCheckout implements Worktree {
     return this.assignment.lease.base;
   }
 
+  get use(): Worktree['use'] {
+    return this.assignment.use;
+  }
+
   get doors(): string {
     return this.worktrees.doors.folder;
   }
