@@ -114,7 +114,7 @@ export async function resumeRun(dir: string, flags: Flags, options: RunOptions =
     await endTree(id);
     removeJobsFolders(id);
     const cwd = resolve(dir, '../../..', source.cwd);
-    secrets.noticeProject(cwd);
+    secrets.noticeProject(cwd, options.env ?? process.env);
     const request = { ...secrets.reveal(source), cwd, flags: { ...(session?.flags ?? source.flags), ...flags } };
     return await runPrepared(id, await prepare(id, request, secrets, options), secrets, options, () => journal);
   } finally {
