@@ -60,17 +60,23 @@ test('panel annotates each merged finding once, and the reviewer that crashed', 
   expect(stderr).not.toContain('never run');
 });
 
-test('backlog keeps the token from agents and checks, and a second run spends nothing on its branches', async () => {
+test('backlog keeps the token from agents and checks, and a second run only opens what the first did not', async () => {
   const issues = [1, 2].map((number) => ({ number, title: `Issue "${number}" $(x)`, body: '' }));
-  const gh = `#!/bin/sh\nif [ $1 = pr ]; then echo "$GH_TOKEN $8" >> "$TMPDIR/log"; else echo '${JSON.stringify(issues)}'; fi\n`;
+  const gh = `#!/bin/sh
+    case "$1 $2" in
+      'pr create') [ "$4" != "$DOWN" ] && touch "$TMPDIR/$4" && echo "$GH_TOKEN $8" >> "$TMPDIR/log" ;;
+      'pr list') if [ -e "$TMPDIR/$4" ]; then echo 1; else echo 0; fi ;;
+      *) echo '${JSON.stringify(issues)}' ;;
+    esac
+  `;
   const command = 'echo "agent $GH_TOKEN" >> "$TMPDIR/log"; cat > prompt';
   const p = project({ '.pancode/agents/dev.yaml': { command } }, { env: { GH_TOKEN: 'dummy' } });
   p.write({ '../bin/gh': gh, mine: '' });
   p.sh('chmod +x ../bin/gh; git init -q --bare ../remote; git remote add origin ../remote');
   p.env.PATH = `${p.path('../bin')}:${p.env.PATH}`;
-  const run = () => p.pancode(['run', 'backlog', '-i', 'check=test -z "$GH_TOKEN"', '--json']);
-  const [first, second] = [await run(), await run()];
-  expect([first.code, second.code], first.stderr).toEqual([0, 0]);
+  const run = (env) => p.pancode(['run', 'backlog', '-i', 'check=test -z "$GH_TOKEN"', '--json'], { env });
+  const [first, second] = [await run({ DOWN: 'issue-2' }), await run()];
+  expect([first.code, second.code], first.stderr).toEqual([1, 0]);
   expect(logOf(p).sort()).toEqual(['agent ', 'agent ', 'dummy Issue "1" $(x)', 'dummy Issue "2" $(x)']);
   expect(p.git('-C', '../remote', 'ls-tree', '--name-only', 'issue-2').split('\n')).toEqual(['.pancode', 'prompt']);
   expect(p.read(`.pancode/runs/${second.json.id}/artifacts/report.txt`)).toContain(

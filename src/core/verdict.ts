@@ -53,6 +53,8 @@ export type Cause =
   | 'too-few'
   /** The keys of an `each` are repeated, unknown or in a cycle. */
   | 'items'
+  /** An item cannot have the name of its branch. */
+  | 'branch'
   | 'budget'
   | 'policy'
   | 'fail-if'

@@ -78,7 +78,7 @@ export class Assignment {
   ) {
     this.use = options.use ?? 'script';
     this.settings = options.settings ?? pool.options.settings;
-    this.lease = { name: options.name, base, hidden: [] };
+    this.lease = { name: options.name, base, hidden: [], committed: this.committed };
     const roots = [parent.root, pool.repo.location.root].map(toRaw);
     this.repointer = new Repointer(roots, toRaw(entry.root), toRaw(pool.doors.folder));
     this.clock = toRaw(`${entry.folder}.clock`);
@@ -129,8 +129,10 @@ export class Assignment {
     return this.parent.committed || (base !== undefined && base === tree);
   }
 
+  /** A commit's rules may not ignore all that the user's do, and `git add -A` must not put such a file on a branch. */
   get excluded(): string[] {
-    return [...this.gitState.excluded, ...this.entry.extras.links, ...this.generated];
+    const { paths, links } = this.entry.extras;
+    return [...this.gitState.excluded, ...links, ...(this.committed ? paths : []), ...this.generated];
   }
 
   private async checkPrefix(): Promise<void> {

@@ -107,7 +107,8 @@ export class GitBranches implements Branches {
     return gitId(this.repo.location, ['hash-object', '-t', 'commit', '-w', '--stdin'], { input });
   }
 
-  async withChange(change: Change, onto: string): Promise<string> {
+  /** Gives `onto` with a change. Where that conflicts, the change's files are taken whole. */
+  private async withChange(change: Change, onto: string): Promise<string> {
     const { tree, conflicts } = await this.repo.merge(change, onto);
     if (conflicts.length === 0) return tree;
     const made = await edits(this.repo.location, [change]);
@@ -132,10 +133,11 @@ export class GitBranches implements Branches {
         loose = await this.withChange(commit, loose);
         continue;
       }
-      // A commit that a step made with git holds the earlier changes that it meant to.
+      // A commit that a step made with git holds the earlier changes that it meant to, and the others stay loose.
       if (commit.author === undefined) await add(loose, last.message);
       await add(await this.withChange(commit, tip.tree), commit.message, commit.author);
-      loose = tip.tree;
+      const rest = commit.author === undefined ? undefined : await this.repo.merge(commit, loose);
+      if (!rest?.conflicts.length) loose = rest?.tree ?? tip.tree;
     }
     await add(last.tree, last.message);
     return tip;

@@ -32,6 +32,8 @@ export interface Lease {
   copied?: { paths: string[]; from: string; time: number };
   /** Whether it could read the user's `.env` files. */
   envFiles?: boolean;
+  /** It began at a commit, whose rules may not ignore all that it was given. */
+  committed?: boolean;
   repointed?: [string, string][];
   uncommitted?: Uncommitted;
   /** The files that an agent wrote with a file tool. */
@@ -126,7 +128,9 @@ async function sortOutside(subject: Subject): Promise<{ landing: string[]; stran
   // What `setup` made is staged by any `git add -A`, but an ignored file only on purpose.
   const forced = added.filter((path) => isIgnored.has(path));
   const wrote = new Set(lease.wrote);
-  const staysOut = (path: string): boolean => isIgnored.has(path) || (given.has(path) && isEnvFile(path));
+  const isUsers = (path: string): boolean =>
+    lease.committed ? isUnder(given, path) : given.has(path) && isEnvFile(path);
+  const staysOut = (path: string): boolean => isIgnored.has(path) || isUsers(path);
   const landing = new Set([...forced, ...[...touched.keys()].filter((path) => wrote.has(path) || !staysOut(path))]);
   return { landing: [...landing], stranded: [...touched].filter(([path]) => !landing.has(path)) };
 }

@@ -8,7 +8,7 @@ import { Access } from './access.ts';
 import { Assignment, type GitState, type Outside, type Parent } from './assignment.ts';
 import { listEmptyFolders } from './empty-folders.ts';
 import { git, onDisk, toRaw, toText } from './git.ts';
-import { listIgnored } from './ignored.ts';
+import { listEnvFiles, listIgnored } from './ignored.ts';
 import type { Pool } from './pool.ts';
 import { Queue } from './queue.ts';
 import { readRefs, userRefs } from './refs.ts';
@@ -282,6 +282,12 @@ export class GitUserCheckout extends GitCheckout implements UserCheckout {
     const [paths, emptyFolders] = await Promise.all([listing, listEmptyFolders(this.repo.location, listing)]);
     const from = toRaw(this.root);
     return { extras: paths.map((path) => ({ path, from })), emptyFolders };
+  }
+
+  override async fork(options: ForkOptions = {}): Promise<Worktree> {
+    // A worktree of a commit needs no snapshot, which is what otherwise finds these.
+    if (options.head) this.access.files.envFiles = await listEnvFiles(this.repo.location);
+    return super.fork(options);
   }
 
   async startAt(head: string): Promise<void> {

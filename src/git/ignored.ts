@@ -1,3 +1,4 @@
+import { isEnvFile } from '../core/files.ts';
 import { topmost } from './disk.ts';
 import { type GitLocation, git, parents, records, terminated, toRaw, toText } from './git.ts';
 import { isDependency } from './ignored-kinds.ts';
@@ -38,4 +39,9 @@ export async function listIgnored(location: GitLocation): Promise<string[]> {
   // A folder that no rule matches is listed with its contents, if all of those are ignored.
   const opened = new Set(listed.flatMap(parents));
   return topmost(listed.filter((path) => !opened.has(path) || isDependency(toRaw(location.root), path)));
+}
+
+/** Lists the untracked `.env` files that no rule ignores. Paths are raw. */
+export async function listEnvFiles(location: GitLocation): Promise<string[]> {
+  return records(await git(location, ['ls-files', '-z', '--others', '--exclude-standard'])).filter(isEnvFile);
 }

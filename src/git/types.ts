@@ -57,8 +57,6 @@ export interface Branches {
   head(): Promise<Tip>;
   /** Merges two commits. */
   join(ours: Tip, theirs: Tip, message: string): Promise<Tip | { conflicts: string[] }>;
-  /** Merges a change into a tree. If they conflict, the change's files are taken whole. */
-  withChange(change: Change, onto: string): Promise<string>;
   /** Writes these commits, and then one for what `last` has more. Those that change nothing are left out. */
   extend(start: Tip, commits: Commit[], last: { tree: string; message: string }, mark: Mark): Promise<Tip>;
   /** Makes a branch, or moves it on from `old`. */

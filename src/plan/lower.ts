@@ -65,7 +65,12 @@ export function lowerStep(step: PlannedStep, around: Lowering): StepNode {
   if (step.budget) body = { kind: 'limit', limit: { budget: step.budget, owner: `step ${step.id}` }, body };
   if (step.commit !== undefined) body = { kind: 'commit', id: step.id, message: step.commit, body };
   if (branch === undefined) return stepNode(step, around, withVerdict(step, body));
-  body = { kind: 'branch', name: { template: branch }, body: withVerdict({ ...step, allowFailure: false }, body) };
+  body = {
+    kind: 'branch',
+    name: { template: branch },
+    inputs: readsOf(step).inputs,
+    body: withVerdict({ ...step, allowFailure: false }, body),
+  };
   return stepNode(step, around, withVerdict({ ...step, failIf: undefined }, body));
 }
 
@@ -282,7 +287,7 @@ export function lowerRun(lowering: Lowering, branch: string | undefined): Node {
   const { plan, mode, git } = lowering;
   const body: Node =
     branch !== undefined && git && mode !== 'review'
-      ? { kind: 'branch', name: { text: branch }, body: lowerSteps(inWorktree(lowering)) }
+      ? { kind: 'branch', name: { text: branch }, inputs: [], body: lowerSteps(inWorktree(lowering)) }
       : { kind: 'close', body: lowerTeam(lowering, false, true) };
   return withFinally(lowering, withTime(plan.budget.time, 'the run', body));
 }

@@ -200,6 +200,8 @@ export interface WorkspaceNode {
 export interface BranchNode {
   kind: 'branch';
   name: { template: Template } | { text: string };
+  /** The inputs that the step reads. */
+  inputs: string[];
   body: Node;
 }
 

@@ -1,7 +1,9 @@
 /** Where a branch starts: at HEAD, on the branches of the items that it comes after, or where the run has left it. */
 import { failed, type Problem, refused } from '../core/verdict.ts';
 import { nameProblem } from '../git/branches.ts';
+import { branchOf } from '../git/head.ts';
 import type { Branches, Mark, Tip } from '../git/types.ts';
+import { maskedData } from '../journal/hidden.ts';
 import { hash } from '../plan/fingerprint.ts';
 import { checkoutOf } from './edits.ts';
 import type { Result } from './result.ts';
@@ -26,7 +28,7 @@ function branchesOf({ value }: Result): string[] {
 /** The branches of the items that a step comes after. One that changed nothing passes on those below it. */
 export const stackOf = ({ after }: Input): string[] => [...new Set(after.flatMap(({ result }) => branchesOf(result)))];
 
-async function stacked(branches: Branches, stack: string[]): Promise<Tip | Problem> {
+async function stacked(branches: Branches, stack: string[]): Promise<Tip | Problem | undefined> {
   let tip: Tip | undefined;
   for (const name of stack) {
     const next = await branches.tipOf(`refs/heads/${name}`);
@@ -38,22 +40,53 @@ async function stacked(branches: Branches, stack: string[]): Promise<Tip | Probl
     }
     tip = joined;
   }
-  return tip ?? branches.head();
+  return tip;
 }
 
-/** Gives `done` if an earlier run of this step has made the branch. */
-export async function startOf(name: string, step: Step, input: Input): Promise<Start | Problem | 'done'> {
+/** The branch that the run belongs to, wherever the user has gone since. A detached HEAD has none. */
+export async function homeOf(step: Step): Promise<string | undefined> {
+  const { run } = step;
+  if (run.state.head) return run.state.head;
+  const branch = await branchOf(checkoutOf(step).repo.location);
+  if (branch && !step.path) run.emit({ type: 'head', branch });
+  return branch;
+}
+
+async function homeTip(branches: Branches, step: Step): Promise<Tip> {
+  const home = await homeOf(step);
+  return (home && (await branches.tipOf(`refs/heads/${home}`))) || branches.head();
+}
+
+/** Tells one request from another, where the team, the step and the branch's name are the same. */
+function requestOf(read: string[], { run, context }: Step): string {
+  const { task, inputs } = context.names;
+  return hash(maskedData([task, ...read.map((name) => inputs[name])], run.secrets.mask));
+}
+
+/** Gives `done` if an earlier run has made the branch for this item, with the same task and the same `inputs`. */
+export async function startOf(
+  name: string,
+  inputs: string[],
+  step: Step,
+  input: Input,
+): Promise<Start | Problem | 'done'> {
   const { run, path } = step;
   const { branches } = checkoutOf(step).repo;
+  const isItem = step.segments.some(({ type }) => type === 'item');
+  // One item's name is no reason to hold back the others, so `allowFailure` and `minSuccess` may excuse it.
+  const refuse = (reason: string): Problem => (isItem ? failed('branch', reason) : refused(reason));
   const rival = [...run.branchNames].find(([other, owner]) => owner !== path && clash(name, other));
-  if (rival) return refused(`${rival[1] || 'the run'} has the branch "${rival[0]}", so this cannot have "${name}"`);
+  if (rival) return refuse(`${rival[1] || 'the run'} has the branch "${rival[0]}", so this cannot have "${name}"`);
   run.branchNames.set(name, path);
 
-  const work = hash(step.context.plan.name, path, name);
+  const place = hash(step.context.plan.name, path, name);
+  const work = `${place}-${requestOf(inputs, step)}`;
   const found = await branches.find(name);
-  const marks = found.state === 'taken' ? found.marks.filter((mark) => mark.work === work) : [];
+  const marks = found.state === 'taken' ? found.marks.filter((mark) => mark.work.startsWith(place)) : [];
   const own = marks.find((mark) => mark.run === run.id);
-  if (found.state === 'taken' && (own || (path && marks.length > 0))) {
+  if (found.state === 'taken' && (own || (isItem && marks.length > 0))) {
+    if (!own && !marks.some((mark) => mark.work === work))
+      return refuse(`the branch "${name}" exists already, from a run with another task or other inputs`);
     if (found.where === 'remote') await branches.set(name, found.commit, undefined);
     if (!own) return 'done';
     if (found.where === 'checked-out')
@@ -64,7 +97,7 @@ export async function startOf(name: string, step: Step, input: Input): Promise<S
 
   // `--branch` is only about this repository.
   const problem = !path && found.state === 'taken' && found.where === 'remote' ? undefined : nameProblem(name, found);
-  if (problem) return refused(problem);
-  const tip = await stacked(branches, stackOf(input));
+  if (problem) return refuse(problem);
+  const tip = (await stacked(branches, stackOf(input))) ?? (await homeTip(branches, step));
   return 'status' in tip ? tip : { tip, mark: { run: run.id, work, from: tip.tree }, exists: false, holds: [] };
 }

@@ -2,9 +2,12 @@
 import type { Commit } from '../git/types.ts';
 import { inOrder, type OrderedChange } from './result.ts';
 
-/** A change that carries no commits stands for itself, with no message. */
+/** Each change follows its own commits, with no message, for what they have left out. */
 export const commitsOf = (changes: OrderedChange[]): Commit[] =>
-  inOrder(changes).flatMap(({ base, tree, commits }) => commits ?? [{ base, tree }]);
+  inOrder(changes).flatMap(({ base, tree, commits = [] }) => {
+    const last = commits.at(-1);
+    return last?.base === base && last.tree === tree ? commits : [...commits, { base, tree }];
+  });
 
 /** A list in which nothing has a message is not worth recording. */
 export const ifNamed = (commits: Commit[]): Commit[] | undefined =>

@@ -26,7 +26,7 @@ export interface Value {
 /** A change, with the commits that it is to become on a branch, if any has a message. */
 export type NamedChange = Change & { commits?: Commit[] };
 
-/** `seq` is the journal entry that puts it in order among others. One is `unfinished` if a job that failed made it. */
+/** `seq` is the journal entry that puts it in order among others. One is `unfinished` if it is part of work that failed. */
 export type OrderedChange = NamedChange & { seq: number; unfinished?: boolean };
 
 export type Edits = { diff: string; files: string[] } & (
@@ -59,6 +59,13 @@ export const inOrder = (changes: OrderedChange[]): OrderedChange[] => changes.to
 export const landedIn = (edits: Edits): OrderedChange[] => (edits.state === 'landed' ? edits.changes : []);
 
 export const succeeded = ({ verdict }: Result): boolean => verdict.status === 'succeeded';
+
+/** For work that stands or falls as a whole: unless it has succeeded, none of what has landed of it has passed. */
+export function asWhole(result: Result): Result {
+  const { edits } = result;
+  if (succeeded(result) || edits.state !== 'landed') return result;
+  return { ...result, edits: { ...edits, changes: edits.changes.map((change) => ({ ...change, unfinished: true })) } };
+}
 
 /** A result for `Value.steps`, which lists the steps of every depth side by side. */
 export const alone = (result: Result): Result =>

@@ -114,7 +114,9 @@ async function runSteps(session: Session, run: Run, above: Above): Promise<Resul
     (await run.ownership?.begin(asIs)) ??
     (resumed && checkout && journal.dir && (await takeOver(run, checkout, journal.dir, asIs)));
   if (refusal) return resultOf(refused(refusal));
-  if (checkout && admission.caches) run.cache = await StepCache.open(admission, checkout, run.secrets);
+  // The cache knows HEAD, and a branch that is resumed may have parted from it.
+  const caches = admission.caches && !(resumed && flags.branch !== undefined);
+  if (checkout && caches) run.cache = await StepCache.open(admission, checkout, run.secrets);
   if (checkout && cwd !== root) run.inIgnoredFolder = await (await import('../git/head.ts')).isIgnored(checkout);
 
   const workspace = { root, cwd, checkout, throwaway: false, settings: plan.workspace, turn: new Slots(1) };
@@ -156,7 +158,9 @@ function startOf({ admission, resources, journal }: Session, { outer }: Above): 
     scripted: resources.decisions ? true : undefined,
     outer: outer?.run,
     flags: journal.state.sessions ? flags : undefined,
-    steps: plan.steps.map((step, order) => infoOf({ path: ROOT, id: '' }, { type: 'step', id: step.id }, step, order)),
+    steps: plan.steps.map((step, order) =>
+      infoOf({ path: ROOT, id: '' }, { type: 'step', id: step.id }, step, { order }),
+    ),
   };
 }
 

@@ -1,6 +1,7 @@
 /** Which checks a run's result has to pass, and which steps may undo what each asked for. */
 import type { EntryOf } from '../journal/events.ts';
 import { childrenOf, type StepRecord } from '../journal/records.ts';
+import { dependentsOf } from '../plan/graph.ts';
 
 /** A check that has passed on work which is in the result. */
 export interface Standing {
@@ -10,14 +11,15 @@ export interface Standing {
   followers: StepRecord[];
 }
 
-/** The siblings that wait for `step`, directly or through others. */
-function followersAmong(siblings: StepRecord[], step: StepRecord): StepRecord[] {
-  const paths = new Set([step.path]);
-  for (let known = 0; known < paths.size; ) {
-    known = paths.size;
-    for (const { path, needs } of siblings) if (needs?.some((need) => paths.has(need))) paths.add(path);
-  }
-  return siblings.filter(({ path }) => path !== step.path && paths.has(path));
+/** The siblings that wait for each of these, directly or through others. */
+function followersAmong(siblings: StepRecord[]): (step: StepRecord) => StepRecord[] {
+  let dependents: Map<string, { id: string }[]> | undefined;
+  return (step) => {
+    dependents ??= dependentsOf(siblings.map(({ path, needs = [] }) => ({ id: path, needs })));
+    const paths = new Set([step.path]);
+    for (const path of paths) for (const { id } of dependents.get(path) ?? []) paths.add(id);
+    return paths.size === 1 ? [] : siblings.filter(({ path }) => path !== step.path && paths.has(path));
+  };
 }
 
 /** The steps inside this one whose work is part of its own: not the earlier rounds of a loop, nor attempts that lost. */
@@ -43,11 +45,11 @@ export function standingIn(step: StepRecord, followers: () => StepRecord[] = () 
 }
 
 export function standingAmong(steps: StepRecord[], around: () => StepRecord[] = () => []): Standing[] {
+  const followersOf = followersAmong(steps);
   return steps.flatMap((step) => {
     if (isElsewhere(step)) return [];
     let known: StepRecord[] | undefined;
-    const followers = () =>
-      (known ??= step.segment.type === 'step' ? [...followersAmong(steps, step), ...around()] : around());
+    const followers = () => (known ??= [...followersOf(step), ...around()]);
     return standingIn(step, followers);
   });
 }
@@ -56,7 +58,9 @@ export function standingAmong(steps: StepRecord[], around: () => StepRecord[] = 
 export const editorsAmong = (steps: StepRecord[]): StepRecord[] =>
   steps.flatMap((step) => {
     if (step.outcome?.edits?.state !== 'landed') return [];
-    const inner = editorsAmong(step.kind === 'agent' ? [] : childrenOf(step));
+    const inner = editorsAmong(
+      childrenOf(step).filter(({ segment }) => step.kind !== 'agent' || segment.type === 'item'),
+    );
     return inner.length > 0 ? inner : [step];
   });
 

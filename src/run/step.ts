@@ -122,21 +122,28 @@ interface Identity {
   reads?: PlannedStep['reads'];
 }
 
+/** Where a step stands among those beside it. */
+interface Position {
+  order?: number;
+  /** The items that an item waits for. */
+  needs?: Segment[];
+}
+
 export function infoOf(
   parent: { path: string; id: string },
   segment: Segment,
   step: PlannedStep,
-  order?: number,
+  { order, needs = [] }: Position = {},
 ): StepInfo {
   const own = segment.type === 'step';
-  const sibling = (id: string): string => childPath(parent.path, { type: 'step', id });
+  const siblings = own ? step.needs.map((id): Segment => ({ type: 'step', id })) : needs;
   return {
     path: childPath(parent.path, segment),
     parent: parent.path === ROOT ? undefined : parent.path,
     id: own ? segment.id : childPath(parent.id, segment),
     kind: step.kind,
     agent: step.kind === 'agent' ? step.agent.name : undefined,
-    needs: own && step.needs.length ? step.needs.map(sibling) : undefined,
+    needs: siblings.length ? siblings.map((sibling) => childPath(parent.path, sibling)) : undefined,
     order,
     findings: step.unpublished ? undefined : step.findings,
     // Its rounds and attempts are on that branch.
@@ -210,9 +217,9 @@ export class Step {
   }
 
   /** Runs a step inside this one, unless an earlier session finished it and nothing that it rests on has changed. */
-  async child(segment: Segment, node: StepNode, input: Input, order?: number): Promise<Ended> {
+  async child(segment: Segment, node: StepNode, input: Input, position?: Position): Promise<Ended> {
     const { run, tree, context } = this;
-    const info = infoOf(this.identity, segment, node.step, order);
+    const info = infoOf(this.identity, segment, node.step, position);
     const { path, id } = info;
     const key = new Key({
       node,
@@ -245,11 +252,11 @@ export class Step {
   }
 
   /** Journals that a step inside this one ends without having started. */
-  skipChild(segment: Segment, node: StepNode, verdict: Verdict, order?: number): Result {
+  skipChild(segment: Segment, node: StepNode, verdict: Verdict, position?: Position): Result {
     const result = resultOf(verdict);
     this.run.emit({
       type: 'step.end',
-      ...infoOf(this.identity, segment, node.step, order),
+      ...infoOf(this.identity, segment, node.step, position),
       outcome: toOutcome(result),
     });
     return result;

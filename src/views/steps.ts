@@ -107,7 +107,7 @@ export function criticalPath(steps: StepRecord[], found = new Set<StepRecord>())
   const ended = steps.filter(({ end }) => end !== undefined).reverse();
   let later: StepRecord | undefined;
   for (const step of ended.sort((a, b) => Number(b.end) - Number(a.end))) {
-    // Rounds and items name no needs: each waits for the one before it, or for a slot.
+    // A round waits for the one before it, and an item may wait for a slot.
     const queued = step.segment.type !== 'step' && Number(step.end) <= Number(later?.start);
     if (later ? !later.needs?.includes(step.path) && !queued : step.start === undefined) continue;
     later = step;

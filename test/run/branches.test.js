@@ -60,7 +60,71 @@ describe('--branch', () => {
   });
 
   test.for([
+    ['an item', { each: ['x'], chain: [agent('touch bad'), { run: 'test -e "$TMPDIR/mended"' }] }],
+    [
+      'a loop',
+      {
+        chain: [agent('touch bad'), { id: 'ok', run: 'ls "$TMPDIR"' }],
+        until: 'self.output.contains("mended")',
+        maxRounds: 1,
+      },
+    ],
+    ['a group', { chain: [agent('touch bad')], isolate: false, verify: 'test -e "$TMPDIR/mended"' }],
+  ])('leaves out all that had landed of %s that failed, until it passes', async ([, step]) => {
+    const p = withTeam({ steps: [{ run: 'touch good' }, step] });
+    await onBranch(p);
+    expect(commitsOn(p, 'work')).toEqual(['Run team | good']);
+    p.write({ '../tmp/mended': '' });
+    await resume(p);
+    expect(commitsOn(p, 'work')).toEqual(['Run team | good', 'Run team | bad']);
+  });
+
+  test('leaves out a change to the lines of work that failed', async () => {
+    const run = 'echo $ID >> a; test $ID = good';
+    const items = { each: ['bad', 'good'], concurrency: 1, env: { ID: '{{item}}' }, run };
+    const p = withTeam({ steps: [{ run: 'touch whole' }, items] });
+    const { stderr } = await onBranch(p);
+    expect(commitsOn(p, 'work')).toEqual(['Run team | whole']);
+    expect(stderr).toContain('a change to a rests on work that failed');
+  });
+
+  test("holds no file of the user's that only their uncommitted rules ignore, and its check has their .env", async () => {
+    const own = 'echo more >> notes; touch a; git add -A; git commit -qm Own';
+    const p = withTeam({
+      steps: [{ run: own }, agent('touch b; git add -A; git commit -qm Too', { verify: 'test -s .env' })],
+    });
+    p.write({ '.gitignore': 'notes\n', notes: 'mine\n', '.env': 'A=1\n' });
+    expect((await onBranch(p)).code).toBe(0);
+    expect(commitsOn(p, 'work')).toEqual(['Own | a', 'Too | b']);
+  });
+
+  test('a commit holds no change that an earlier step left out of its own', async () => {
+    const own = 'touch a; git add a; git commit -qm Own; echo 1 > rest';
+    const last = agent('echo 2 | tee -a loose >> rest', { commit: 'Last' });
+    const p = withTeam({ steps: [agent('echo 1 > loose'), agent(own), last] });
+    await onBranch(p);
+    expect(commitsOn(p, 'work')).toEqual(['Own | a', 'Run team | loose | rest', 'Last | loose | rest']);
+  });
+
+  test('starts from the branch that the run began on, wherever it is resumed', async () => {
+    const p = withTeam({ steps: [{ run: 'touch a' }, { approve: 'Good?' }] });
+    await onBranch(p);
+    p.sh('git checkout -qb mine; git commit -q --allow-empty -m Mine');
+    await resume(p, '--approve');
+    expect(commitsOn(p, 'work')).toEqual(['Run team | a']);
+  });
+
+  test.for([
     ['is rejected', { run: 'true', failIf: 'true' }],
+    [
+      'is rejected beside a graver end',
+      {
+        batch: [
+          { run: 'true', failIf: 'true' },
+          { run: 'true', failIf: '1 / 0 == 1' },
+        ],
+      },
+    ],
     ['waits for approval', { approve: 'Good?' }],
     [
       'fails its closing check',
@@ -191,8 +255,43 @@ describe('a step with branch', () => {
     const p = withTeam({ steps: [backlog([issue(id), issue('free')])] });
     p.git('branch', 'fix/taken');
     const { code, json } = await p.run();
-    expect([code, json.reason, logOf(p)]).toEqual([3, `fix: ${id}: ${reason}`, ['free']]);
+    expect([code, json.reason, logOf(p)]).toEqual([1, `fix: ${id}: ${reason}`, ['free']]);
     expect(branchesOf(p)).toEqual(['fix/free', 'fix/taken', 'main']);
+  });
+
+  test('a name that is taken does not hold back the later steps, if failure is allowed', async () => {
+    const p = withTeam({ steps: [backlog([issue('taken')], '', { allowFailure: true }), { run: log('later') }] });
+    p.git('branch', 'fix/taken');
+    expect([(await p.run()).code, logOf(p)]).toEqual([0, ['later']]);
+  });
+
+  test.for([
+    ['task', ['Other', '-i', 'to=1']],
+    ['input', ['Bump', '-i', 'to=2']],
+  ])("an earlier run's branch does not count for another %s", async ([, args]) => {
+    const step = backlog([issue('a')], '', { task: '{{task}} to {{inputs.to}}' });
+    const p = withTeam({ inputs: { to: {} }, steps: [step] });
+    await p.run(['Bump', '-i', 'to=1']);
+    const { code, json } = await p.run(args);
+    expect([code, logOf(p)]).toEqual([1, ['a']]);
+    expect(json.reason).toContain('from a run with another task or other inputs');
+  });
+
+  test("a step that is no item is refused an earlier run's branch", async () => {
+    const p = withTeam({ steps: [{ run: 'touch a', branch: 'work' }] });
+    await p.run();
+    const { code, json } = await p.run();
+    expect([code, json.reason]).toEqual([3, 'run: the branch "work" exists already']);
+  });
+
+  test('items start from the branch of the run, though the user has moved to another', async () => {
+    const p = withTeam({ steps: [backlog([issue('a'), issue('b')], HOLD, { concurrency: 1 })], result: RESULT });
+    const running = p.run();
+    await held(p);
+    p.sh('git checkout -qb mine; git commit -q --allow-empty -m Mine');
+    release(p);
+    expect((await running).json.text).toBe('succeeded fix/a on main\nsucceeded fix/b on main\n');
+    expect(commitsOn(p, 'fix/b')).toEqual(['Fix b | b']);
   });
 
   test('two items cannot have one name', async () => {

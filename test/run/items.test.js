@@ -174,3 +174,16 @@ describe('output: tasks', () => {
     expect((await p.pancode(['show', 'last'])).stdout).toContain(told);
   });
 });
+
+test('an item may undo what the check of one that it comes after asked for', async () => {
+  const each = [
+    { id: 'red', needs: [] },
+    { id: 'green', needs: ['red'] },
+  ];
+  const work = { agent: { command: 'echo $ID > state' }, task: 'Work.', verify: 'grep -q $ID state' };
+  const p = withTeam({
+    steps: [{ each, key: '{{item.id}}', after: 'item.needs', env: { ID: '{{item.id}}' }, ...work }],
+  });
+  const { code, stderr } = await p.run();
+  expect(code, stderr).toBe(0);
+});

@@ -6,10 +6,11 @@
  * - The commits follow from the changes in the journal alone, so a resume makes the same ones.
  */
 import { crashed, isProblem, type Verdict } from '../../core/verdict.ts';
-import { branchOf } from '../../git/head.ts';
 import type { Tip } from '../../git/types.ts';
+import { flatten, type RunState } from '../../journal/records.ts';
 import type { BranchNode, Node } from '../../plan/nodes.ts';
-import { type Start, stackOf, startOf } from '../branch-start.ts';
+import { listed } from '../../policy/policy.ts';
+import { homeOf, type Start, stackOf, startOf } from '../branch-start.ts';
 import { commitsOf } from '../commits.ts';
 import { checkoutOf, describe, keep } from '../edits.ts';
 import { inOrder, landedIn, type OrderedChange, type Result, resultOf, succeeded } from '../result.ts';
@@ -25,9 +26,10 @@ interface Done {
   commits: boolean;
 }
 
-/** After a rejection, or before an approval, nothing counts as having passed. */
-const leavesWhatPassed = (verdict: Verdict): boolean =>
-  isProblem(verdict) && ['failed', 'over-budget', 'stopped'].includes(verdict.status) && !verdict.outranks;
+/** After a rejection, or before an approval, nothing counts as having passed, whatever else has gone wrong. */
+const leavesWhatPassed = ({ status }: Verdict, { top }: RunState): boolean =>
+  ['failed', 'over-budget', 'stopped'].includes(status) &&
+  !flatten(top).some((step) => step.status === 'rejected' || step.status === 'paused');
 
 async function work(body: Node, { tip, mark, holds }: Start, step: Step, input: Input): Promise<Done> {
   let [changes, isPartial]: [OrderedChange[], boolean] = [[], false];
@@ -35,7 +37,7 @@ async function work(body: Node, { tip, mark, holds }: Start, step: Step, input: 
     const inner = outer.with({ workspace: { ...outer.context.workspace, origin: mark.from, holds: new Set(holds) } });
     const result = await inner.enter(body, input);
     changes = landedIn(result.edits).filter(({ seq }) => !holds.includes(seq));
-    isPartial = !step.path && leavesWhatPassed(result.verdict);
+    isPartial = !step.path && leavesWhatPassed(result.verdict, step.run.state);
     return close(result, inner, input);
   }
   const from = { base: tip.tree, tree: tip.tree, head: tip.commit };
@@ -50,15 +52,29 @@ function defaultMessage({ run, path, context }: Step): string {
   return `${subject || `Run ${plan.name}`}\n\nMade by the pancode team ${plan.name}, run ${run.id}.`;
 }
 
+/** Gives `tree` with the changes that passed, less any that cannot be had without one that did not. */
+async function whatPassed(changes: OrderedChange[], tree: string, step: Step) {
+  const { repo } = checkoutOf(step);
+  const passed: OrderedChange[] = [];
+  for (const change of inOrder(changes).filter(({ unfinished }) => !unfinished)) {
+    const merged = await repo.merge(change, tree);
+    if (merged.conflicts.length > 0) {
+      step.note('warning', `a change to ${listed(merged.conflicts)} rests on work that failed, so the branch lacks it`);
+      continue;
+    }
+    passed.push(change);
+    tree = merged.tree;
+  }
+  return { passed, tree };
+}
+
 /** Adds the work to the branch, and gives its tip. */
 async function commit(name: string, start: Start, { result, changes }: Done, step: Step): Promise<Tip> {
   const { branches } = checkoutOf(step).repo;
-  const passed = succeeded(result) ? changes : changes.filter(({ unfinished }) => !unfinished);
-  let tree = result.edits.state === 'pending' ? result.edits.change.tree : start.tip.tree;
-  if (!succeeded(result)) {
-    tree = start.tip.tree;
-    for (const change of inOrder(passed)) tree = await branches.withChange(change, tree);
-  }
+  const whole = result.edits.state === 'pending' ? result.edits.change.tree : start.tip.tree;
+  const { passed, tree } = succeeded(result)
+    ? { passed: changes, tree: whole }
+    : await whatPassed(changes, start.tip.tree, step);
   if (tree === start.tip.tree) return start.tip;
   const { mask } = step.run.secrets;
   const commits = commitsOf(passed).map((one) => ({ ...one, message: one.message && mask(one.message) }));
@@ -72,10 +88,10 @@ async function commit(name: string, start: Start, { result, changes }: Done, ste
 export default async function branch(node: BranchNode, step: Step, input: Input): Promise<Result> {
   const { run, path } = step;
   const name = 'text' in node.name ? node.name.text : step.render(node.name.template).trim();
-  const start = await startOf(name, step, input);
+  const start = await startOf(name, node.inputs, step, input);
   if (start !== 'done' && 'status' in start) return resultOf(start);
   const stack = stackOf(input);
-  const base = stack[0] ?? (await branchOf(checkoutOf(step).repo.location));
+  const base = stack[0] ?? (await homeOf(step));
   const made = { name, base, stack };
   if (start === 'done')
     return resultOf({ status: 'skipped', reason: `an earlier run has made the branch ${name}` }, { branch: made });

@@ -1,5 +1,5 @@
 import { UserError } from '../../core/errors.ts';
-import { childPath } from '../../core/path.ts';
+import { childPath, type Segment } from '../../core/path.ts';
 import { allow, failed, isOrdinaryFailure, isProblem, SUCCEEDED, type Verdict } from '../../core/verdict.ts';
 import { lastEntry } from '../../journal/records.ts';
 import { hash } from '../../plan/fingerprint.ts';
@@ -10,7 +10,7 @@ import { sum } from '../edits.ts';
 import { groupVerdict, listOf } from '../group.ts';
 import { type Item, listItems, nameItems, ReadyItems } from '../items.ts';
 import { extend, join, type Trail } from '../keys.ts';
-import { type Result, resultOf, succeeded } from '../result.ts';
+import { asWhole, type Result, resultOf, succeeded } from '../result.ts';
 import { seatsFor } from '../seats.ts';
 import type { Input, Step } from '../step.ts';
 
@@ -23,6 +23,8 @@ function windowOf({ concurrency, waitsToLand }: EachNode, step: Step): number {
 /** An item whose branch an earlier run has made is skipped, and as good as one that succeeded. */
 const isDone = (result: Result): boolean =>
   succeeded(result) || (result.verdict.status === 'skipped' && !!result.value.branch);
+
+const segmentOf = ({ label }: Item): Segment => ({ type: 'item', label });
 
 interface Ended {
   item: Item;
@@ -84,20 +86,24 @@ class FanOut {
 
   async #runItem(item: Item): Promise<Ended> {
     const { node, step } = this;
-    const segment = { type: 'item', label: item.label } as const;
+    const segment = segmentOf(item);
     const needs = item.needs.map((key) => this.#ended.get(key) as Ended);
     const trail = needs.length > 0 ? join([this.#trail, ...needs.map((need) => need.trail)]) : this.#trail;
     if (step.interruption) return { item, result: resultOf(step.interruption), trail, blocks: undefined };
     const blocks = needs.find((need) => need.blocks)?.blocks ?? this.#tooManyFailures();
-    if (blocks)
-      return { item, result: step.skipChild(segment, node.item, { status: 'skipped', reason: blocks }), trail, blocks };
+    const position = { needs: needs.map((need) => segmentOf(need.item)) };
+    if (blocks) {
+      const result = step.skipChild(segment, node.item, { status: 'skipped', reason: blocks }, position);
+      return { item, result, trail, blocks };
+    }
 
     const after = needs.map((need) => ({
-      name: childPath(node.item.step.id, { type: 'item', label: need.item.label }),
+      name: childPath(node.item.step.id, segmentOf(need.item)),
       result: need.result,
     }));
     const input = { ...this.input, trail, after: node.after ? after : this.input.after };
-    const result = await step.withNames({ item: item.value, index: item.index }).child(segment, node.item, input);
+    const named = step.withNames({ item: item.value, index: item.index });
+    const result = await named.child(segment, node.item, input, position);
     const left = extend(trail, result, step.run.cache);
     // Items that take turns build on each other's files, which the cache must know.
     if (node.concurrency === 1) this.#trail = { ...this.#trail, changes: left.changes };
@@ -105,7 +111,7 @@ class FanOut {
     const hasFailed = status === 'failed' || status === 'allowed';
     if (hasFailed) this.#failures++;
     const ending = `${item.label} ${hasFailed ? 'failed' : `is ${status}`}`;
-    return { item, result, trail: left, blocks: isDone(result) ? undefined : ending };
+    return { item, result: asWhole(result), trail: left, blocks: isDone(result) ? undefined : ending };
   }
 
   #tooManyFailures(): string | undefined {

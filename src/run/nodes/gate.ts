@@ -125,7 +125,7 @@ class Gate {
       const segment = { type: 'step', id } as const;
       const result = await parent
         .withNames({ steps, previous: followed.at(-1)?.result })
-        .child(segment, node, { ...input, followed, trail, feedback: at === 0 ? told : undefined }, order);
+        .child(segment, node, { ...input, followed, trail, feedback: at === 0 ? told : undefined }, { order });
       run.emit({ type: 'revision', path, revised: childPath(parent.path, segment), of: result.seq });
       this.#revisions.push(result);
       if (isProblem(result.verdict)) return within(id, result.verdict);

@@ -73,7 +73,7 @@ class Graph {
     const trail = needs.length ? join(needs.map((need) => need.trail)) : this.input.trail;
     const blocks = needs.find((need) => need.blocks)?.blocks ?? this.#step.interruption?.reason;
     if (blocks) {
-      const result = this.#step.skipChild(segment, node, { status: 'skipped', reason: blocks }, order);
+      const result = this.#step.skipChild(segment, node, { status: 'skipped', reason: blocks }, { order });
       this.steps.set(id, result);
       return { result, trail, followed: [], blocks };
     }
@@ -86,8 +86,8 @@ class Graph {
     const readsDiff = node.step.if !== undefined && node.reads.diff;
     const unmet = conditionOf(readsDiff ? await parent.withDiff() : parent, node.step);
     const result = unmet
-      ? parent.skipChild(segment, node, unmet, order)
-      : await parent.child(segment, node, input, order);
+      ? parent.skipChild(segment, node, unmet, { order })
+      : await parent.child(segment, node, input, { order });
     const seen = await this.#publish(node.step, result);
     const { verdict } = result;
     return {
