@@ -26,6 +26,8 @@ export function placeSteps(planning: Planning, steps: PlannedStep[], around = AL
     step.parallel = around.parallel || crowded || (step.bestOf ?? 1) > 1;
 
     const landsWhole = step.verify || step.commit !== undefined || writer?.scope;
+    // A resume cannot tell what a job did in place from what its branch holds, and would do it twice.
+    const isBranchJob = step.branch !== undefined && (step.kind === 'run' || writer !== undefined);
     if (draft.isolate || step.bestOf) step.isolate = 'written';
     else if (draft.isolate === false && writer?.scope) {
       place
@@ -33,7 +35,7 @@ export function placeSteps(planning: Planning, steps: PlannedStep[], around = AL
         .keyError(`\`${writer.name}\` has a \`scope\`, which needs a worktree, so \`isolate\` cannot be false`);
     } else if (draft.isolate !== false && (landsWhole || (writer && shared && !around.inPlace))) {
       step.isolate = 'implied';
-    } else if (draft.isolate !== false && writer && !around.inPlace) step.isolate = 'writer';
+    } else if (isBranchJob || (draft.isolate !== false && writer && !around.inPlace)) step.isolate = 'writer';
     if (!draft.onConflict && step.isolate) step.onConflict = around.onConflict;
 
     const apart = step.isolate || (step.kind === 'team' && step.plan.isolate);

@@ -12,8 +12,8 @@ import type { Input, Step } from './step.ts';
 export interface Start {
   tip: Tip;
   mark: Mark;
-  /** The branch is there already, at `tip`. */
-  exists: boolean;
+  /** Where the branch is, if it is there already. `tip` also has what those below it have gained since. */
+  old: string | undefined;
   /** The entries of the changes that it holds. */
   holds: number[];
 }
@@ -28,8 +28,8 @@ function branchesOf({ value }: Result): string[] {
 /** The branches of the items that a step comes after. One that changed nothing passes on those below it. */
 export const stackOf = ({ after }: Input): string[] => [...new Set(after.flatMap(({ result }) => branchesOf(result)))];
 
-async function stacked(branches: Branches, stack: string[]): Promise<Tip | Problem | undefined> {
-  let tip: Tip | undefined;
+/** Merges the branches of `stack`, into `tip` if there is one. */
+async function stacked(branches: Branches, stack: string[], tip?: Tip): Promise<Tip | Problem | undefined> {
   for (const name of stack) {
     const next = await branches.tipOf(`refs/heads/${name}`);
     if (!next) return failed('conflict', `the branch ${name}, which it is to start from, has gone`);
@@ -91,13 +91,14 @@ export async function startOf(
     if (!own) return 'done';
     if (found.where === 'checked-out')
       return refused(`the branch ${name} is checked out; switch to another, and resume`);
-    const tip = (await branches.tipOf(found.commit)) as Tip;
-    return { tip, mark: own, exists: true, holds: run.state.commits.get(own.commit) ?? [] };
+    const tip = (await stacked(branches, stackOf(input), await branches.tipOf(found.commit))) as Tip | Problem;
+    if ('status' in tip) return tip;
+    return { tip, mark: own, old: found.commit, holds: run.state.commits.get(own.commit) ?? [] };
   }
 
   // `--branch` is only about this repository.
   const problem = !path && found.state === 'taken' && found.where === 'remote' ? undefined : nameProblem(name, found);
   if (problem) return refuse(problem);
   const tip = (await stacked(branches, stackOf(input))) ?? (await homeTip(branches, step));
-  return 'status' in tip ? tip : { tip, mark: { run: run.id, work, from: tip.tree }, exists: false, holds: [] };
+  return 'status' in tip ? tip : { tip, mark: { run: run.id, work, from: tip.tree }, old: undefined, holds: [] };
 }

@@ -1,4 +1,5 @@
 /** What a person is shown at a gate. */
+import { flatten } from '../journal/records.ts';
 import { asText } from '../language/answers.ts';
 import { ordered, type Vertex } from '../plan/graph.ts';
 import { addEdits } from './edits.ts';
@@ -30,13 +31,37 @@ async function fileList(step: Step, { edits }: Pick<Result, 'edits'>): Promise<s
   return edits.files.map((file) => `${(kinds?.get(file) ?? 'changed').padEnd(8)}${file}`).join('\n');
 }
 
-/** `since` are the results of the steps since the last gate, and `output` is that of the step just before this one. */
-export async function subjectOf(step: Step, since: Result[], output: unknown, isTasks: boolean): Promise<string> {
-  const all = since.map(({ edits }) => edits);
+/** The branches that these steps, or any inside them, have made. Their changes are in no workspace. */
+function branchesIn({ run }: Step, paths: string[]): { files: string; diff: string }[] {
+  const steps = flatten(paths.flatMap((path) => run.state.steps.get(path) ?? []));
+  return steps.flatMap(({ branches, outcome }) => {
+    const { branch, edits } = outcome ?? {};
+    if (!branches || !branch?.name || !edits) return [];
+    const title = `On the branch ${branch.name}:`;
+    return { files: `${title} ${edits.files.join(', ')}`, diff: `${title}\n${edits.diff}` };
+  });
+}
+
+/** `since` are the steps since the last gate, and `output` is that of the step just before this one. */
+export async function subjectOf(
+  step: Step,
+  since: { path: string; result: Result }[],
+  output: unknown,
+  isTasks: boolean,
+): Promise<string> {
+  const all = since.map(({ result }) => result.edits);
   const edits = await addEdits(step, all);
-  // A step's branch is in no workspace.
-  const onBranches = since.flatMap(({ value, edits }) => (value.branch?.name ? edits.diff : []));
+  const branches = branchesIn(
+    step,
+    since.map(({ path }) => path),
+  );
   const tasks = isTasks && (output as { tasks?: Task[] } | undefined)?.tasks;
-  const parts = [await fileList(step, { edits }), tasks ? taskGraph(tasks) : asText(output), edits.diff, ...onBranches];
+  const parts = [
+    await fileList(step, { edits }),
+    branches.map(({ files }) => files).join('\n'),
+    tasks ? taskGraph(tasks) : asText(output),
+    edits.diff,
+    ...branches.map(({ diff }) => diff),
+  ];
   return parts.filter(Boolean).join('\n\n');
 }

@@ -1,6 +1,8 @@
 /** `branch`, `commit` and `--branch`. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { logOf, waitFor, withTeam } from '../support/teams.js';
+import { logOf, runFolder, waitFor, withTeam } from '../support/teams.js';
 import { HOLD, held, log, release, resume } from './support.js';
 
 const agent = (command, more) => ({ agent: { command }, task: 'Work.', ...more });
@@ -312,6 +314,25 @@ describe('a step with branch', () => {
     const p = withTeam({ steps: [backlog(issues, '[ "$ID" != b ] || rm b')], result: RESULT });
     const { json } = await p.run();
     expect(json.text).toBe('succeeded fix/a on main\nsucceeded  on fix/a\nsucceeded fix/c on fix/a\n');
+  });
+
+  test('a revised item has the revision of the one that it is stacked on', async () => {
+    const p = withTeam({
+      steps: [backlog([issue('a'), issue('b', 'a')], 'cat a >> "$ID.seen"'), { approve: 'Good?' }],
+    });
+    await p.run();
+    await resume(p, '--revise', 'More.');
+    expect(commitsOn(p, 'fix/a')).toHaveLength(2);
+    expect(commitsOn(p, 'fix/a', 'fix/b')).toEqual([]);
+  });
+
+  test('a script is not run again if the runner dies just after making its branch', async () => {
+    const p = withTeam({ steps: [{ run: 'echo line >> a', branch: 'work' }] });
+    await p.run();
+    const journal = join(runFolder(p), 'journal.jsonl');
+    const lines = readFileSync(journal, 'utf8').split(/^/m);
+    writeFileSync(journal, lines.slice(0, lines.findIndex((line) => JSON.parse(line).type === 'commits') + 1).join(''));
+    expect([(await resume(p)).code, p.git('show', 'work:a')]).toEqual([0, 'line']);
   });
 
   test('rejected work is kept, and makes no branch', async () => {

@@ -83,6 +83,13 @@ describe('an approve', () => {
     expect(subject.match(/^[-+]\w+$/gm)).toEqual(['+newer', '-old', '+new', '-gone']);
   });
 
+  test('shows the branch of each item', () => {
+    const items = { each: ['a', 'b'], branch: 'do/{{item}}', env: { ID: '{{item}}' }, run: 'echo new > $ID' };
+    const [{ subject }] = asked(withTeam({ steps: [items, { approve: 'Push?' }] })).asked;
+    expect(subject.split('\n').slice(0, 2).sort()).toEqual(['On the branch do/a: a', 'On the branch do/b: b']);
+    expect(subject.match(/^\+new$/gm)).toHaveLength(2);
+  });
+
   test('shows tasks as a graph', () => {
     const task = (id, ...needs) => ({ id, title: `Title ${id}`, task: `Do ${id}.`, needs });
     const tasks = [task('c', 'a', 'b'), task('a'), { ...task('b', 'a'), files: ['b.js'] }];

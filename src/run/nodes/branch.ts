@@ -75,13 +75,14 @@ async function commit(name: string, start: Start, { result, changes }: Done, ste
   const { passed, tree } = succeeded(result)
     ? { passed: changes, tree: whole }
     : await whatPassed(changes, start.tip.tree, step);
-  if (tree === start.tip.tree) return start.tip;
+  const hasMerged = start.old !== undefined && start.old !== start.tip.commit;
+  if (tree === start.tip.tree && !hasMerged) return start.tip;
   const { mask } = step.run.secrets;
   const commits = commitsOf(passed).map((one) => ({ ...one, message: one.message && mask(one.message) }));
   const tip = await branches.extend(start.tip, commits, { tree, message: defaultMessage(step) }, start.mark);
   const holds = [...start.holds, ...passed.map(({ seq }) => seq)];
   step.run.commit({ type: 'commits', commit: tip.commit as string, holds });
-  await branches.set(name, tip.commit as string, start.exists ? start.tip.commit : undefined);
+  await branches.set(name, tip.commit as string, start.old);
   return tip;
 }
 
@@ -106,7 +107,7 @@ export default async function branch(node: BranchNode, step: Step, input: Input)
   }
   const isWhole = result.edits.state === 'pending' && result.edits.change.tree === tip.tree;
   if (!isWhole) result = await keep(step, result);
-  if (tip === start.tip && !(start.exists && (!path || succeeded(result)))) {
+  if (tip === start.tip && !(start.old && (!path || succeeded(result)))) {
     if (succeeded(result)) step.note('warning', `nothing changed, so the branch ${name} was not made`);
     return { ...result, value: { ...result.value, branch: { base, stack } } };
   }

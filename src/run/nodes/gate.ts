@@ -96,7 +96,10 @@ class Gate {
   async #ask(message: string, keys: string[]): Promise<Decision | undefined> {
     const { followed } = this.input;
     const since = upstreamOf(followed, isGate).filter((step) => !isGate(step));
-    const results = since.map(({ node, result }) => this.#step.context.names.steps(node.step.id) ?? result);
+    const results = since.map(({ node: { step }, parent, result }) => ({
+      path: childPath(parent.path, { type: 'step', id: step.id }),
+      result: this.#step.context.names.steps(step.id) ?? result,
+    }));
     const shown = this.#subject;
     const isTasks = followed.at(-1)?.node.step.tasks === true;
     const subject = await subjectOf(this.#step, results, shown?.value.output, isTasks);
