@@ -78,3 +78,12 @@ export async function askAtTerminal(question: Question): Promise<Decision | unde
     terminal.close();
   }
 }
+
+export async function confirm(question: string): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr, prompt: `${question} [y/N] ` });
+  terminal.on('SIGINT', () => terminal.close());
+  terminal.prompt();
+  const { value = '' } = await terminal[Symbol.asyncIterator]().next();
+  terminal.close();
+  return /^y(es)?$/i.test(value.trim());
+}

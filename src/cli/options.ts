@@ -26,6 +26,9 @@ function value<T>(flags: string, help: string, parse: (text: string, earlier?: T
 
 const text = (flags: string, help: string) => value<string>(flags, help, (text) => text);
 
+const repeated = (flags: string, help: string) =>
+  value<string[]>(flags, `${help} (may be repeated)`, (text, earlier = []) => [...earlier, text]);
+
 function withDefault<T>(option: Typed<T | undefined>, fallback: T, shown?: string): Typed<T> {
   return option.default(fallback, shown) as Typed<T>;
 }
@@ -131,6 +134,13 @@ export const resume = {
   reject: toggle('--reject', 'reject it').conflicts(['revise', 'answer']),
   revise: text('--revise <note>', 'ask for a revision').conflicts('answer'),
   answer: text('--answer <text>', 'answer the question that the run paused for'),
+  dryRun: toggle('--dry-run', 'say what would be reused and what would run, and start nothing'),
+  keepFinished: toggle('--keep-finished', 'repeat no finished step, though the team has been edited'),
+  redo: repeated('--redo <step>', 'run this step or item again'),
+  skip: repeated('--skip <step>', 'count this step or item as done'),
+  note: text('--note <text>', 'show this to each agent that runs again'),
+  runtime: text('--runtime <name>', 'the runtime for the work that is left'),
+  model: text('--model <model>', 'the model for the work that is left'),
   budget: budget('the new total that the run may cost'),
   asIs: toggle('--as-is', "accept your own edits over the run's changes"),
   ...reporting,

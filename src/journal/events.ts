@@ -128,6 +128,8 @@ type RunEvent =
       outer?: string;
       /** The flags in force, where a resume has changed them. */
       flags?: Record<string, unknown>;
+      /** A hash of all in the team that can make a finished step run again. */
+      team?: string;
       /** The team's top-level steps. */
       steps: StepInfo[];
     }
@@ -161,10 +163,17 @@ type RunEvent =
 /** An entry with a `key` holds for a later session only if that session works out the same key. */
 type StepEvent =
   | ({ type: 'step.start' } & StepInfo)
-  /** A skipped step ends without having started. */
-  | ({ type: 'step.end'; key?: string; outcome: Outcome } & StepInfo)
-  /** A resumed run takes this step, and all inside it, as it ended at the entry numbered `of`. */
-  | { type: 'step.reuse'; path: string; of?: number }
+  /**
+   * A skipped step ends without having started. `visit` tells a retry or a revision from the step's first pass, and
+   * `content` is a hash of what an agent in an item was given.
+   */
+  | ({ type: 'step.end'; key?: string; visit?: string; content?: string; outcome: Outcome } & StepInfo)
+  /** A resumed run takes this step, and all inside it, as it ended at the entry numbered `of`. With a `key`, it holds for that from now on. */
+  | { type: 'step.reuse'; path: string; of?: number; key?: string; visit?: string }
+  /** A person has asked that this step run again. So do the `followers`, which wait for it, whatever else would keep them. */
+  | { type: 'redo'; path: string; followers: string[] }
+  /** A person has asked that this step count as done. */
+  | { type: 'skip'; path: string }
   /** The step's work comes from the step cache. */
   | { type: 'cached'; path: string }
   /** The list of an `each`. */

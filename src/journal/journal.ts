@@ -82,6 +82,14 @@ export class Journal {
     }
   }
 
+  /** A copy of a stored run in memory. Nothing that is added to it is written. */
+  static copyOf(dir: string, mask: Mask): Journal {
+    const journal = new Journal(basename(dir), undefined, mask, readJournal(dir).entries);
+    journal.state.id = journal.id;
+    interrupt(journal.state);
+    return journal;
+  }
+
   /** If the write fails this throws, but the state and the listeners still get the entry, so the user can be told. */
   append(event: Event): Entry {
     if (this.#version !== JOURNAL_VERSION) {

@@ -49,6 +49,12 @@ export interface StepRecord extends StepInfo, Pass {
   /** The last session that started, ended or reused it. */
   session: number;
   reused: boolean;
+  /** The entries at which it was last asked to run again, or to be skipped; and at which a step inside it was. */
+  redoAt?: number;
+  skipAt?: number;
+  reopenedAt?: number;
+  /** The entry at which a step that it waits for was last asked to run again. */
+  outdatedAt?: number;
   /** While it runs: when the quota that it waits for renews. */
   waitsUntil?: number;
   earlier: Pass[];

@@ -5,6 +5,7 @@ import { addTo, addUnder, emptyTally, lostUsage, UNKNOWN_USAGE } from '../core/u
 import { CheckoutHistory } from './checkout.ts';
 import type { Entry, EntryOf, StepInfo, Trees } from './events.ts';
 import {
+  lineOf,
   type Pass,
   parentOf,
   type RunState,
@@ -213,6 +214,15 @@ function reduceStep(state: RunState, step: StepRecord, entry: Entry): void {
       for (const { revised, of } of revisions) rewind(state.steps.get(revised) as StepRecord, of);
       break;
     }
+    case 'redo':
+      step.redoAt = entry.seq;
+      for (const one of lineOf(state, step)) one.reopenedAt = entry.seq;
+      for (const path of entry.followers) (state.steps.get(path) as StepRecord).outdatedAt = entry.seq;
+      break;
+    case 'skip':
+      step.skipAt = entry.seq;
+      for (const one of lineOf(state, step)) one.reopenedAt = entry.seq;
+      break;
     case 'wait':
       step.waitsUntil = entry.until;
       break;

@@ -43,6 +43,8 @@ function ofTeam(plan: Plan): object {
   return without({ ...plan, steps, agents, inputs }, INCIDENTAL.team);
 }
 
+export const fingerprintOfTeam = (plan: Plan): string => hash(ofTeam(plan));
+
 const fingerprints = new WeakMap<PlannedStep, string>();
 
 export function fingerprintOf(step: PlannedStep, plan: Plan): string {

@@ -33,6 +33,8 @@ export function placeSteps(planning: Planning, steps: PlannedStep[], around = AL
 
     const limit = writer && limitOf(step, writer);
     const landsWhole = step.verify || step.commit !== undefined || limit;
+    // A resume cannot tell what a job did in place from what its branch holds, and would do it twice.
+    const isBranchJob = step.branch !== undefined && (step.kind === 'run' || writer !== undefined);
     if (draft.isolate || step.bestOf) step.isolate = 'written';
     else if (draft.isolate === false && writer && limit) {
       place
@@ -40,7 +42,7 @@ export function placeSteps(planning: Planning, steps: PlannedStep[], around = AL
         .keyError(`\`${writer.name}\` has a \`${limit}\`, which needs a worktree, so \`isolate\` cannot be false`);
     } else if (draft.isolate !== false && (landsWhole || (writer && shared && !around.inPlace))) {
       step.isolate = 'implied';
-    } else if (draft.isolate !== false && writer && !around.inPlace) step.isolate = 'writer';
+    } else if (isBranchJob || (draft.isolate !== false && writer && !around.inPlace)) step.isolate = 'writer';
     if (!draft.onConflict && step.isolate) step.onConflict = around.onConflict;
 
     const apart = step.isolate || (step.kind === 'team' && step.plan.isolate);

@@ -8,6 +8,7 @@ import type { Run } from './run.ts';
 function isUnfinished(state: RunState, name: string): boolean {
   if (name === keptName(ROOT)) return true;
   const record = state.steps.get(name);
+  if (lineOf(state, record).some(({ skipAt = 0, redoAt = 0 }) => skipAt > redoAt)) return false;
   const statuses = lineOf(state, record).map((step) => lastEntry(step, 'step.end')?.outcome.status);
   const [own] = statuses.slice(-1);
   return record !== undefined && own !== 'rejected' && !statuses.includes('succeeded');

@@ -19,7 +19,7 @@ export async function addEdits(step: Step, parts: Edits[]): Promise<Edits> {
   const named = landed.flatMap(({ files }) => files);
   const files = [...new Set(named)];
   const changes = landed.flatMap(({ changes }) => changes);
-  const [first, ...rest] = files.length < named.length ? inOrder(changes) : [];
+  const [first, ...rest] = step.context.workspace.checkout && files.length < named.length ? inOrder(changes) : [];
   if (!first) return { state: 'landed', diff: landed.map(({ diff }) => diff).join(''), files, changes };
   const { tree } = await checkoutOf(step).repo.catchUp([first, ...rest], first.base);
   return { state: 'landed', ...(await describe(step, { base: first.base, tree })), changes };

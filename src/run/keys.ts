@@ -1,4 +1,5 @@
 /** A step is reused on resume if its path and its key are the same. */
+import { randomUUID } from 'node:crypto';
 import { type Mask, maskedData } from '../journal/hidden.ts';
 import { version1Key } from '../journal/version-1.ts';
 import { hash } from '../plan/fingerprint.ts';
@@ -24,6 +25,12 @@ export interface Try {
 export const extend = (trail: Trail, { edits, seq }: Result & { seq?: number }, cache: unknown): Trail => ({
   after: seq ?? trail.after,
   changes: cache && edits.diff ? hash(trail.changes, edits.diff) : trail.changes,
+});
+
+/** The trail of a step that `--redo` named at this entry. Neither an earlier session nor the cache has its like. */
+export const redone = ({ after, changes }: Trail, seq: number): Trail => ({
+  after: hash(after, seq),
+  changes: hash(changes, seq, randomUUID()),
 });
 
 function merged<T>(values: T[]): T | string {

@@ -168,3 +168,20 @@ export async function openResources(
     close: () => (remote ? remote.close().finally(close) : close()),
   };
 }
+
+/** With these a session has no git, and every job is refused before it starts. */
+export async function dryResources(
+  { plan, cwd, root, flags }: Admission,
+  env: NodeJS.ProcessEnv,
+  run: string,
+  secrets: Secrets,
+): Promise<Resources> {
+  noticeTeam(plan, env, secrets);
+  return {
+    ...(await openMachine(run, { env, sandboxed: false, root, cwd })),
+    remote: flags.temporal !== undefined,
+    withRuntime: (agent) => ({ ...agent, runtime: '' }),
+    notes: new Set(),
+    executor: () => async () => ({ status: 'refused', text: '', reason: 'it would run' }),
+  };
+}

@@ -3,12 +3,12 @@ import { ROOT } from '../core/path.ts';
 import { isFatal, isOrdinaryFailure, isProblem, type Status } from '../core/verdict.ts';
 import type { Change, Checkout, UserCheckout } from '../git/types.ts';
 import type { Entry, EntryOf } from '../journal/events.ts';
-import { type JobRecord, lastEntry, lineOf, type RunState, type StepRecord } from '../journal/records.ts';
+import { type JobRecord, lineOf, type RunState, type StepRecord } from '../journal/records.ts';
 import type { PlannedStep } from '../plan/types.ts';
 import { takeOutApplied } from './applied.ts';
 import type { Workspace } from './executors/types.ts';
 import { unpackChanges } from './packs.ts';
-import { fromOutcome, inOrder, type Result, verdictIn } from './result.ts';
+import { inOrder, type Result, verdictIn } from './result.ts';
 import type { Run } from './run.ts';
 import { cancelUnmade, keepWaiting } from './waiting.ts';
 
@@ -29,26 +29,23 @@ export async function replay(changes: Change[], { checkout, worktree }: Workspac
   return tree === base || (worktree !== undefined && (await worktree.apply({ base, tree })) === undefined);
 }
 
-/** The result of a step that an earlier session finished, if it still holds. */
-export async function finishedResult(
-  { state, secrets }: Run,
+/** Whether the result of a step that ended in an earlier session can stand for it. */
+export async function stillHolds(
+  result: Result & { seq: number },
+  state: RunState,
   record: StepRecord,
-  keys: string[],
   step: PlannedStep,
   workspace: Workspace,
-): Promise<(Result & { seq: number }) | undefined> {
-  const end = lastEntry(record, 'step.end', keys);
-  if (!end) return undefined;
-  const result = { ...fromOutcome(secrets.reveal(end).outcome), seq: end.seq };
+): Promise<boolean> {
   const { verdict, edits } = result;
   // A step that holds others may be rejected for one of them while another is unfinished.
   const holdsOthers = step.each !== undefined || (step.kind !== 'agent' && step.kind !== 'run');
-  if (isProblem(verdict) && (verdict.status !== 'rejected' || holdsOthers)) return undefined;
-  if (edits.state === 'pending') return (await workspace.checkout?.repo.has([edits.change])) ? result : undefined;
+  if (isProblem(verdict) && (verdict.status !== 'rejected' || holdsOthers)) return false;
+  if (edits.state === 'pending') return (await workspace.checkout?.repo.has([edits.change])) === true;
   // The user's checkout has been restored as a whole, and a new worktree starts with what has landed there.
-  if (edits.state === 'kept' || !workspace.worktree || hasLanded(state, record, end.seq)) return result;
+  if (edits.state === 'kept' || !workspace.worktree || hasLanded(state, record, result.seq)) return true;
   const lacking = edits.changes.filter(({ seq }) => !workspace.holds?.has(seq));
-  return (await replay(inOrder(lacking), workspace)) ? result : undefined;
+  return replay(inOrder(lacking), workspace);
 }
 
 /** Whether an entry ends its step by the step's own doing, and not by a stop, a budget or a fatal error. */

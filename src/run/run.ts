@@ -19,6 +19,7 @@ import type { Ownership } from './ownership.ts';
 import { Ports } from './ports.ts';
 import type { Resources } from './resources.ts';
 import { Slots } from './slots.ts';
+import { PLAINLY } from './steering.ts';
 import type { StepCache } from './step-cache.ts';
 
 /** All that it takes to run a check again. */
@@ -43,6 +44,7 @@ export class Run {
   readonly closingTurn = new Slots(1);
   /** The path of the step that each branch of this session is for. */
   readonly branchNames = new Map<string, string>();
+  resuming = PLAINLY;
   cache?: StepCache;
   /** Absent in a run that has no use for git. */
   ownership?: Ownership;

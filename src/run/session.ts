@@ -7,6 +7,7 @@ import type { EntryOf, Event } from '../journal/events.ts';
 import { startHeartbeat } from '../journal/heartbeat.ts';
 import { type Journal, onStop } from '../journal/journal.ts';
 import { Account, ceilingOf, NOTHING } from '../models/ledger.ts';
+import { fingerprintOfTeam } from '../plan/fingerprint.ts';
 import { lowerRun } from '../plan/lower.ts';
 import type { Node } from '../plan/nodes.ts';
 import { agentsOf } from '../plan/walk.ts';
@@ -24,8 +25,10 @@ import { packChanges } from './packs.ts';
 import type { Resources } from './resources.ts';
 import { inOrder, landedIn, type Names, type Result, resultOf } from './result.ts';
 import { takeOver } from './resume.ts';
+import { reuse } from './reuse.ts';
 import { Run } from './run.ts';
 import { Slots } from './slots.ts';
+import { PLAINLY, type Resuming } from './steering.ts';
 import { type Handler, type Input, infoOf, Step } from './step.ts';
 import { StepCache } from './step-cache.ts';
 
@@ -37,6 +40,7 @@ export interface SessionOptions {
   /** For a resume: the answer to what the run is paused at, and whether to take the checkout as it is. */
   answer?: Decision;
   asIs?: boolean;
+  resuming?: Resuming;
 }
 
 interface Session extends SessionOptions {
@@ -46,6 +50,8 @@ interface Session extends SessionOptions {
   journal: Journal;
   secrets: Secrets;
   ending: Stopper;
+  /** It only finds out what a resume would do, and so touches no ledger and no artifact. */
+  dry?: boolean;
 }
 
 const FIRST: Input = {
@@ -76,12 +82,20 @@ const UNREACHABLE =
   'it cannot reach the budget of the run that started it, as on a Temporal worker, in `workspace.setup`, in a container ' +
   'or after its step has ended; use a `team` step, or unset PANCODE_LEDGER to give it a budget of its own';
 
-async function openAbove({ admission, account: shared, env, resources, journal, ending }: Session): Promise<Above> {
+async function openAbove({
+  admission,
+  account: shared,
+  env,
+  resources,
+  journal,
+  ending,
+  dry,
+}: Session): Promise<Above> {
   const owner = 'the run that started this one';
   const account = new Account(admission.outerBudget, { owner, parent: shared, implied: true });
   // A program that gives the library an environment of its own is nested all the same.
   const written = env?.PANCODE_LEDGER ?? process.env.PANCODE_LEDGER;
-  if (!written) return { account };
+  if (!written || dry) return { account };
   const address = parseAddress(written);
   const outer =
     address && (await (await import('./nested/outer.ts')).OuterLedger.open(address, account, journal, ending));
@@ -114,7 +128,9 @@ async function runSteps(session: Session, run: Run, above: Above): Promise<Resul
     (await run.ownership?.begin(asIs)) ??
     (resumed && checkout && journal.dir && (await takeOver(run, checkout, journal.dir, asIs)));
   if (refusal) return resultOf(refused(refusal));
-  if (checkout && admission.caches) run.cache = await StepCache.open(admission, checkout, run.secrets);
+  // The cache knows HEAD, and a branch that is resumed may have parted from it.
+  const caches = admission.caches && !(resumed && flags.branch !== undefined);
+  if (checkout && caches) run.cache = await StepCache.open(admission, checkout, run.secrets);
   if (checkout && cwd !== root) run.inIgnoredFolder = await (await import('../git/head.ts')).isIgnored(checkout);
 
   const workspace = { root, cwd, checkout, throwaway: false, settings: plan.workspace, turn: new Slots(1) };
@@ -139,7 +155,7 @@ async function runSteps(session: Session, run: Run, above: Above): Promise<Resul
     cache: Boolean(flags.cache),
     ignored: run.inIgnoredFolder,
   };
-  return Step.root(run, execute, context, ending).enter(
+  return Step.root({ run, execute, reuse }, context, ending).enter(
     lowerRun({ ...lowering, where: 'checkout' }, flags.branch),
     FIRST,
   );
@@ -157,8 +173,11 @@ function startOf({ admission, resources, journal }: Session, { outer }: Above): 
     sandbox: agent && (sandboxed && bounds.mode !== 'admin' ? 'bubblewrap' : 'none'),
     scripted: resources.decisions ? true : undefined,
     outer: outer?.run,
+    team: fingerprintOfTeam(plan),
     flags: journal.state.sessions ? flags : undefined,
-    steps: plan.steps.map((step, order) => infoOf({ path: ROOT, id: '' }, { type: 'step', id: step.id }, step, order)),
+    steps: plan.steps.map((step, order) =>
+      infoOf({ path: ROOT, id: '' }, { type: 'step', id: step.id }, step, { order }),
+    ),
   };
 }
 
@@ -209,15 +228,16 @@ export async function runSession(session: Session): Promise<void> {
   const above = await openAbove(session);
   const run = new Run(journal, ending, resources, session.secrets, ask, above.outer);
   const endHeartbeat = startHeartbeat(resources.checkout && journal.dir, journal.append(startOf(session, above)).seq);
+  run.resuming = session.resuming ?? PLAINLY;
+  for (const event of run.resuming.events) run.emit(event);
   for (const note of resources.notes) run.note('info', note);
   for (const warning of new Set(admission.warnings)) run.note('warning', warning);
 
   const unwatch = onStop(journal, () => ending.stop(stopped('the run was stopped by `pancode stoprun`')));
   const unwatchSuspension = watchSuspension((ms) => run.emit({ type: 'suspended', ms }));
   const work = () => runSteps(session, run, above);
-  const result = await withArtifacts(session.names.run.artifacts, journal.dir, run, work).catch((error) =>
-    resultOf(crashed(error)),
-  );
+  const working = session.dry ? work() : withArtifacts(session.names.run.artifacts, journal.dir, run, work);
+  const result = await working.catch((error) => resultOf(crashed(error)));
   unwatch();
   unwatchSuspension();
   endHeartbeat();

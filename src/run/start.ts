@@ -7,6 +7,7 @@ import { stopper } from '../core/signals.ts';
 import { Journal, newRunId } from '../journal/journal.ts';
 import type { RunState } from '../journal/records.ts';
 import { bindInputs, bindTask } from '../plan/bind.ts';
+import { fingerprintOfTeam } from '../plan/fingerprint.ts';
 import { planTeam } from '../plan/index.ts';
 import { teamsOf } from '../plan/walk.ts';
 import { type Admission, admit, type Flags, type Request, type Server } from '../policy/admit.ts';
@@ -14,10 +15,12 @@ import { Secrets } from '../policy/secrets.ts';
 import { endTree } from '../process/tree.ts';
 import { artifactsOf } from './artifacts.ts';
 import type { Decision, OpenRemote } from './executors/types.ts';
+import type { Forecast } from './forecast.ts';
 import { removeJobsFolders } from './job-folders.ts';
-import { openResources } from './resources.ts';
+import { dryResources, openResources } from './resources.ts';
 import { type Names, teamNames } from './result.ts';
 import { runSession, type SessionOptions } from './session.ts';
+import { PLAINLY, resumingOf, type Steering } from './steering.ts';
 
 export type { Flags, Request };
 
@@ -101,22 +104,61 @@ function checkAnswer({ id, status, steps }: RunState, { decision }: Decision): v
   throw new UserError(`run ${id} is ${status}, and waits for no answer`);
 }
 
-/** Goes on with the run in `dir`, under the team file as it is now. `flags` replace those that it had. */
-export async function resumeRun(dir: string, flags: Flags, options: RunOptions = {}): Promise<RunState> {
+export interface ResumeOptions extends RunOptions {
+  steering?: Steering;
+  /** Is told what would be done if the team has been edited, before anything is. It may throw. */
+  onEdited?(forecast: Forecast): Promise<void> | void;
+}
+
+/** `flags` replace those that the run had. */
+async function prepareResume(dir: string, state: RunState, flags: Flags, secrets: Secrets, options: ResumeOptions) {
+  const { id, source, session, status, branch } = state;
+  if (!source) throw new UserError(`run ${id} does not say what it ran, and cannot be resumed`);
+  // Another runtime or model is for the work that is left.
+  const switches = flags.runtime !== undefined || flags.model !== undefined;
+  const resuming = resumingOf(state, { ...options.steering, ...(switches && { keepFinished: true }) });
+  if (branch && status === 'succeeded' && resuming.events.length === 0)
+    throw new UserError(`run ${id} has succeeded, and its work is on the branch ${branch.name}`);
+  if (options.answer) checkAnswer(state, options.answer);
+  const cwd = resolve(dir, '../../..', source.cwd);
+  secrets.noticeProject(cwd, options.env ?? process.env);
+  const earlier = { ...(session?.flags ?? source.flags), ...(flags.runtime && { model: undefined }) };
+  const request = { ...secrets.reveal(source), cwd, flags: { ...earlier, ...flags } };
+  return { prepared: await prepare(id, request, secrets, options), resuming };
+}
+
+async function forecast(dir: string, before: RunState, prepared: Prepared, secrets: Secrets, options: RunOptions) {
+  const { admission, names } = prepared;
+  const { answer, resuming = PLAINLY } = options;
+  const journal = Journal.copyOf(dir, secrets.mask);
+  const ending = stopper();
+  const resources = await dryResources(admission, options.env ?? process.env, before.id, secrets);
+  const plan = { ...admission.plan, limits: { ...admission.plan.limits, stagger: 0 } };
+  const session = { admission: { ...admission, plan }, names, resources, journal, secrets, ending };
+  await runSession({ ...session, answer, resuming, dry: true });
+  return (await import('./forecast.ts')).forecastOf(before, journal.state, resuming);
+}
+
+/** Says what `resumeRun` would do, and starts nothing. */
+export async function forecastResume(dir: string, flags: Flags, options: ResumeOptions = {}): Promise<Forecast> {
+  const secrets = new Secrets(options.env ?? process.env);
+  const { state } = Journal.copyOf(dir, secrets.mask);
+  const { prepared, resuming } = await prepareResume(dir, state, flags, secrets, options);
+  return forecast(dir, state, prepared, secrets, { ...options, resuming });
+}
+
+/** Goes on with the run in `dir`, under the team file as it is now. */
+export async function resumeRun(dir: string, flags: Flags, options: ResumeOptions = {}): Promise<RunState> {
   const secrets = new Secrets(options.env ?? process.env);
   const journal = Journal.reopen(dir, secrets.mask);
   try {
-    const { id, source, session, status, branch } = journal.state;
-    if (!source) throw new UserError(`run ${id} does not say what it ran, and cannot be resumed`);
-    if (branch && status === 'succeeded')
-      throw new UserError(`run ${id} has succeeded, and its work is on the branch ${branch.name}`);
-    if (options.answer) checkAnswer(journal.state, options.answer);
+    const { id, state } = journal;
+    const { prepared, resuming } = await prepareResume(dir, state, flags, secrets, options);
     await endTree(id);
     removeJobsFolders(id);
-    const cwd = resolve(dir, '../../..', source.cwd);
-    secrets.noticeProject(cwd, options.env ?? process.env);
-    const request = { ...secrets.reveal(source), cwd, flags: { ...(session?.flags ?? source.flags), ...flags } };
-    return await runPrepared(id, await prepare(id, request, secrets, options), secrets, options, () => journal);
+    if (!resuming.keepsFinished && state.session?.team !== fingerprintOfTeam(prepared.admission.plan))
+      await options.onEdited?.(await forecast(dir, state, prepared, secrets, { ...options, resuming }));
+    return await runPrepared(id, prepared, secrets, { ...options, resuming }, () => journal);
   } finally {
     journal.close();
   }

@@ -16,17 +16,19 @@ import type { StepRecord } from '../journal/records.ts';
 import { evaluate } from '../language/expression.ts';
 import { render } from '../language/template.ts';
 import type { Account } from '../models/ledger.ts';
+import { hash } from '../plan/fingerprint.ts';
 import type { Node, StepNode } from '../plan/nodes.ts';
 import type { Expression, Plan, PlannedStep, Template } from '../plan/types.ts';
 import type { Bounds } from '../policy/policy.ts';
 import { Timer } from './clock.ts';
 import type { Workspace } from './executors/types.ts';
-import { Key, type Trail, type Try } from './keys.ts';
+import { Key, redone, type Trail, type Try } from './keys.ts';
 import { type Names, type Result, resultOf, toOutcome, varsOf } from './result.ts';
-import { finishedResult } from './resume.ts';
 import type { Run } from './run.ts';
 import { diffSoFar } from './run-diff.ts';
 import { Lease, type Release, type Slots } from './slots.ts';
+
+const SKIPPED: Verdict = { status: 'skipped', reason: 'a person has said that it is done' };
 
 /** A step's place in a worktree, which it keeps from one try to the next, and lends to its check in between. */
 export interface Seat {
@@ -112,10 +114,25 @@ export type Ended = Result & { seq: number };
 
 export type Handler<N extends Node> = (node: N, step: Step, input: Input) => Promise<Result>;
 
+/** What tells one pass of a step from another, whatever the team says of it. See the journal's `step.end`. */
+export interface Visit {
+  visit: string | undefined;
+  content: string | undefined;
+}
+
+export interface Reuse {
+  contentOf(planned: PlannedStep, step: Step, input: Input): string | undefined;
+  /** A result that `isTakenOver` was journaled under another key. */
+  find(planned: PlannedStep, step: Step, visit: Visit): Promise<{ result: Ended; isTakenOver: boolean } | undefined>;
+}
+
 /** What all steps of a session share. */
 interface Tree {
   run: Run;
   execute: Handler<Node>;
+  reuse: Reuse;
+  /** How often each step has been reached in the same way. */
+  visits: Map<string, number>;
   /** The steps that are running, by path. */
   live: Map<string, Step>;
 }
@@ -127,24 +144,32 @@ interface Identity {
   segments: Segment[];
   key: Key;
   stopper: Stopper;
+  visit?: string;
   reads?: PlannedStep['reads'];
+}
+
+/** Where a step stands among those beside it. */
+interface Position {
+  order?: number;
+  /** The items that an item waits for. */
+  needs?: Segment[];
 }
 
 export function infoOf(
   parent: { path: string; id: string },
   segment: Segment,
   step: PlannedStep,
-  order?: number,
+  { order, needs = [] }: Position = {},
 ): StepInfo {
   const own = segment.type === 'step';
-  const sibling = (id: string): string => childPath(parent.path, { type: 'step', id });
+  const siblings = own ? step.needs.map((id): Segment => ({ type: 'step', id })) : needs;
   return {
     path: childPath(parent.path, segment),
     parent: parent.path === ROOT ? undefined : parent.path,
     id: own ? segment.id : childPath(parent.id, segment),
     kind: step.kind,
     agent: step.kind === 'agent' ? step.agent.name : undefined,
-    needs: own && step.needs.length ? step.needs.map(sibling) : undefined,
+    needs: siblings.length ? siblings.map((sibling) => childPath(parent.path, sibling)) : undefined,
     order,
     findings: step.unpublished ? undefined : step.findings,
     // Its rounds and attempts are on that branch.
@@ -168,9 +193,9 @@ export class Step {
   }
 
   /** The run itself. `ending` ends all its steps. */
-  static root(run: Run, execute: Handler<Node>, context: Omit<Context, 'signal'>, ending: Stopper): Step {
+  static root(tree: Pick<Tree, 'run' | 'execute' | 'reuse'>, context: Omit<Context, 'signal'>, ending: Stopper): Step {
     const identity = { path: ROOT, id: context.plan.name, segments: [], key: Key.ROOT, stopper: ending };
-    return new Step({ run, execute, live: new Map() }, identity, { ...context, signal: ending.signal });
+    return new Step({ ...tree, live: new Map(), visits: new Map() }, identity, { ...context, signal: ending.signal });
   }
 
   /** What the journal holds of it, from every session. The run itself has no record. */
@@ -218,10 +243,13 @@ export class Step {
   }
 
   /** Runs a step inside this one, unless an earlier session finished it and nothing that it rests on has changed. */
-  async child(segment: Segment, node: StepNode, input: Input, order?: number): Promise<Ended> {
+  async child(segment: Segment, node: StepNode, given: Input, position?: Position): Promise<Ended> {
     const { run, tree, context } = this;
-    const info = infoOf(this.identity, segment, node.step, order);
+    const info = infoOf(this.identity, segment, node.step, position);
     const { path, id } = info;
+    const { redoAt = 0, skipAt = 0 } = run.state.steps.get(path) ?? {};
+    const input = redoAt ? { ...given, trail: redone(given.trail, redoAt) } : given;
+    const visit = this.#visit(path, input);
     const key = new Key({
       node,
       ...context,
@@ -231,33 +259,55 @@ export class Step {
       mask: run.secrets.mask,
     });
     const own = stopper(context.signal);
-    const identity = { path, id, segments: [...this.segments, segment], key, stopper: own, reads: node.step.reads };
+    const identity = {
+      path,
+      id,
+      segments: [...this.segments, segment],
+      key,
+      stopper: own,
+      visit,
+      reads: node.step.reads,
+    };
     const step = new Step(tree, identity, { ...context, signal: own.signal });
     let result: Result;
+    let content: string | undefined;
     try {
-      const past = step.record && (await finishedResult(run, step.record, step.keys(), node.step, context.workspace));
+      const informed = node.step.reads.work.diff ? await step.withDiff() : step;
+      content = tree.reuse.contentOf(node.step, informed, input);
+      const past = step.record && (await tree.reuse.find(node.step, step, { visit, content }));
       if (past) {
-        run.emit({ type: 'step.reuse', path, of: past.seq });
-        return past;
+        run.emit({ type: 'step.reuse', path, of: past.result.seq, ...(past.isTakenOver && { key: key.text, visit }) });
+        return past.result;
       }
       run.emit({ type: 'step.start', ...info });
       tree.live.set(path, step);
-      result = await (node.step.reads.work.diff ? await step.withDiff() : step).enter(node.body, input);
+      result = skipAt > redoAt ? resultOf(SKIPPED) : await informed.enter(node.body, input);
     } catch (error) {
       result = resultOf(crashed(error));
     } finally {
       tree.live.delete(path);
       own.close();
     }
-    return { ...result, seq: run.emit({ type: 'step.end', ...info, key: key.text, outcome: toOutcome(result) }) };
+    const outcome = toOutcome(result);
+    return { ...result, seq: run.emit({ type: 'step.end', ...info, key: key.text, visit, content, outcome }) };
+  }
+
+  /** Gives nothing for a step's first, plain pass. */
+  #visit(path: string, { tries, feedback }: Input): string | undefined {
+    const around = this.identity.visit;
+    const isPlain = around === undefined && tries.length === 0 && feedback === undefined;
+    const way = isPlain ? '' : hash(around, tries, feedback?.text);
+    const earlier = this.tree.visits.get(`${way} ${path}`) ?? 0;
+    this.tree.visits.set(`${way} ${path}`, earlier + 1);
+    return isPlain && earlier === 0 ? undefined : `${way} ${earlier}`;
   }
 
   /** Journals that a step inside this one ends without having started. */
-  skipChild(segment: Segment, node: StepNode, verdict: Verdict, order?: number): Result {
+  skipChild(segment: Segment, node: StepNode, verdict: Verdict, position?: Position): Result {
     const result = resultOf(verdict);
     this.run.emit({
       type: 'step.end',
-      ...infoOf(this.identity, segment, node.step, order),
+      ...infoOf(this.identity, segment, node.step, position),
       outcome: toOutcome(result),
     });
     return result;

@@ -1,8 +1,10 @@
 /** These commands start a team, and go on with a run. */
 
+import { UserError } from '../../core/errors.ts';
 import { projectRoot } from '../../core/files.ts';
 import { findRun } from '../../journal/store.ts';
-import { resumeRun, startRun } from '../../run/start.ts';
+import type { Forecast } from '../../run/forecast.ts';
+import { forecastResume, resumeRun, startRun } from '../../run/start.ts';
 import { flagsOf, type Options, requestOf } from '../flags.ts';
 import type { resume as resumeOptions, Values } from '../options.ts';
 import { present } from '../present.ts';
@@ -20,6 +22,23 @@ export async function run(team: string, task: string | undefined, options: Optio
 export async function resume(id: string, options: Values<typeof resumeOptions>): Promise<number> {
   const decision = (['approve', 'reject', 'revise', 'answer'] as const).find((name) => options[name] !== undefined);
   const dir = findRun(projectRoot(process.cwd()), id);
-  const given = { answer: decision && { decision, note: options.revise ?? options.answer }, asIs: options.asIs };
-  return present((runOptions) => resumeRun(dir, flagsOf(options), { ...runOptions, ...given }), options);
+  const { keepFinished, redo, skip, note, asIs } = options;
+  const answer = decision && { decision, note: options.revise ?? options.answer };
+  const given = { answer, asIs, steering: { keepFinished, redo, skip, note } };
+  if (!options.dryRun)
+    return present((runOptions) => resumeRun(dir, flagsOf(options), { ...runOptions, ...given, onEdited }), options);
+  const forecast = await forecastResume(dir, flagsOf(options), given);
+  const { forecastText } = await import('../../views/forecast.ts');
+  process.stdout.write(options.json ? `${JSON.stringify(forecast)}\n` : forecastText(forecast));
+  return 0;
+}
+
+/** Warns of finished agents that would be paid for again, and at a terminal asks first. */
+async function onEdited(forecast: Forecast): Promise<void> {
+  const repeats = (await import('../../views/forecast.ts')).repeatsText(forecast);
+  if (!repeats) return;
+  process.stderr.write(`warning: ${repeats}\n`);
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return;
+  const { confirm } = await import('../ask.ts');
+  if (!(await confirm('Go on?'))) throw new UserError('nothing was started');
 }

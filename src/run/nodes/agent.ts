@@ -1,6 +1,7 @@
 import { relative } from 'node:path';
-import { workPath } from '../../core/path.ts';
+import { isRepeat, workPath } from '../../core/path.ts';
 import { failed, type Problem } from '../../core/verdict.ts';
+import { lineOf } from '../../journal/records.ts';
 import { prompt } from '../../language/prompts.ts';
 import type { AgentNode } from '../../plan/nodes.ts';
 import { policyFor, protectViolation, scopeViolation } from '../../policy/policy.ts';
@@ -81,11 +82,19 @@ function withWorkspaceNote(job: AgentJob, { run, context }: Step): AgentJob {
   return told ? { ...job, prompt: `${job.prompt}\n\n${prompt('uncommitted')}` } : job;
 }
 
+/** The note that a person gave to `resume`, for an agent whose step an earlier session had begun. */
+function withResumeNote(job: AgentJob, { run, record }: Step): AgentJob {
+  const { note } = run.resuming;
+  const own = note === undefined ? undefined : lineOf(run.state, record).findLast(({ segment }) => !isRepeat(segment));
+  if (!own?.earlier.some(({ start }) => start !== undefined && start < (run.state.session?.time ?? 0))) return job;
+  return { ...job, prompt: `${job.prompt}\n\n${prompt('resume-note', { note })}` };
+}
+
 export default async function agent(node: AgentNode, step: Step, input: Input): Promise<Result> {
   const { role, timeout, parallel } = node;
   const candidates = [node.agent, ...(node.agent.standby ?? [])].map((planned) => ({
     planned,
-    job: withWorkspaceNote(agentJob({ ...node, agent: planned }, step, input), step),
+    job: withResumeNote(withWorkspaceNote(agentJob({ ...node, agent: planned }, step, input), step), step),
   }));
   let [worker] = candidates as [Candidate];
   function start(candidate: Candidate): Promise<JobResult> {

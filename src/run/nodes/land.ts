@@ -45,7 +45,7 @@ class Landing {
     const { node, step } = this;
     const { record, run } = step;
     const past = node.resumes === 'never' ? undefined : lastEntry(record, 'result', step.keys());
-    if (!record || !past) return this.#anew(this.input);
+    if (!record || !past || past.seq < (record.reopenedAt ?? 0)) return this.#anew(this.input);
 
     // Work that waited to land when an earlier session ended is not done again.
     const { seq, retries = 0 } = past;

@@ -1,0 +1,22 @@
+import type { Forecast } from '../run/forecast.ts';
+import { table } from './table.ts';
+import { count, oneLine } from './text.ts';
+
+/** What `resume --dry-run` prints. */
+export function forecastText({ reused, runs }: Forecast): string {
+  const head = `${count(reused.length, 'step')} would be reused, and ${runs.length || 'none'} would run.\n`;
+  const rows = [...runs.map(({ path, why }) => [path, 'run', why]), ...reused.map((path) => [path, 'reuse', ''])];
+  const shown = rows.map((row) => row.map((cell) => oneLine(cell, 200)));
+  return rows.length > 0 ? `${table(['STEP', 'WOULD', 'WHY'], shown)}\n${head}` : head;
+}
+
+/** Gives nothing unless finished agents would be paid for again. */
+export function repeatsText({ runs }: Forecast): string | undefined {
+  const repeating = runs.filter(({ agents }) => agents > 0);
+  const total = repeating.reduce((sum, { agents }) => sum + agents, 0);
+  if (total === 0) return undefined;
+  const named = repeating.slice(0, 3).map(({ path }) => oneLine(path, 60));
+  const which = named.join(', ') + (repeating.length > 3 ? ', …' : '');
+  const ways = 'See why with --dry-run, or keep them with --keep-finished.';
+  return `the team has been edited, so up to ${count(total, 'finished agent')} will run again: ${which}. ${ways}`;
+}

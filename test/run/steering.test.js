@@ -1,0 +1,182 @@
+/** The flags of `resume`, and what an edit to the team repeats. */
+import { describe, expect, test } from 'vitest';
+import { CLI } from '../support/project.js';
+import { logOf, withModel, withTeam } from '../support/teams.js';
+import { terminal } from '../support/terminal.js';
+import { log, resume } from './support.js';
+
+/** An item whose prompt holds `bad` and not `mended` fails. Each writes its prompt to its file. */
+const command = `${log('$ID')}; cat >> "$ID"; ! grep -q bad "$ID" || grep -q mended "$ID"`;
+const teamWith = (task, more = {}, first = 'echo guide') => ({
+  steps: [
+    { id: 'guide', agent: { command: `${log('guide')}; ${first}`, readonly: true }, task: 'Guide.' },
+    { id: 'port', each: ['a', 'bad', 'c'], concurrency: 1, agent: { command }, env: { ID: '{{item}}' }, task, ...more },
+    { id: 'last', run: log('last') },
+  ],
+});
+const TASK = 'Port {{item}}.';
+
+/** A run in which one item has failed. `since()` gives what has run since it was last asked. */
+async function afterFailure(more, flags) {
+  const p = withTeam(teamWith(TASK, more));
+  await p.run(flags);
+  let seen = logOf(p).length;
+  p.since = () => {
+    const fresh = logOf(p).slice(seen);
+    seen += fresh.length;
+    return fresh;
+  };
+  return p;
+}
+
+const forecast = async (p, ...flags) => (await resume(p, '--dry-run', ...flags)).json;
+const runsOf = ({ runs }) => runs.map(({ path, why }) => `${path}: ${why}`);
+
+describe('after an edit of the prompt', () => {
+  const EDITED = 'it has been edited, or what it is given has';
+
+  test('--dry-run says what would run and why, and changes nothing', async () => {
+    const p = await afterFailure();
+    p.write({ 'team.yaml': teamWith(`${TASK} It is mended.`) });
+    const record = () => p.sh('cat .pancode/runs/*/journal.jsonl; ls "$TMPDIR"');
+    const before = record();
+    const all = await forecast(p);
+    expect([all.reused, runsOf(all)]).toEqual([
+      ['guide'],
+      [`port[a]: ${EDITED}`, 'port[bad]: it failed', `port[c]: ${EDITED}`, 'last: it waits for port'],
+    ]);
+    const kept = await forecast(p, '--keep-finished');
+    expect(kept.reused).toEqual(['guide', 'port[a]', 'port[c]']);
+    expect((await p.pancode(['resume', 'last', '--dry-run'])).stdout).toMatch(/port\[bad\] +run +it failed/);
+    expect([record(), p.since()]).toEqual([before, []]);
+  });
+
+  test.for([[[]], [['--isolate']], [['--branch', 'work']]])(
+    '--keep-finished runs only what failed, for good: %j',
+    async ([flags]) => {
+      const p = await afterFailure({}, flags);
+      const team = teamWith(`${TASK} It is mended.`);
+      p.write({ 'team.yaml': { steps: [...team.steps, { run: 'test -e "$TMPDIR/ready"' }] } });
+      const { stderr } = await resume(p, '--keep-finished');
+      expect([p.since(), stderr.includes('warning')]).toEqual([['bad', 'last'], false]);
+      p.write({ '../tmp/ready': '' });
+      const { code, json } = await resume(p);
+      expect([code, json.files, p.since()]).toEqual([0, ['a', 'bad', 'c'], []]);
+    },
+  );
+
+  test('a plain resume says first that finished agents will run again', async () => {
+    const p = await afterFailure();
+    p.write({ 'team.yaml': teamWith(`${TASK} It is mended.`) });
+    const { stderr } = await resume(p);
+    expect(stderr).toMatch(
+      /^warning: the team has been edited, so up to 2 finished agents will run again: port\[a\], port\[c\]\./,
+    );
+    expect(p.since()).toEqual(['a', 'bad', 'c', 'last']);
+  });
+
+  test.runIf(process.platform === 'linux')('and at a terminal asks', async () => {
+    const p = await afterFailure();
+    p.write({ 'team.yaml': teamWith('Other.') });
+    const shell = terminal(p);
+    await shell.type(`node ${CLI} resume last; echo "exit=$?"\n`, /Go on\?/);
+    await shell.type('\r', /exit=2/);
+    expect(p.since()).toEqual([]);
+  });
+
+  test('an item whose prompt is the same is not repeated, whatever was edited', async () => {
+    const p = await afterFailure();
+    const task = `${TASK}{{#if (eq item "bad")}} It is mended.{{/if}}`;
+    p.write({ 'team.yaml': teamWith(task, {}, 'echo  guide') });
+    expect([(await resume(p)).code, p.since()]).toEqual([0, ['guide', 'bad', 'last']]);
+  });
+
+  test('a read-only item is repeated if the files have changed, though its prompt has not', async () => {
+    const review = {
+      each: ['x'],
+      agent: { command: `${log('review')}`, readonly: true },
+      task: 'Look.',
+      context: false,
+    };
+    const team = (text) => ({ steps: [{ run: `echo ${text} > a` }, review] });
+    const p = withTeam(team('one'));
+    await p.run();
+    p.write({ 'team.yaml': team('two') });
+    await resume(p);
+    expect(logOf(p)).toEqual(['review', 'review']);
+  });
+});
+
+test('--note is shown to each agent that runs again', async () => {
+  const p = await afterFailure();
+  expect([(await resume(p, '--note', 'It is mended.')).code, p.since()]).toEqual([0, ['bad', 'last']]);
+  expect(p.read('bad')).toContain('<note>\nIt is mended.\n</note>');
+});
+
+test('--skip counts an item as done, and spares what was applied and mended by hand', async () => {
+  const p = await afterFailure();
+  await p.pancode(['apply', 'last', 'port[bad]']);
+  p.sh('echo by hand >> bad');
+  const { code, json } = await resume(p, '--skip', 'port[bad]');
+  expect([code, p.since(), json.steps[3].status]).toEqual([0, ['last'], 'skipped']);
+  expect(p.read('bad')).toMatch(/^Port bad\..*by hand\n$/s);
+  expect([(await resume(p)).code, p.since()]).toEqual([0, []]);
+});
+
+describe('--redo', () => {
+  test.for([[[]], [['--cache']], [['--branch', 'work']]])(
+    'runs an item of a finished run again, and what waits for it: %j',
+    async ([flags]) => {
+      const p = await afterFailure({ each: ['a', 'c'] }, flags);
+      expect(runsOf(await forecast(p, '--redo', 'port[c]'))).toEqual(['port[c]: --redo', 'last: it waits for port']);
+      expect([(await resume(p, '--redo', 'port[c]', '--keep-finished')).code, p.since()]).toEqual([0, ['c', 'last']]);
+      const text = flags.includes('work') ? p.git('show', 'work:c') : p.read('c');
+      expect(text.match(/Port c/g)).toHaveLength(2);
+    },
+  );
+
+  test('reaches a step inside an isolated chain that has landed', async () => {
+    const chain = ['one', 'two'].map((id) => ({ id, run: `echo ${id} >> a` }));
+    const p = withTeam({ steps: [{ chain, verify: 'true' }] });
+    await p.run();
+    await resume(p, '--redo', 'two');
+    await resume(p);
+    expect(p.read('a')).toBe('one\ntwo\ntwo\n');
+  });
+
+  test('of a step asks the gate after it anew, and runs the items after it though their prompts are the same', async () => {
+    const { steps } = teamWith(TASK, { each: ['a'] });
+    const p = withTeam({ steps: [steps[0], { approve: 'Good?' }, steps[1]] });
+    await p.run();
+    await resume(p, '--approve');
+    expect((await resume(p, '--redo', 'guide', '--keep-finished')).code).toBe(5);
+    await resume(p, '--approve');
+    expect(logOf(p)).toEqual(['guide', 'a', 'guide', 'a']);
+  });
+
+  test('names the steps that there are', async () => {
+    const p = await afterFailure();
+    const { code, stderr } = await p.pancode(['resume', 'last', '--redo', 'port[b]']);
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/has no step or item `port\[b\]`; did you mean/)]);
+  });
+});
+
+test('--keep-finished keeps a step and its revision apart', async () => {
+  const team = (task) => ({
+    isolate: true,
+    steps: [{ agent: { command: `${log()}; mktemp made.XXXX` }, task }, { approve: 'Good?' }],
+  });
+  const p = withTeam(team('Work.'));
+  await p.run();
+  await resume(p, '--revise', 'More.');
+  p.write({ 'team.yaml': team('Work well.') });
+  const { code, json } = await resume(p, '--keep-finished', '--approve');
+  expect([code, json.files.length, logOf(p).length]).toEqual([0, 2, 2]);
+});
+
+test('--model is for the work that is left', async () => {
+  const answer = ({ model, prompt }) => (model === 'm' && prompt === 'b' ? { status: 400 } : `By ${model}.`);
+  const p = await withModel({ steps: [{ each: ['a', 'b'], agent: 'scout', task: '{{item}}' }] }, answer);
+  await p.run();
+  expect((await resume(p, '--model', 'mock/other')).json.text).toBe('["By m.","By other."]');
+});
