@@ -5,6 +5,7 @@ import { messageOf } from '../core/errors.ts';
 import { UNKNOWN_USAGE } from '../core/usage.ts';
 import { prompt as render } from '../language/prompts.ts';
 import { AUTH_REQUIRED, loginMethod, serversOf, withLogin } from './acp-setup.ts';
+import { aliveDuring } from './cli/alive.ts';
 import { missesWorktree, otherFolders } from './cli/checkout.ts';
 import { includeFolders } from './cli/gemini.ts';
 import type { Access, Json } from './cli/task.ts';
@@ -156,7 +157,7 @@ export async function runAcp(
   accessOf: (program: string) => Promise<Access | undefined>,
 ): Promise<Answer> {
   const { command = [] } = job.agent;
-  const held = await host.budget.holdShare();
+  const held = await aliveDuring(host, host.budget.holdShare());
   if ('reason' in held) return { status: 'over-budget', text: '', reason: held.reason };
   await host.enter();
   const program = basename((typeof command === 'string' ? command.trim().split(/\s/) : command)[0] ?? '');

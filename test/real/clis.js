@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 export const BIN = join(import.meta.dirname, 'node_modules/.bin');
@@ -112,4 +112,11 @@ export function configure(cli, home, url) {
     writeFileSync(join(home, file), text);
   }
   return cli.env(url);
+}
+
+/** Changes a JSON file under a project's HOME. */
+export function editSettings(p, file, edit) {
+  const settings = JSON.parse(readFileSync(join(p.home, file), 'utf8'));
+  edit(settings);
+  writeFileSync(join(p.home, file), JSON.stringify(settings));
 }

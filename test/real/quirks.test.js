@@ -1,10 +1,11 @@
 /** What each CLI does under a policy, a spent quota or a machine that it does not expect. */
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, test } from 'vitest';
 import { hasSandbox, until } from '../support/project.js';
+import { editSettings } from './clis.js';
 import { RUNTIMES, realProject, replies } from './support.js';
 
 const { claude, codex, gemini } = RUNTIMES;
@@ -14,12 +15,6 @@ function open(context, name, { agent, team, files }, ...script) {
   const agents = { w: { ...RUNTIMES[name].agent, ...agent } };
   const all = { 'team.yaml': { agents, task: 'Do the work.', ...team }, ...files };
   return realProject(context, [RUNTIMES[name]], all, replies(...script));
-}
-
-function editSettings(p, file, edit) {
-  const settings = JSON.parse(readFileSync(join(p.home, file), 'utf8'));
-  edit(settings);
-  writeFileSync(join(p.home, file), JSON.stringify(settings));
 }
 
 const offered = (server) => server.requests[0].tools.map(({ name }) => name);

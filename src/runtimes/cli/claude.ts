@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
+import { THINKING_TOKENS } from './effort.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, typed } from './task.ts';
 import { RAN_SHORT, type Watch } from './watch.ts';
@@ -28,6 +29,10 @@ function settingsOf({ agent, host }: Task): object {
     ...(host.sandboxed && { sandbox: { enabled: false } }),
     // A repository's hooks are commands, which could write.
     ...(agent.readonly && { disableAllHooks: true }),
+    // These variables outrank its `--effort`, and here they outrank the user's own. A model heeds one of the two.
+    ...(agent.effort && {
+      env: { CLAUDE_CODE_EFFORT_LEVEL: agent.effort, MAX_THINKING_TOKENS: String(THINKING_TOKENS[agent.effort]) },
+    }),
     ...(checkout && { permissions: { deny: [`Edit(/${checkout}/**)`] } }),
   };
 }

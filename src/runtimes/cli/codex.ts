@@ -5,6 +5,7 @@ import { exposedIn } from './checkout.ts';
 import { pauseSettings, quote, watchPauses } from './codex-pause.ts';
 import { removeMountPoints, sandboxCheck } from './codex-sandbox.ts';
 import { drive } from './driver.ts';
+import { openAiEffort } from './effort.ts';
 import { follow, type Log } from './records.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome } from './task.ts';
@@ -62,6 +63,7 @@ function command(task: Task): Pick<Start, 'args' | 'env'> {
     ...mcpSettings(task, env),
     ...pauseSettings(dir),
   ];
+  if (agent.effort) settings.push(['model_reasoning_effort', openAiEffort(agent.effort)]);
   if (agent.tools) settings.push(['web_search', allowed.includes('web_search') ? 'live' : 'disabled']);
   if (exposedIn(host, '/tmp')) settings.push(['sandbox_workspace_write.exclude_slash_tmp', true]);
   const args = [
@@ -181,6 +183,7 @@ const codex = drive({
     web: ['web_search'],
   },
   ownSandbox: true,
+  hidesReplies: true,
   start,
 });
 

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { exposedIn } from './checkout.ts';
 import { drive } from './driver.ts';
+import { openAiEffort } from './effort.ts';
 import { follow } from './records.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, mapValues } from './task.ts';
@@ -21,6 +22,7 @@ function argsOf({ agent, host, conversation, limited, allowed, mcp, folders, fil
   const mcpServers = mapValues(mcp, (server) =>
     'url' in server ? { type: 'http', tools: ['*'], ...server } : { type: 'local', tools: ['*'], args: [], ...server },
   );
+  const effort = agent.effort && (agent.model?.includes('claude') ? agent.effort : openAiEffort(agent.effort));
   return [
     ...['--output-format', 'json', '--no-auto-update', '--no-ask-user', '--allow-all-tools', '--allow-all-urls'],
     ...(host.admin || host.sandboxed ? ['--allow-all-paths'] : flags('--add-dir', folders)),
@@ -29,6 +31,7 @@ function argsOf({ agent, host, conversation, limited, allowed, mcp, folders, fil
     ...(limited ? ['--disable-builtin-mcps', '--available-tools', 'none', ...allowed, ...servers] : []),
     ...flag('--additional-mcp-config', servers.length > 0 && `@${file('mcp.json', JSON.stringify({ mcpServers }))}`),
     ...flag('--model', agent.model),
+    ...flag('--reasoning-effort', effort),
     conversation ? `--resume=${session}` : `--session-id=${session}`,
     ...(agent.args ?? []),
   ];

@@ -17,6 +17,7 @@ import { findPrices, type Prices } from '../../models/prices.ts';
 import { backoff, pause, whilePaused } from '../backoff.ts';
 import { argvOf, exitReason, wholePrompt } from '../command.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
+import { aliveDuring, aliveInFlight } from './alive.ts';
 import { ASSUMED_PRICE, Headroom } from './headroom.ts';
 import { pricesFor } from './meter.ts';
 import { recordReader, splitter } from './records.ts';
@@ -51,17 +52,20 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
     splitter((line) => {
       if (!onLogLine(line)) unlogged += line;
     });
-  const exit = await host.spawn({
-    ...cli.access(host.env),
-    argv: argvOf({ ...agent, command: agent.command ?? [name], args }),
-    env,
-    hosts: Object.values(task.mcp).flatMap((server) => ('url' in server ? server.url : [])),
-    // A CLI takes a leading slash for one of its own commands.
-    stdin: stdin ?? text.replace(/^\//, ' /'),
-    onStdout: read,
-    onStderr: readStderr,
-    signal: watch.ending.signal,
-  });
+  const endSigns = cli.hidesReplies ? aliveInFlight(host, watch) : undefined;
+  const exit = await host
+    .spawn({
+      ...cli.access(host.env),
+      argv: argvOf({ ...agent, command: agent.command ?? [name], args }),
+      env,
+      hosts: Object.values(task.mcp).flatMap((server) => ('url' in server ? server.url : [])),
+      // A CLI takes a leading slash for one of its own commands.
+      stdin: stdin ?? text.replace(/^\//, ' /'),
+      onStdout: read,
+      onStderr: readStderr,
+      signal: watch.ending.signal,
+    })
+    .finally(endSigns);
   read('\n');
   readStderr?.('\n');
   if (readStderr) exit.stderr = host.mask(unlogged);
@@ -95,8 +99,8 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
   let managed = false;
 
   for (let retries = 0; ; ) {
-    await whilePaused(provider, host.signal);
-    const held = await headroom.hold(ranShort);
+    await aliveDuring(host, whilePaused(provider, host.signal));
+    const held = await aliveDuring(host, headroom.hold(ranShort));
     if ('reason' in held) return { ...result, status: 'over-budget', reason: held.reason };
     const { hold } = held;
     const watch = new Watch(job, host, { login: cli.login, hold, headroom, writing });

@@ -1,7 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { textOf } from '../../core/files.ts';
 import { prompt } from '../../language/prompts.ts';
+import { parseSettings } from '../logins/settings.ts';
 import { drive } from './driver.ts';
+import { type Effort, THINKING_TOKENS } from './effort.ts';
 import { follow } from './records.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, typed } from './task.ts';
@@ -30,8 +33,28 @@ const BAD_SETTINGS = 52;
 const MISREAD = /@|^\s*[/?]/;
 const COMMAND = 'pancode-task';
 
-/** No flag adds a command or an MCP server. So it gets a home of links to the user's own, with those added. */
-function linkedHome({ host, mcp, dir, file }: Task): string {
+/** Gemini 2.5 Flash thinks for no longer than this. */
+const MOST_THINKING_TOKENS = 24_576;
+
+/** Gives the user's settings with `effort` added, or as they are if they cannot be read, so that it refuses them. */
+function withEffort(text: string, effort: Effort): string {
+  const settings = parseSettings(text);
+  if (Object.keys(settings).length === 0 && /"/.test(text)) return text;
+  // Each of its models extends one of these two, and takes only that family's setting.
+  const families = {
+    'chat-base-2.5': { thinkingBudget: Math.min(THINKING_TOKENS[effort], MOST_THINKING_TOKENS) },
+    'chat-base-3': { thinkingLevel: effort === 'max' ? 'HIGH' : effort.toUpperCase() },
+  };
+  const added = Object.entries(families).map(([model, thinkingConfig]) => ({
+    match: { model },
+    modelConfig: { generateContentConfig: { thinkingConfig } },
+  }));
+  const customOverrides = [settings.modelConfigs?.customOverrides ?? [], added].flat();
+  return JSON.stringify({ ...settings, modelConfigs: { ...settings.modelConfigs, customOverrides } });
+}
+
+/** No flag adds a command, an MCP server or a setting. So it gets a home of links to the user's own, with those added. */
+function linkedHome({ agent, host, mcp, dir, file }: Task): string {
   const own = homeOf(host.env);
   const linked = join(dir, '.gemini');
   const added: Record<string, string> = {
@@ -41,6 +64,7 @@ function linkedHome({ host, mcp, dir, file }: Task): string {
     const manifest = { name: 'pancode', version: '1.0.0', mcpServers: typed(mcp) };
     added['extensions/pancode/gemini-extension.json'] = JSON.stringify(manifest);
   }
+  if (agent.effort) added['settings.json'] = withEffort(textOf(join(own, 'settings.json')), agent.effort);
   for (const [path, text] of Object.entries(added)) {
     mkdirSync(dirname(join(linked, path)), { recursive: true });
     file(join('.gemini', path), text);
@@ -99,7 +123,7 @@ function start(task: Task, watch: Watch): Start {
       OTEL_BLRP_SCHEDULE_DELAY: '50',
       GEMINI_CLI_NO_RELAUNCH: 'true',
       ...(host.sandboxed && { GEMINI_SANDBOX: 'false' }),
-      ...((stdin || servers.length) && { GEMINI_CLI_HOME: linkedHome(task) }),
+      ...((stdin || servers.length || agent.effort) && { GEMINI_CLI_HOME: linkedHome(task) }),
     },
     log: follow({
       path: () => telemetry,
@@ -170,5 +194,6 @@ export default drive({
     bash: ['run_shell_command'],
     web: ['web_fetch', 'google_web_search'],
   },
+  hidesReplies: true,
   start,
 });

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
+import { openAiEffort } from './effort.ts';
 import { LOG_ARGS, readLog } from './opencode-log.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, inHome, mapValues } from './task.ts';
@@ -46,8 +47,11 @@ function start(task: Task, watch: Watch): Start {
       ? { type: 'remote', ...server, oauth: false }
       : { type: 'local', command: [server.command, ...(server.args ?? [])], environment: server.env },
   );
+  // A variant outranks these options, but it passes over one that the model does not have without a word.
+  const options = agent.effort && { reasoningEffort: openAiEffort(agent.effort) };
+  const pancode = { mode: 'primary', permission: permissions(task), options };
   // Its snapshots are for an undo of its own, and cost a scan of the tree for each request.
-  const config = { snapshot: false, mcp, agent: { pancode: { mode: 'primary', permission: permissions(task) } } };
+  const config = { snapshot: false, mcp, agent: { pancode } };
   const own = host.env.OPENCODE_CONFIG_CONTENT;
   const log = readLog(watch);
   let reason: string | undefined;
@@ -58,6 +62,7 @@ function start(task: Task, watch: Watch): Start {
       ...['run', '--format', 'json', '--auto', '--agent', 'pancode', '--title', `pancode: ${agent.name}`],
       ...LOG_ARGS,
       ...flag('--model', agent.model),
+      ...flag('--variant', agent.effort),
       ...flag('--session', conversation),
       ...(agent.args ?? []),
     ],
@@ -125,6 +130,7 @@ export default drive({
     web: ['webfetch', 'websearch'],
   },
   reportsCost: true,
+  hidesReplies: true,
   // It has no final event, and after compacting its context it goes on from what looks like one.
   linger: 30_000,
   start,

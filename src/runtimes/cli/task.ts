@@ -71,6 +71,8 @@ export interface Cli {
   takesInstructions?: boolean;
   /** Its read-only shell is safe without bubblewrap. */
   ownSandbox?: boolean;
+  /** It prints nothing while its model thinks, or writes a tool call. */
+  hidesReplies?: boolean;
   /** The CLI may take this many milliseconds to exit after its final event. */
   linger?: number;
   start(task: Task, watch: Watch): Start;

@@ -38,6 +38,7 @@ async function replay(runtime, text, { size = text.length, ceiling = CEILING, pr
     toolResult() {},
     wrote() {},
     warn() {},
+    alive() {},
     mask: (text) => text,
     async spawn({ onStdout }) {
       for (let at = 0; at < text.length; at += size) onStdout(text.slice(at, at + size));
