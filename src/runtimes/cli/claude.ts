@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
 import { THINKING_TOKENS } from './effort.ts';
+import { fromSeconds } from './outage.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, typed } from './task.ts';
 import { RAN_SHORT, type Watch } from './watch.ts';
@@ -65,6 +66,10 @@ function argsOf(task: Task): string[] {
 }
 
 const STATUS: Record<string, number> = { authentication_failed: 401, billing_error: 402 };
+
+/** Past its subscription's limit it may go on, paid by extra usage. */
+const spentUntil = ({ status, isUsingOverage, resetsAt }: Json): number | undefined =>
+  status === 'rejected' && !isUsingOverage ? fromSeconds(resetsAt) : undefined;
 
 function reader(watch: Watch, resumed: boolean): (event: Json) => void {
   const seen = new Set<string>();
@@ -131,6 +136,7 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     const { type, subtype, message, event: part } = event;
     watch.conversation ??= event.session_id;
     if (type === 'result') end(event);
+    if (type === 'rate_limit_event') watch.resetsAt = spentUntil(event.rate_limit_info);
     if (subtype === 'api_retry') watch.retrying(`HTTP ${event.error_status} (${event.error})`, event.error_status);
     if (subtype === 'status' && event.status === 'requesting') watch.inFlight = 'request';
     if (part?.type === 'message_start') {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import type { Runtime } from '../types.ts';
 import { exposedIn } from './checkout.ts';
+import { type ErrorReader, readErrors } from './codex-outage.ts';
 import { pauseSettings, quote, watchPauses } from './codex-pause.ts';
 import { removeMountPoints, sandboxCheck } from './codex-sandbox.ts';
 import { drive } from './driver.ts';
@@ -86,7 +87,7 @@ const tokensOf = (usage: Json) => ({
 });
 
 /** Only the session's own file has the usage of each request, and the calls that were refused. */
-function rollout({ host, turns }: Task, watch: Watch): Log {
+function rollout({ host, turns }: Task, watch: Watch, errors: ErrorReader): Log {
   const since = Date.now();
   const cwd = join(homeOf(host.env), 'sessions');
   let called: string | undefined;
@@ -97,6 +98,7 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
       watch.conversation && globSync(`*/*/*/rollout-*-${watch.conversation}.jsonl`, { cwd, absolute: true })[0],
     onRecord({ timestamp, type, payload }) {
       if (Date.parse(timestamp) < since) return;
+      errors.onRecord(payload);
       if (type === 'turn_context') {
         watch.model = payload.model;
         watch.inFlight = 'request';
@@ -121,16 +123,8 @@ function rollout({ host, turns }: Task, watch: Watch): Log {
   };
 }
 
-const statusIn = (message: string): number => Number(/\bstatus:? (\d{3})\b/.exec(message)?.[1]);
-
 function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean): void {
   if (type === 'thread.started') watch.conversation = event.thread_id;
-  if (type === 'error') watch.retrying(event.message, statusIn(event.message));
-  if (type === 'turn.failed') {
-    const kind = watch.fail(event.error?.message, statusIn(event.error?.message));
-    // It gives up at once on a 429 that has no Retry-After.
-    if (kind === 'throttled' && watch.error) watch.error.again = 'throttled';
-  }
   watch.done ||= type === 'turn.completed' || type === 'turn.failed';
   // After a resume this covers the whole session.
   if (type === 'turn.completed' && !resumed) watch.meter.total = tokensOf(event.usage);
@@ -149,7 +143,8 @@ function onEvent({ type, item, ...event }: Json, watch: Watch, resumed: boolean)
 function start(task: Task, watch: Watch): Start {
   /** This counts replies that were cut off or filtered. They are billed, and Codex reports none of them. */
   let incomplete = 0;
-  const log = follow(rollout(task, watch));
+  const errors = readErrors(watch);
+  const log = follow(rollout(task, watch, errors));
   const endPauses = watchPauses(task.dir, (release) => {
     log.poll();
     watch.meter.whenCharged(() => watch.halted || release());
@@ -159,10 +154,12 @@ function start(task: Task, watch: Watch): Start {
     log,
     onEvent(event) {
       if (event.type === 'error' && /Incomplete response returned/.test(event.message)) incomplete++;
+      errors.onEvent(event);
       onEvent(event, watch, task.conversation !== undefined);
     },
     onExit() {
       endPauses();
+      errors.close();
       watch.estimate(incomplete);
       if (!task.host.sandboxed && !watch.done) removeMountPoints(task.host);
     },

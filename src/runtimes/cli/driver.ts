@@ -8,6 +8,7 @@
  * - The CLI starts again only if it ran short of money, was throttled, could not continue a conversation, or found
  *   that an administrator forbids its usual arguments.
  * - Once a start has got a reply and named its conversation, the next one continues that conversation.
+ * - When its provider is out, the answer has a conversation only if there is work in it to go on from.
  */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
@@ -97,6 +98,7 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
   let result: Pick<Answer, 'text' | 'conversation'> = { text: '' };
   let ranShort = false;
   let managed = false;
+  let worked = false;
 
   for (let retries = 0; ; ) {
     await aliveDuring(host, whilePaused(provider, host.signal));
@@ -112,12 +114,15 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
     denied.push(...watch.denied);
     watch.reportRefusals();
 
+    worked ||= watch.worked;
     result = {
       text: typeof watch.text === 'string' ? watch.text : '',
-      conversation: conversationName(watch.conversation, host),
+      conversation: conversationName(watch.conversation ?? message.conversation, host),
     };
     if (!outcome) return { ...result, status: 'succeeded', denied };
     const { again, ...failure } = outcome;
+    // A prompt that its provider never answered may be missing from the conversation, so it must be sent again.
+    if (!worked && (failure.fatal || failure.down)) result.conversation = undefined;
     const final = { ...result, ...failure };
     if (lost || host.signal.aborted || (watch.halted && !again) || final.fatal) return final;
 
@@ -129,7 +134,7 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
     } else if (again === 'throttled' && retries < RETRIES) {
       retries++;
       if (pause(provider, backoff(retries + 1))) host.warn(`${final.reason}; trying again`);
-    } else if (conversation && message.conversation === conversation && !watch.worked && !again) {
+    } else if (conversation && message.conversation === conversation && !watch.worked && !again && !final.down) {
       // The conversation is gone.
       message = fresh;
     } else return final;

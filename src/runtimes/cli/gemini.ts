@@ -22,7 +22,10 @@ export const access: Access = (env) => ({
 const NEVER = ['enter_plan_mode', 'exit_plan_mode', 'ask_user'];
 const EXTRAS = ['save_memory', 'invoke_agent', 'activate_skill'];
 /** Its exit code is 41 when it has no login, and otherwise the HTTP status modulo 256. */
-const STATUS: Record<number, number> = { 41: 401, 145: 401, 146: 402, 147: 403 };
+const STATUS: Record<number, number> = {
+  41: 401,
+  ...Object.fromEntries([401, 402, 403, 429, 500, 502, 503, 504].map((status) => [status % 256, status])),
+};
 
 const BAD_SETTINGS = 52;
 

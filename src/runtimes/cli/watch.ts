@@ -2,7 +2,7 @@ import { relative, resolve } from 'node:path';
 import { isInside } from '../../core/files.ts';
 import { UNKNOWN_USAGE } from '../../core/usage.ts';
 import type { FatalCause } from '../../core/verdict.ts';
-import { classifyError, classifyFinish, type ErrorClass } from '../../models/errors.ts';
+import { classifyFinish } from '../../models/errors.ts';
 import type { Hold } from '../../models/job-budget.ts';
 import { NOTHING } from '../../models/ledger.ts';
 import { listed } from '../../policy/policy.ts';
@@ -10,12 +10,16 @@ import type { AgentJob, Answer, Host } from '../types.ts';
 import { changedSince, missesWorktree } from './checkout.ts';
 import type { Headroom } from './headroom.ts';
 import { Meter } from './meter.ts';
+import { type CliError, classifyCliError } from './outage.ts';
 import { writtenFiles } from './written.ts';
 
 export type Failure = Omit<Extract<Answer, { reason: string }>, 'text'> & {
   /** Starting it again may help: it was throttled, ran short of what its hold allows, or found itself managed. */
   again?: 'throttled' | 'short' | 'managed';
 };
+
+/** A CLI reports these only once it has used its own retries. */
+const DOWN: CliError['kind'][] = ['overloaded', 'throttled', 'unreachable'];
 
 const UNFINISHED = {
   'cut-off': () => "its answer was cut off at the model's limit on output; ask for less",
@@ -57,6 +61,8 @@ export class Watch {
   exitsBadly = false;
   /** The worker reported this error. */
   error?: Failure;
+  /** The worker has said that its quota is spent until this time. */
+  resetsAt?: number;
   /** The runner ended the worker for this reason. */
   halted?: Failure;
   /** The runner told the worker to end at this time. */
@@ -190,18 +196,20 @@ export class Watch {
   }
 
   /** Takes an error event, never the model's own words. `status` is the HTTP status, or what stands for it. */
-  fail(message: unknown, status?: number): ErrorClass['kind'] {
+  fail(message: unknown, status?: number): CliError['kind'] {
     const said = `${this.job.agent.runtime} failed: ${String(message).replace(/\s+/g, ' ').trim().slice(0, 500)}`;
     const fatal = (cause: FatalCause, fix: string): Failure => ({
       status: 'failed',
       fatal: cause,
       reason: `${said}; ${fix}, then resume`,
     });
-    const { kind } = classifyError({ message: String(message), status });
-    if (kind === 'quota') this.error = fatal('quota', 'its quota is spent: add credit or wait until it renews');
-    else if (kind === 'login') this.error = fatal('auth', `to log in, ${this.options.login}`);
-    else this.error = { status: 'failed', reason: said };
-    return kind;
+    const error = classifyCliError(String(message), status, this.resetsAt);
+    if (error.kind === 'quota') {
+      const spent = fatal('quota', 'its quota is spent: add credit or wait until it renews');
+      this.error = { ...spent, resetsAt: error.resetsAt };
+    } else if (error.kind === 'login') this.error = fatal('auth', `to log in, ${this.options.login}`);
+    else this.error = { status: 'failed', reason: said, ...(DOWN.includes(error.kind) && { down: true }) };
+    return error.kind;
   }
 
   /** Ends the worker for the error that it last reported. */
@@ -215,7 +223,7 @@ export class Watch {
    */
   retrying(message: unknown, status?: number): void {
     this.inFlight = undefined;
-    const { kind } = classifyError({ message: String(message) });
+    const { kind } = classifyCliError(String(message), undefined, this.resetsAt);
     this.#rejections = status === 401 || kind === 'login' ? this.#rejections + 1 : 0;
     if (kind === 'quota' || this.#rejections >= 2) {
       this.fail(message, status);
