@@ -12,12 +12,16 @@ export function aliveDuring<T>(host: Host, wait: Promise<T>): Promise<T> {
   return wait.finally(() => clearInterval(timer));
 }
 
-/** Gives signs of life while a request is in flight, until the function that it gives is called. */
-export function aliveInFlight(host: Host, watch: Watch): () => void {
+/** Gives signs of life while the model may be at work unseen, until the function that it gives is called. */
+export function aliveWhileThinking(
+  host: Host,
+  watch: Watch,
+  mayBeThinking = () => Boolean(watch.inFlight),
+): () => void {
   let since = Date.now();
   let { reports } = watch.meter;
   const timer = setInterval(() => {
-    if (!watch.inFlight || watch.meter.reports !== reports) since = Date.now();
+    if (!mayBeThinking() || watch.meter.reports !== reports) since = Date.now();
     else if (Date.now() - since < LONGEST_REPLY_MS) host.alive();
     reports = watch.meter.reports;
   }, BEAT_MS);

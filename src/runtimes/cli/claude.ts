@@ -159,11 +159,19 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
 
 function start(task: Task, watch: Watch): Start {
   watch.ownCap = task.usd;
+  const read = reader(watch, task.conversation !== undefined);
+  let thinking = false;
   return {
     args: argsOf(task),
     // Work in the background would go on after the final event.
     env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
-    onEvent: reader(watch, task.conversation !== undefined),
+    onEvent(event) {
+      const { type, content_block: block } = event.event ?? {};
+      if (type === 'content_block_start' || type === 'message_start') thinking = block?.type === 'thinking';
+      read(event);
+    },
+    // It prints a reply as it comes, but the provider may keep the thoughts to itself.
+    mayBeThinking: () => thinking && watch.inFlight === 'reply',
     onExit({ code, stderr }) {
       if (!code || watch.worked || !/when an enterprise MCP config is present/.test(stderr)) return;
       const reason =

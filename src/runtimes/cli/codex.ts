@@ -180,7 +180,6 @@ const codex = drive({
     web: ['web_search'],
   },
   ownSandbox: true,
-  hidesReplies: true,
   start,
 });
 

@@ -18,7 +18,7 @@ import { findPrices, type Prices } from '../../models/prices.ts';
 import { backoff, pause, whilePaused } from '../backoff.ts';
 import { argvOf, exitReason, wholePrompt } from '../command.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
-import { aliveDuring, aliveInFlight } from './alive.ts';
+import { aliveDuring, aliveWhileThinking } from './alive.ts';
 import { ASSUMED_PRICE, Headroom } from './headroom.ts';
 import { pricesFor } from './meter.ts';
 import { recordReader, splitter } from './records.ts';
@@ -36,7 +36,7 @@ const isFatal = (stderr: string): boolean => ['login', 'quota'].includes(classif
 async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | undefined> {
   const { agent, host, text } = task;
   const name = agent.runtime as string;
-  const { args, env, stdin, onEvent, log, onLogLine, onExit } = cli.start(task, watch);
+  const { args, env, stdin, onEvent, log, onLogLine, onExit, mayBeThinking } = cli.start(task, watch);
   let lingering: NodeJS.Timeout | undefined;
   const read = recordReader((event) => {
     onEvent(event);
@@ -53,7 +53,7 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
     splitter((line) => {
       if (!onLogLine(line)) unlogged += line;
     });
-  const endSigns = cli.hidesReplies ? aliveInFlight(host, watch) : undefined;
+  const endSigns = aliveWhileThinking(host, watch, mayBeThinking);
   const exit = await host
     .spawn({
       ...cli.access(host.env),

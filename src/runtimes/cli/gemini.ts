@@ -197,6 +197,5 @@ export default drive({
     bash: ['run_shell_command'],
     web: ['web_fetch', 'google_web_search'],
   },
-  hidesReplies: true,
   start,
 });

@@ -130,7 +130,6 @@ export default drive({
     web: ['webfetch', 'websearch'],
   },
   reportsCost: true,
-  hidesReplies: true,
   // It has no final event, and after compacting its context it goes on from what looks like one.
   linger: 30_000,
   start,

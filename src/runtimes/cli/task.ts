@@ -57,6 +57,8 @@ export interface Start {
   log?: Followed;
   /** Takes a line of stderr, and says whether it belongs to a log, which explains no exit. */
   onLogLine?(line: string): boolean;
+  /** Says whether its model may be at work unseen. By default that is so while a request is in flight. */
+  mayBeThinking?(): boolean;
   onExit?(exit: Exit): void;
 }
 
@@ -71,8 +73,6 @@ export interface Cli {
   takesInstructions?: boolean;
   /** Its read-only shell is safe without bubblewrap. */
   ownSandbox?: boolean;
-  /** It prints nothing while its model thinks, or writes a tool call. */
-  hidesReplies?: boolean;
   /** The CLI may take this many milliseconds to exit after its final event. */
   linger?: number;
   start(task: Task, watch: Watch): Start;

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { aliveDuring, aliveInFlight } from '../../../src/runtimes/cli/alive.ts';
+import { aliveDuring, aliveWhileThinking } from '../../../src/runtimes/cli/alive.ts';
 import { readErrors } from '../../../src/runtimes/cli/codex-outage.ts';
 import { Watch } from '../../../src/runtimes/cli/watch.ts';
 
@@ -112,7 +112,7 @@ describe('signs of life', () => {
   test('are given for the first ten minutes of each request', () => {
     const host = { alive: vi.fn() };
     const watch = { meter: { reports: 0 } };
-    aliveInFlight(host, watch);
+    aliveWhileThinking(host, watch);
     expect(aliveAfter(host, 0)).toBe(false);
     watch.inFlight = 'request';
     expect(aliveAfter(host, 9 * MINUTE)).toBe(true);

@@ -1,11 +1,11 @@
 import { mkdtempSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { openJobBudget } from '../../../src/models/job-budget.ts';
 import { Account } from '../../../src/models/ledger.ts';
 import { runAgent } from '../../../src/runtimes/index.ts';
-import { RUNS } from './support.js';
+import { claude, RUNS } from './support.js';
 
 const dir = mkdtempSync(join(process.env.PANCODE_TEST_ROOT, 'streams-'));
 const options = { seed: 5, numRuns: 100 };
@@ -19,7 +19,7 @@ const costOf = (usage) => usage.reduce((sum, used) => sum + (used.costUsd ?? 0),
  * Runs a runtime on a host whose process prints `text`, in pieces of `size`. Whatever the text, the account must be
  * charged all that was reported, and a job that passes the ceiling must not succeed.
  */
-async function replay(runtime, text, { size = text.length, ceiling = CEILING, price } = {}) {
+async function replay(runtime, text, { size = text.length, ceiling = CEILING, price, alive = () => {}, silence } = {}) {
   const { signal } = new AbortController();
   const usage = [];
   const tools = [];
@@ -38,10 +38,11 @@ async function replay(runtime, text, { size = text.length, ceiling = CEILING, pr
     toolResult() {},
     wrote() {},
     warn() {},
-    alive() {},
+    alive,
     mask: (text) => text,
     async spawn({ onStdout }) {
       for (let at = 0; at < text.length; at += size) onStdout(text.slice(at, at + size));
+      await silence?.();
       return { code: 0, stdout: '', stderr: '' };
     },
   };
@@ -136,4 +137,17 @@ describe.for(Object.keys(RUNS))('%s', (runtime) => {
     });
     await fc.assert(property, { ...options, numRuns: 200 });
   });
+});
+
+test.for([
+  ['thinking', true],
+  ['text', false],
+])('a silence of Claude Code in a block of %s is a sign of life: %s', async ([type, expected], context) => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  context.onTestFinished(() => vi.useRealTimers());
+  const begins = { type: 'stream_event', event: { type: 'content_block_start', content_block: { type } } };
+  const alive = vi.fn();
+  const stream = `${lines([claude.init, claude.reply({})[0], begins]).join('\n')}\n`;
+  await replay('claude', stream, { alive, silence: () => vi.advanceTimersByTime(1000) });
+  expect(alive.mock.calls.length > 0).toBe(expected);
 });
