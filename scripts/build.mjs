@@ -1,6 +1,6 @@
 // Builds dist/: one bundle whose modules are evaluated on demand, and the small files that load it.
 import { spawnSync } from 'node:child_process';
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
@@ -37,6 +37,9 @@ const { metafile } = await build({
   supported: { 'dynamic-import': false },
   plugins: [vendor(options, metafiles)],
 });
+// esbuild leaves regular expressions as they are written, and one wide character would double the source in memory.
+const escaped = (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+writeFileSync('dist/pancode.js', readFileSync('dist/pancode.js', 'utf8').replace(/[\x80-\uffff]/g, escaped));
 await build({ ...options, entryPoints: ['src/start/cli.ts', 'src/start/load.ts'], outdir: 'dist', format: 'cjs' });
 // A worker gives this file to Temporal, which bundles it for its own sandbox.
 await build({ ...options, entryPoints: ['src/temporal/workflow.ts'], outdir: 'dist', format: 'cjs' });

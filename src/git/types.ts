@@ -201,6 +201,7 @@ export interface Checkout {
 }
 
 export interface Worktree extends Checkout {
+  readonly use: Use;
   /** The tree that its work is measured from. */
   readonly base: string;
   /** Its own git folder. */

@@ -31,7 +31,9 @@ const NO_LOGIN = anyOf(
 );
 const NO_QUOTA = anyOf(
   /insufficient_quota|billing_(error|hard_limit)|credit balance is too low|credits_required|key limit exceeded/,
-  /out of (usage credits|extra usage|credits)|spend(ing)? cap\b|upgrade to (Plus|Pro)\b/,
+  /out of (usage credits|extra usage|credits)|spend(ing)? cap\b/,
+  // These are Codex's words. Others offer an upgrade with a limit that soon passes.
+  /(ChatGPT plan,|usage limit\.) upgrade to (Plus|Pro)\b/,
   // Gemini gives a short wait even with a daily quota, and with a model that the plan does not include.
   /PerDay|models-per-day|\blimit: 0\b(?!\.\d)/,
 );
@@ -92,13 +94,17 @@ export function classifyError(error: ProviderError): ErrorClass {
 /** Only a reply that is `whole` can be a success. A reason that is not known counts as `broken`. */
 export type Finish = 'whole' | 'cut-off' | 'filtered' | 'broken';
 
-const WHOLE = /^(stop|stop_sequence|end_turn|eos|eos_token|completed?|tool[_-]calls?|tool_use|function_call)$/i;
+const ANSWERED = /^(stop|stop_sequence|end_turn|eos|eos_token|completed?)$/i;
+const CALLING = /^(tool[_-]calls?|tool_use|function_call)$/i;
 const CUT_OFF = /^(length|model_length|max_(output_)?tokens|model_context_window_exceeded)$/i;
 const FILTERED = /^(content[_-]filter|refusal|safety|recitation|blocklist|prohibited_content|spii)$/i;
 
+/** Says whether a reply that ended for this reason was to call a tool. */
+export const endsInCall = (reason: string): boolean => CALLING.test(reason);
+
 /** Takes the reason for which a reply ended, in any provider's or CLI's spelling. */
 export function classifyFinish(reason: string): Finish {
-  if (WHOLE.test(reason)) return 'whole';
+  if (ANSWERED.test(reason) || CALLING.test(reason)) return 'whole';
   if (CUT_OFF.test(reason)) return 'cut-off';
   return FILTERED.test(reason) ? 'filtered' : 'broken';
 }

@@ -136,7 +136,7 @@ export async function openResources(
   const env: NodeJS.ProcessEnv = { ...given, [TREE]: marked(given[TREE], request.run) };
   // A run that a test's script starts has no answers unless it is given some, and so reaches no model either.
   const scripted = flags.script || env.PANCODE_TESTING ? await import('./executors/scripted.ts') : undefined;
-  request.secrets.noticeProject(cwd);
+  request.secrets.noticeProject(cwd, env);
   noticeTeam(plan, env, request.secrets);
   const notes = new Set<string>();
   const withRuntime = await chooseRuntimes(admission, env, scripted !== undefined, notes);

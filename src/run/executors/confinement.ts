@@ -1,10 +1,19 @@
 /** What one agent's processes are kept from: secret variables, credentials on disk, and hosts. */
+import { randomUUID } from 'node:crypto';
 import { basename, dirname, join, relative } from 'node:path';
-import { isEnvFile, isInside, statOf, textOf } from '../../core/files.ts';
+import { isEnvFile, isInside, statOf, textOf, writeAtomically } from '../../core/files.ts';
 import { git, records, toText } from '../../git/git.ts';
 import { expandEnv } from '../../language/handlebars.ts';
 import { isLocal, LOWEST_LOCAL_PORT } from '../../plan/hosts.ts';
-import { credentialsOf, envFilesAbove, hiding, networkSocketsOf, poolMounts } from '../../policy/credentials.ts';
+import {
+  credentialsOf,
+  envFilesAbove,
+  hiding,
+  networkSocketsOf,
+  otherRuns,
+  poolMounts,
+} from '../../policy/credentials.ts';
+import { gitLogins, loginsIn } from '../../policy/git-logins.ts';
 import { inHome, type Needs, needsOf } from '../../policy/logins.ts';
 import { pathOf } from '../../policy/mounts.ts';
 import { allows, rulesOf } from '../../policy/network.ts';
@@ -27,6 +36,12 @@ async function untrackedAmong(files: string[], root: string): Promise<string[]> 
   const listing = await git({ root }, ['ls-files', '-z', '--recurse-submodules', '--', ...inside], { allow: [128] });
   const tracked = records(toText(listing)).map((file) => join(root, file));
   return files.filter((file) => !tracked.includes(file));
+}
+
+/** A password manager may serve a `.env` file through a pipe, and a folder of that name is a Python environment. */
+function holdsText(file: string): boolean {
+  const found = statOf(file);
+  return Boolean(found?.isFile() || found?.isFIFO());
 }
 
 /** `process.env` is no mention of `.env`. */
@@ -74,11 +89,7 @@ export class Confinement {
   async #findEnvFiles({ worktree, settings }: Workspace): Promise<string[]> {
     const { root, cwd, env } = this.#machine;
     const all = [...this.#context.envFiles, ...envFilesAbove(root), inHome(env, '.env')];
-    // `.env` is also a name for a Python environment.
-    const files = await untrackedAmong(
-      all.map(realPath).filter((file) => statOf(file)?.isFile()),
-      root,
-    );
+    const files = await untrackedAmong(all.map(realPath).filter(holdsText), root);
     if (!worktree) return files;
 
     // A worktree that it shares with scripts has copies of them.
@@ -90,6 +101,24 @@ export class Confinement {
       if (isCopy && !(await inScope(settings.copy, relative(root, cwd)))(path)) copies.push(copy);
     }
     return [...files, ...copies];
+  }
+
+  /** Git needs the rest of its settings, so a file that holds a login is replaced by a copy that lacks it. */
+  #withoutGitLogins({ worktree }: Workspace, spared: string[], temp: string): Mount[] {
+    const { root, env } = this.#machine;
+    const isSpared = (file: string): boolean => spared.some((top) => isInside(realPath(top), realPath(file)));
+    const logins = gitLogins(root, env).filter(({ file }) => !isSpared(file));
+    // A worktree has a copy of the checkout's settings. An agent could have made that a link to a hidden file.
+    const copy = worktree && !isSpared(join(root, '.git/config')) && join(worktree.gitDir, 'config');
+    const [copied] = copy && logins.length > 0 && realPath(copy) === copy ? loginsIn(copy) : [];
+    // Git cannot change a file that is mounted. Where no script shares the worktree, the copy itself can lose them.
+    if (copied && worktree?.use !== 'script') writeAtomically(copied.file, copied.rest);
+    else if (copied) logins.push(copied);
+    return logins.map(({ file, rest }) => {
+      const source = join(temp, `git-${randomUUID()}`);
+      writeAtomically(source, rest);
+      return { path: realPath(file), source, access: 'read' };
+    });
   }
 
   /** `temp` is the job's own folder. Those beside it hold the settings of other agents' MCP servers, keys included. */
@@ -113,6 +142,8 @@ export class Confinement {
     const links = settings.link.map((path) => join(relative(root, cwd), path));
     return [
       ...hidden,
+      ...otherRuns(machine).map((path): Mount => ({ path, access: 'empty' })),
+      ...this.#withoutGitLogins(workspace, spared, temp),
       { path: dirname(temp), access: 'empty' },
       { path: temp, access: 'write' },
       ...this.#needs.writable.map((path): Mount => ({ path, access: 'write' })),

@@ -4,7 +4,7 @@ import { byStep, call, PROTOCOLS, repliesProject } from '../../support/api.js';
 const protocolOf = (name) => name.split('-')[0];
 const HALF = 'Now I will edit the fi';
 
-test('a reply that ends for an unknown reason is paid for and asked for again, and is never the answer', async () => {
+test('a reply with an unknown ending or a lost call is paid for and asked for again, and is never the answer', async () => {
   const ending = (type, response) => (events) => {
     const last = events.pop();
     return [...events, { ...last, type, response: { ...last.response, ...response } }];
@@ -13,6 +13,8 @@ test('a reply that ends for an unknown reason is paid for and asked for again, a
     ...Object.fromEntries(PROTOCOLS.map((protocol) => [protocol, { text: HALF, finish: 'abort' }])),
     'openai-error': { text: HALF, finish: 'error' },
     'anthropic-paused': { text: HALF, finish: 'pause_turn' },
+    'openai-dropped': { text: HALF, finish: 'tool_calls' },
+    'anthropic-dropped': { text: HALF, finish: 'tool_use' },
     'responses-call': { calls: [call('ls')], finish: 'abort' },
     'responses-incomplete': { text: HALF, edit: ending('response.incomplete', { status: 'incomplete' }) },
     'responses-cancelled': { text: HALF, edit: ending('response.completed', { status: 'cancelled' }) },
@@ -71,4 +73,10 @@ test('commentary is sent back to the model, and is no part of the answer', async
   expect(byStep(json, 'output').answers).toBe('Done.');
   expect(p.sent('answers')[1].body.input).toContainEqual(expect.objectContaining({ phase: 'commentary' }));
   expect(byStep(json, 'reason').trails).toContain('without an answer');
+});
+
+test('a model that refuses the output cap is answered with the setting that lowers it', async () => {
+  const p = await repliesProject({ small: { status: 400, error: { message: 'max_tokens is too large: 16384.' } } });
+  const { json } = await p.run();
+  expect(json.reason).toContain('(max_tokens is too large: 16384.); set PANCODE_MAX_OUTPUT_TOKENS');
 });
