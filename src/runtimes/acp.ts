@@ -194,7 +194,7 @@ export async function runAcp(
   if (!watch.meter.charged) host.budget.record(UNKNOWN_USAGE);
   held.hold.close();
 
-  const result = { text: watch.text, conversation: conversationName(watch.conversation, host) };
+  const result = { text: watch.text, conversation: conversationName(watch.conversation, job, host) };
   const failure = watch.halted ?? watch.error;
   if (failure) return { ...result, ...failure };
   if (watch.done && watch.text.trim()) {

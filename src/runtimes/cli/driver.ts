@@ -117,7 +117,7 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
     worked ||= watch.worked;
     result = {
       text: typeof watch.text === 'string' ? watch.text : '',
-      conversation: conversationName(watch.conversation ?? message.conversation, host),
+      conversation: conversationName(watch.conversation ?? message.conversation, job, host),
     };
     if (!outcome) return { ...result, status: 'succeeded', denied };
     const { again, ...failure } = outcome;

@@ -103,13 +103,17 @@ export function mayUse({ tools, readonly }: Agent, tool: string, safeShell: bool
   return !readonly || (tool === 'bash' ? safeShell : tool !== 'write' && tool !== 'edit');
 }
 
-/** A conversation remembers its folder, and some CLIs go back there. So it is continued only in that folder. */
-export const conversationName = (id: unknown, { folders }: Host): string | undefined =>
-  typeof id === 'string' ? `${id} ${folders.cwd}` : undefined;
+/**
+ * A conversation remembers its folder, and some CLIs go back there. So it is continued only in that folder, and only by
+ * its own runtime, since a retry may fall to a standby.
+ */
+export const conversationName = (id: unknown, { agent }: AgentJob, { folders }: Host): string | undefined =>
+  typeof id === 'string' ? `${id} ${agent.runtime} ${folders.cwd}` : undefined;
 
-export function conversationId({ followUp }: AgentJob, host: Host): string | undefined {
+export function conversationId(job: AgentJob, host: Host): string | undefined {
+  const { followUp } = job;
   const id = followUp?.conversation.split(' ')[0];
-  return conversationName(id, host) === followUp?.conversation ? id : undefined;
+  return conversationName(id, job, host) === followUp?.conversation ? id : undefined;
 }
 
 export type Message = Pick<Task, 'text' | 'conversation' | 'turns' | 'managed'>;

@@ -120,6 +120,27 @@ test('continues its conversation to ask again, and starts anew with the whole pr
   ]);
 });
 
+test("does not give one CLI another's conversation when a retry falls to it", async () => {
+  const limit = { type: 'rate_limit_event', rate_limit_info: { status: 'rejected', resetsAt: Date.now() / 1000 + 1 } };
+  const spent = { events: [limit, claude.result({ is_error: true, result: 'Rejected', api_error_status: 429 })] };
+  const plays = [spent, { events: RUNS.codex('First.') }, { events: claude.answer('Second.') }];
+  const verify = 'test -e "$TMPDIR/failed" || { touch "$TMPDIR/failed"; sleep 1.1; false; }';
+  const files = team({ standby: [{ runtime: 'codex' }] }, { verify, retries: 1 });
+  const p = withFakes(['claude', 'codex'], files, plays, { git: true });
+  const { json, stderr } = await p.run();
+  expect(json.text, stderr).toBe('Second.');
+  const { args, stdin } = p.starts().at(-1);
+  expect(args).not.toContain('--resume');
+  expect(stdin).toContain('The task.');
+});
+
+test.for(['acp', 'command'])('`effort` is a mistake on %s', async (runtime) => {
+  const p = withFakes([], team({ runtime, command: 'true', effort: 'low' }));
+  const { code, stderr } = await p.pancode(['validate', 'team.yaml']);
+  expect(stderr).toContain(`the ${runtime} runtime cannot honour \`effort\``);
+  expect(code).toBe(2);
+});
+
 test('goes on in its conversation when its own cap stops it and the ledger has more', async () => {
   const capped = [
     claude.init,
