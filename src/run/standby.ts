@@ -79,7 +79,8 @@ export async function withStandby(
       // With nobody to stand in, that is a failure as any other, and has its retries.
       if (verdict.cause === 'down' && candidates.length === 1) return last;
       const isNews = outages.note(next.job, { ...verdict, cause: verdict.cause });
-      if (isNews && candidates.length > 1) step.note('warning', `${nameOf(next)} is out: ${verdict.reason}`);
+      const why = verdict.reason.replace(/, then resume$/, '');
+      if (isNews && candidates.length > 1) step.note('warning', `${nameOf(next)} is out: ${why}`);
       tried.set(next, outages.of(next.job) as Outage);
       // One that goes on from its conversation has to have been told the task there.
       if (!next.job.followUp) conversations.set(next, last.conversation ?? conversations.get(next));

@@ -12,7 +12,7 @@ export interface RuntimeInfo {
   cli?: string;
 }
 
-const fields = RUNTIME_FIELDS.filter((field) => field !== 'effort');
+const fields = RUNTIME_FIELDS;
 
 /** This table has every runtime. An agent that sets none gets the first CLI here that can run. */
 export const runtimes: Record<string, RuntimeInfo> = {

@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
+import { THINKING_TOKENS } from './effort.ts';
+import { fromSeconds } from './outage.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, typed } from './task.ts';
 import { RAN_SHORT, type Watch } from './watch.ts';
@@ -28,6 +30,10 @@ function settingsOf({ agent, host }: Task): object {
     ...(host.sandboxed && { sandbox: { enabled: false } }),
     // A repository's hooks are commands, which could write.
     ...(agent.readonly && { disableAllHooks: true }),
+    // These variables outrank its `--effort`, and here they outrank the user's own. A model heeds one of the two.
+    ...(agent.effort && {
+      env: { CLAUDE_CODE_EFFORT_LEVEL: agent.effort, MAX_THINKING_TOKENS: String(THINKING_TOKENS[agent.effort]) },
+    }),
     ...(checkout && { permissions: { deny: [`Edit(/${checkout}/**)`] } }),
   };
 }
@@ -60,6 +66,10 @@ function argsOf(task: Task): string[] {
 }
 
 const STATUS: Record<string, number> = { authentication_failed: 401, billing_error: 402 };
+
+/** Past its subscription's limit it may go on, paid by extra usage. */
+const spentUntil = ({ status, isUsingOverage, resetsAt }: Json): number | undefined =>
+  status === 'rejected' && !isUsingOverage ? fromSeconds(resetsAt) : undefined;
 
 function reader(watch: Watch, resumed: boolean): (event: Json) => void {
   const seen = new Set<string>();
@@ -126,6 +136,7 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
     const { type, subtype, message, event: part } = event;
     watch.conversation ??= event.session_id;
     if (type === 'result') end(event);
+    if (type === 'rate_limit_event') watch.resetsAt = spentUntil(event.rate_limit_info);
     if (subtype === 'api_retry') watch.retrying(`HTTP ${event.error_status} (${event.error})`, event.error_status);
     if (subtype === 'status' && event.status === 'requesting') watch.inFlight = 'request';
     if (part?.type === 'message_start') {
@@ -148,11 +159,19 @@ function reader(watch: Watch, resumed: boolean): (event: Json) => void {
 
 function start(task: Task, watch: Watch): Start {
   watch.ownCap = task.usd;
+  const read = reader(watch, task.conversation !== undefined);
+  let thinking = false;
   return {
     args: argsOf(task),
     // Work in the background would go on after the final event.
     env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1' },
-    onEvent: reader(watch, task.conversation !== undefined),
+    onEvent(event) {
+      const { type, content_block: block } = event.event ?? {};
+      if (type === 'content_block_start' || type === 'message_start') thinking = block?.type === 'thinking';
+      read(event);
+    },
+    // It prints a reply as it comes, but the provider may keep the thoughts to itself.
+    mayBeThinking: () => thinking && watch.inFlight === 'reply',
     onExit({ code, stderr }) {
       if (!code || watch.worked || !/when an enterprise MCP config is present/.test(stderr)) return;
       const reason =

@@ -8,6 +8,7 @@
  * - The CLI starts again only if it ran short of money, was throttled, could not continue a conversation, or found
  *   that an administrator forbids its usual arguments.
  * - Once a start has got a reply and named its conversation, the next one continues that conversation.
+ * - When its provider is out, the answer has a conversation only if there is work in it to go on from.
  */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
@@ -17,6 +18,7 @@ import { findPrices, type Prices } from '../../models/prices.ts';
 import { backoff, pause, whilePaused } from '../backoff.ts';
 import { argvOf, exitReason, wholePrompt } from '../command.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
+import { aliveDuring, aliveWhileThinking } from './alive.ts';
 import { ASSUMED_PRICE, Headroom } from './headroom.ts';
 import { pricesFor } from './meter.ts';
 import { recordReader, splitter } from './records.ts';
@@ -34,7 +36,7 @@ const isFatal = (stderr: string): boolean => ['login', 'quota'].includes(classif
 async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | undefined> {
   const { agent, host, text } = task;
   const name = agent.runtime as string;
-  const { args, env, stdin, onEvent, log, onLogLine, onExit } = cli.start(task, watch);
+  const { args, env, stdin, onEvent, log, onLogLine, onExit, mayBeThinking } = cli.start(task, watch);
   let lingering: NodeJS.Timeout | undefined;
   const read = recordReader((event) => {
     onEvent(event);
@@ -51,17 +53,20 @@ async function launch(cli: Cli, task: Task, watch: Watch): Promise<Failure | und
     splitter((line) => {
       if (!onLogLine(line)) unlogged += line;
     });
-  const exit = await host.spawn({
-    ...cli.access(host.env),
-    argv: argvOf({ ...agent, command: agent.command ?? [name], args }),
-    env,
-    hosts: Object.values(task.mcp).flatMap((server) => ('url' in server ? server.url : [])),
-    // A CLI takes a leading slash for one of its own commands.
-    stdin: stdin ?? text.replace(/^\//, ' /'),
-    onStdout: read,
-    onStderr: readStderr,
-    signal: watch.ending.signal,
-  });
+  const endSigns = aliveWhileThinking(host, watch, mayBeThinking);
+  const exit = await host
+    .spawn({
+      ...cli.access(host.env),
+      argv: argvOf({ ...agent, command: agent.command ?? [name], args }),
+      env,
+      hosts: Object.values(task.mcp).flatMap((server) => ('url' in server ? server.url : [])),
+      // A CLI takes a leading slash for one of its own commands.
+      stdin: stdin ?? text.replace(/^\//, ' /'),
+      onStdout: read,
+      onStderr: readStderr,
+      signal: watch.ending.signal,
+    })
+    .finally(endSigns);
   read('\n');
   readStderr?.('\n');
   if (readStderr) exit.stderr = host.mask(unlogged);
@@ -93,10 +98,11 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
   let result: Pick<Answer, 'text' | 'conversation'> = { text: '' };
   let ranShort = false;
   let managed = false;
+  let worked = false;
 
   for (let retries = 0; ; ) {
-    await whilePaused(provider, host.signal);
-    const held = await headroom.hold(ranShort);
+    await aliveDuring(host, whilePaused(provider, host.signal));
+    const held = await aliveDuring(host, headroom.hold(ranShort));
     if ('reason' in held) return { ...result, status: 'over-budget', reason: held.reason };
     const { hold } = held;
     const watch = new Watch(job, host, { login: cli.login, hold, headroom, writing });
@@ -108,12 +114,15 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
     denied.push(...watch.denied);
     watch.reportRefusals();
 
+    worked ||= watch.worked;
     result = {
       text: typeof watch.text === 'string' ? watch.text : '',
-      conversation: conversationName(watch.conversation, host),
+      conversation: conversationName(watch.conversation ?? message.conversation, job, host),
     };
     if (!outcome) return { ...result, status: 'succeeded', denied };
     const { again, ...failure } = outcome;
+    // A prompt that its provider never answered may be missing from the conversation, so it must be sent again.
+    if (!worked && (failure.fatal || failure.down)) result.conversation = undefined;
     const final = { ...result, ...failure };
     if (lost || host.signal.aborted || (watch.halted && !again) || final.fatal) return final;
 
@@ -125,7 +134,7 @@ async function converse(cli: Cli, job: AgentJob, host: Host, headroom: Headroom)
     } else if (again === 'throttled' && retries < RETRIES) {
       retries++;
       if (pause(provider, backoff(retries + 1))) host.warn(`${final.reason}; trying again`);
-    } else if (conversation && message.conversation === conversation && !watch.worked && !again) {
+    } else if (conversation && message.conversation === conversation && !watch.worked && !again && !final.down) {
       // The conversation is gone.
       message = fresh;
     } else return final;

@@ -1,7 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { textOf } from '../../core/files.ts';
 import { prompt } from '../../language/prompts.ts';
+import { parseSettings } from '../logins/settings.ts';
 import { drive } from './driver.ts';
+import { type Effort, THINKING_TOKENS } from './effort.ts';
 import { follow } from './records.ts';
 import type { Access, Json, Start, Task } from './task.ts';
 import { flag, flags, inHome, typed } from './task.ts';
@@ -19,7 +22,10 @@ export const access: Access = (env) => ({
 const NEVER = ['enter_plan_mode', 'exit_plan_mode', 'ask_user'];
 const EXTRAS = ['save_memory', 'invoke_agent', 'activate_skill'];
 /** Its exit code is 41 when it has no login, and otherwise the HTTP status modulo 256. */
-const STATUS: Record<number, number> = { 41: 401, 145: 401, 146: 402, 147: 403 };
+const STATUS: Record<number, number> = {
+  41: 401,
+  ...Object.fromEntries([401, 402, 403, 429, 500, 502, 503, 504].map((status) => [status % 256, status])),
+};
 
 const BAD_SETTINGS = 52;
 
@@ -30,8 +36,28 @@ const BAD_SETTINGS = 52;
 const MISREAD = /@|^\s*[/?]/;
 const COMMAND = 'pancode-task';
 
-/** No flag adds a command or an MCP server. So it gets a home of links to the user's own, with those added. */
-function linkedHome({ host, mcp, dir, file }: Task): string {
+/** Gemini 2.5 Flash thinks for no longer than this. */
+const MOST_THINKING_TOKENS = 24_576;
+
+/** Gives the user's settings with `effort` added, or as they are if they cannot be read, so that it refuses them. */
+function withEffort(text: string, effort: Effort): string {
+  const settings = parseSettings(text);
+  if (Object.keys(settings).length === 0 && /"/.test(text)) return text;
+  // Each of its models extends one of these two, and takes only that family's setting.
+  const families = {
+    'chat-base-2.5': { thinkingBudget: Math.min(THINKING_TOKENS[effort], MOST_THINKING_TOKENS) },
+    'chat-base-3': { thinkingLevel: effort === 'max' ? 'HIGH' : effort.toUpperCase() },
+  };
+  const added = Object.entries(families).map(([model, thinkingConfig]) => ({
+    match: { model },
+    modelConfig: { generateContentConfig: { thinkingConfig } },
+  }));
+  const customOverrides = [settings.modelConfigs?.customOverrides ?? [], added].flat();
+  return JSON.stringify({ ...settings, modelConfigs: { ...settings.modelConfigs, customOverrides } });
+}
+
+/** No flag adds a command, an MCP server or a setting. So it gets a home of links to the user's own, with those added. */
+function linkedHome({ agent, host, mcp, dir, file }: Task): string {
   const own = homeOf(host.env);
   const linked = join(dir, '.gemini');
   const added: Record<string, string> = {
@@ -41,6 +67,7 @@ function linkedHome({ host, mcp, dir, file }: Task): string {
     const manifest = { name: 'pancode', version: '1.0.0', mcpServers: typed(mcp) };
     added['extensions/pancode/gemini-extension.json'] = JSON.stringify(manifest);
   }
+  if (agent.effort) added['settings.json'] = withEffort(textOf(join(own, 'settings.json')), agent.effort);
   for (const [path, text] of Object.entries(added)) {
     mkdirSync(dirname(join(linked, path)), { recursive: true });
     file(join('.gemini', path), text);
@@ -99,7 +126,7 @@ function start(task: Task, watch: Watch): Start {
       OTEL_BLRP_SCHEDULE_DELAY: '50',
       GEMINI_CLI_NO_RELAUNCH: 'true',
       ...(host.sandboxed && { GEMINI_SANDBOX: 'false' }),
-      ...((stdin || servers.length) && { GEMINI_CLI_HOME: linkedHome(task) }),
+      ...((stdin || servers.length || agent.effort) && { GEMINI_CLI_HOME: linkedHome(task) }),
     },
     log: follow({
       path: () => telemetry,
