@@ -13,10 +13,8 @@ steps:
   - id: port
     each: { glob: "{{inputs.folder}}/**/*.js" }
     agent: builder
-    task: |
-      Port {{item}} to an ES module, by this guide:
-
-      {{steps.guide.output}}
+    brief: "{{steps.guide.output}}" # the same for every file, so the provider caches it
+    task: Port {{item}} to an ES module, by the guide above.
     env: { FILE: "{{item}}" }
     verify: |
       node --input-type=module --check < "$FILE"

@@ -15,10 +15,11 @@ steps:
     each: [correctness, security, missing tests]
     minSuccess: 2
     agent: reviewer
-    task: |
-      Review this pull request for {{item}} only.
+    brief: | # the same for every reviewer, so the provider caches it
+      This is the diff of a pull request:
 
       {{steps.diff.output}}
+    task: Review the pull request for {{item}} only.
     output: findings
     failIf: self.output.findings.exists(f, f.severity == "high")
 result: |-

@@ -6,6 +6,8 @@ export interface Usage {
   cachedTokens?: number;
   /** Null when unknown. */
   costUsd: number | null;
+  /** What the provider's cache saved, less what writing to it cost. It may be below zero. */
+  savedUsd?: number;
   /** The model has no list price, and was priced as its vendor's dearest. */
   estimatedPrice?: boolean;
 }
@@ -57,6 +59,7 @@ export function addTo(tally: Tally, usage: Usage & Partial<Tally>): Tally {
   tally.cachedTokens += usage.cachedTokens ?? 0;
   tally.knownUsd = sum(tally.knownUsd, usage.knownUsd ?? usage.costUsd ?? 0);
   tally.estimatedUsd = sum(tally.estimatedUsd, usage.estimatedUsd ?? 0);
+  if (usage.savedUsd) tally.savedUsd = sum(tally.savedUsd ?? 0, usage.savedUsd);
   tally.costUsd = tally.costUsd === null || usage.costUsd === null ? null : tally.knownUsd;
   return tally;
 }

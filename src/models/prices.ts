@@ -1,4 +1,5 @@
 import type { ModelPrice } from '@pydantic/genai-prices';
+import type { Usage } from '../core/usage.ts';
 import type { Provider } from '../plan/types.ts';
 
 export interface Tokens {
@@ -76,6 +77,13 @@ export async function findPrices(model: PricedModel): Promise<Prices | null> {
   if (!vendor) return null;
   const dearest = calcPrice({}, PRO.ids.test(id) ? PRO.dearest : vendor.dearest);
   return dearest && { ...pricesOf(dearest.model_price), estimated: true };
+}
+
+/** Compares a request with the same one uncached. A price that is only an estimate proves no saving. */
+export function savingOn(tokens: Tokens, prices: Prices | null): Pick<Usage, 'savedUsd'> {
+  if (!prices || prices.estimated) return {};
+  const savedUsd = prices.cost({ ...tokens, cachedTokens: 0, cacheWriteTokens: 0 }) - prices.cost(tokens);
+  return savedUsd ? { savedUsd } : {};
 }
 
 function pricesOf(list: ModelPrice): Prices {

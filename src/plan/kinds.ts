@@ -36,7 +36,9 @@ function readTask(context: TeamContext, site: Unplanned): Template | undefined {
   return template.data;
 }
 
-export function taskOf({ task, literal }: AgentStep): Task {
+export function taskOf(step: AgentStep): Task {
+  const { brief, task, literal } = step;
+  if (brief !== undefined) return { brief, rest: taskOf({ ...step, brief: undefined }) };
   if (task === undefined) return 'of-the-run';
   return literal ? { text: task } : { template: task };
 }
@@ -55,7 +57,7 @@ const KINDS: { [Key in PlannedStep['kind']]: Kind<PlannedStep & { kind: Key }> }
       if (!agent) return undefined;
       const literal = context.planning.options.literal || undefined;
       const unaided = draft.context === false || undefined;
-      return { agent, task: readTask(context, site), literal, context: !unaided, unaided };
+      return { agent, brief: draft.brief, task: readTask(context, site), literal, context: !unaided, unaided };
     },
     templates: (step, { place, taskPlace }) => (step.literal ? [] : [[step.task, taskPlace ?? place.at('task')]]),
     lower: (step) => ({

@@ -12,7 +12,7 @@ export interface StepNode {
 }
 
 /** What an agent is asked to do. */
-export type Task = { template: Template } | { text: string } | 'of-the-run';
+export type Task = { template: Template } | { text: string } | 'of-the-run' | { brief: Template; rest: Task };
 
 /** A step's `verify`. */
 export interface Check {

@@ -146,9 +146,11 @@ export interface AgentStep extends Common {
   agent: Agent;
   /** Absent: the run's task, as it is. */
   task?: Template;
+  /** It goes ahead of the task, and is the same for every item. */
+  brief?: Template;
   /** `task` is plain text from a command line or a dispatch, and no template. */
   literal?: boolean;
-  /** Append the output and diff of the steps it follows. False if `context: false`, or the task refers to steps. */
+  /** Show the output and diff of the steps it follows. False if `context: false`, or its templates refer to steps. */
   context: boolean;
   /** `context: false` is written, so in a loop it is not shown the last round either. */
   unaided?: boolean;

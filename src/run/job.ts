@@ -17,6 +17,7 @@ import { withAgentBudget, withIdleTimeout, withTimeout } from './limits.ts';
 import { isOutage } from './outages.ts';
 import { type Result, resultOf } from './result.ts';
 import type { Input, Step } from './step.ts';
+import { joinWarmUp, type WarmUp } from './warm-up.ts';
 
 const CLI_STAGGER = 150;
 const INSTALL_TIMEOUT = 600_000;
@@ -27,6 +28,7 @@ export interface JobRequest {
   timeout: number | undefined;
   /** For an agent: as the team defines it, its task, and whether other jobs may be drawing on the budget. */
   agent?: { planned: Agent; task: string; parallel: boolean };
+  warmUp?: WarmUp;
 }
 
 export interface JobResult extends Result {
@@ -41,9 +43,11 @@ export function runJob(outer: Step, request: JobRequest, input: Input): Promise<
   const ownIdleTimeout = job.kind === 'agent' ? job.agent.idleTimeout : undefined;
   // A check may well be silent until it ends.
   const idleTimeout = request.role === 'verify' ? undefined : (outer.context.idleTimeout ?? ownIdleTimeout);
-  const watched = (step: Step) =>
-    withIdleTimeout(step, idleTimeout, (inner, idle) => execute(inner, request, input, idle));
-  const timed = (step: Step) => withTimeout(step, timeout, watched);
+
+  function timed(step: Step, warmUp?: WarmUp): Promise<JobResult> {
+    const work = (inner: Step, idle?: Timer) => execute(inner, { ...request, warmUp }, input, idle);
+    return withTimeout(step, timeout, (inner) => withIdleTimeout(inner, idleTimeout, work));
+  }
 
   async function admitted(step: Step): Promise<JobResult> {
     if (!agent || job.kind !== 'agent') return timed(step);
@@ -51,8 +55,9 @@ export function runJob(outer: Step, request: JobRequest, input: Input): Promise<
     const { bounds, plan, signal } = step.context;
     const refusal = agentRefusal(agent.planned, agent.task, bounds) ?? run.streaks.refusal(agent.planned);
     if (refusal) return resultOf(refused(refusal));
+    const warmUp = agent.parallel ? await joinWarmUp(run, job, signal) : undefined;
     await run.stagger(plan.limits.stagger ?? (runtimes[job.agent.runtime]?.cli ? CLI_STAGGER : 0), signal);
-    const result = await withAgentBudget(step, agent.planned, timed);
+    const result = await withAgentBudget(step, agent.planned, (inner) => timed(inner, warmUp)).finally(warmUp?.release);
     if (!signal.aborted) run.streaks.report(agent.planned, result.verdict);
     return result;
   }
@@ -107,11 +112,12 @@ const treeOf = async (checkout: Checkout, worktree: Worktree | undefined): Promi
 
 /** An agent is told no secret, whichever step gave it. */
 function withMaskedPrompt(job: AgentJob, { mask }: Secrets): AgentJob {
-  const { agent, prompt, followUp } = job;
+  const { agent, prompt, shared, followUp } = job;
   return {
     ...job,
     agent: { ...agent, instructions: agent.instructions && mask(agent.instructions) },
     prompt: mask(prompt),
+    shared: shared && mask(shared),
     followUp: followUp && { ...followUp, prompt: mask(followUp.prompt) },
   };
 }
@@ -180,7 +186,8 @@ async function execute(step: Step, request: JobRequest, input: Input, idle?: Tim
   return { ...resultOf(verdict, value), ...more };
 }
 
-function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: Input, idle: Timer | undefined) {
+function contextFor(step: Step, request: JobRequest, input: Input, idle: Timer | undefined) {
+  const { job, role, agent: given, warmUp } = request;
   const { run, path } = step;
   const { account, signal, workspace, bounds, slots } = step.context;
   const agent = job.kind === 'agent' ? job.agent : undefined;
@@ -193,6 +200,7 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     onHold: (hold, amount) => run.emit({ type: 'hold', path, hold, agent: agent?.name, amount }),
     onUsage(usage, { model = agent?.model, estimated }) {
       idle?.restart();
+      if (!estimated) warmUp?.replying();
       run.emit({ type: 'usage', path, agent: agent?.name, model, usage, estimated });
       if (usage.estimatedPrice) {
         const estimate = "its cost is an estimate, at the price of its vendor's dearest current model";
@@ -222,11 +230,16 @@ function contextFor(step: Step, { job, role, agent: given }: JobRequest, input: 
     mask,
     secrets: run.secrets,
     alive: idle && (() => idle.restart()),
+    replying: warmUp?.replying,
     tool(name, args) {
       idle?.restart();
       run.emit({ type: 'tool', path, name, input: shownInput(args, mask) });
     },
-    warn: (message) => step.note('warning', message),
+    warn(message) {
+      // A runtime warns when a request has failed and is to be tried again.
+      warmUp?.release();
+      step.note('warning', message);
+    },
     idle: (wait) => step.context.leases[0]?.lend(wait) ?? wait(),
     async dispatch(tool, args) {
       const number = ++dispatches;

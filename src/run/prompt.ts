@@ -10,7 +10,7 @@ import type { AgentJob } from '../runtimes/types.ts';
 import { deferring } from './executors/deferred.ts';
 import type { ScriptJob } from './executors/types.ts';
 import { type Result, varsOf, viewOf } from './result.ts';
-import type { Input, Step } from './step.ts';
+import type { Followed, Input, Step } from './step.ts';
 
 const LONGEST_DIFF = 200_000;
 
@@ -33,7 +33,21 @@ export function showStep(id: string, result: Result): string {
 
 export function taskText(step: Step, task: Task): string {
   if (task === 'of-the-run') return step.context.names.task;
+  if ('brief' in task) return paragraphs(step.render(task.brief), taskText(step, task.rest));
   return 'text' in task ? task.text : step.render(task.template);
+}
+
+/** The task and the steps that it follows, parted into what every item of the nearest fan-out is told, and the rest. */
+function taskAndContext(step: Step, task: Task, followed: Followed[]): [shared: string, own: string] {
+  const { brief, rest } = typeof task === 'object' && 'brief' in task ? task : { brief: undefined, rest: task };
+  const depth = step.segments.findLastIndex(({ type }) => type === 'item');
+  const outside = followed.filter(({ parent }) => parent.segments.length <= depth);
+  const inside = followed.filter(({ parent }) => parent.segments.length > depth);
+  const show = ({ node, result }: Followed): string => showStep(node.step.id, result);
+  return [
+    paragraphs(brief && step.render(brief), ...outside.map(show)),
+    paragraphs(taskText(step, rest), ...inside.map(show)),
+  ];
 }
 
 /** The `env` of a step or an agent, rendered and expanded. */
@@ -123,6 +137,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
   };
   const { scope } = policyFor(bounds, agent);
   const steps = shows.followed ? followed.filter(({ result }) => hasNews(result)) : [];
+  const [shared, task] = taskAndContext(step, node.task, steps);
   const round =
     shows.lastRound &&
     lastRound?.to === node.id &&
@@ -138,8 +153,8 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
     kind: 'agent',
     agent,
     prompt: paragraphs(
-      taskText(step, node.task),
-      ...steps.map(({ node, result }) => showStep(node.step.id, result)),
+      shared,
+      task,
       node.role === 'agent' && showAfter(input),
       scope && prompt('scope', { scope }),
       ...protectionOf(step, agent).map((protect) => prompt('protect', { protect })),
@@ -148,6 +163,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
       feedback?.text,
       format,
     ),
+    shared: shared || undefined,
     followUp:
       conversation === undefined ? undefined : { conversation, prompt: paragraphs(feedback?.text ?? round, format) },
     schema,

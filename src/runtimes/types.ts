@@ -11,6 +11,8 @@ export interface AgentJob {
   agent: Agent & { runtime: string };
   /** This is the whole prompt, less the agent's instructions. It stands alone. */
   prompt: string;
+  /** `prompt` begins with this, as do the prompts of the other items, so it is worth caching. See `splitPrompt`. */
+  shared?: string;
   /** On a retry or a revision, a runtime that can continue `conversation` sends only this `prompt` there. */
   followUp?: { conversation: string; prompt: string };
   /** The prompt already asks for it, and the runner validates the answer. A runtime may also enforce it. */
@@ -85,6 +87,8 @@ export interface Host {
   warn(message: string): void;
   /** Reports a sign of life, for `idleTimeout`. A tool call, usage and the output of a program count by themselves. */
   alive(): void;
+  /** Reports that the model's reply has begun, for the jobs that wait to read its cache. Usage counts by itself. */
+  replying(): void;
   /** Hides secret values. The runner masks prompts, answers and events; a runtime masks what it shows its own model. */
   mask(text: string): string;
   /** Runs other agents, and gives their result, or why they failed or were refused. */

@@ -75,7 +75,9 @@ export function cost({ costUsd, knownUsd }: Tally): string {
 export function spend(usage: Tally): string {
   const guess = usage.estimatedUsd ? ` (${dollars(usage.estimatedUsd)} of it estimated)` : '';
   const tokens = `${number(usage.inputTokens)} tokens in, ${number(usage.outputTokens)} out`;
-  return `${cost(usage)}${guess}${usage.inputTokens + usage.outputTokens ? ` · ${tokens}` : ''}`;
+  const { savedUsd = 0 } = usage;
+  const saving = savedUsd > 0 ? ` · caching saved ${dollars(savedUsd)}` : '';
+  return `${cost(usage)}${guess}${usage.inputTokens + usage.outputTokens ? ` · ${tokens}` : ''}${saving}`;
 }
 
 export const SCRIPTED = 'scripted answers, no model';

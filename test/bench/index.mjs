@@ -2,7 +2,19 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 
-const ALL = ['peers', 'growth', 'api', 'landing', 'checks', 'after', 'packages', 'worktrees', 'runs', 'interfaces'];
+const ALL = [
+  'peers',
+  'growth',
+  'api',
+  'cache',
+  'landing',
+  'checks',
+  'after',
+  'packages',
+  'worktrees',
+  'runs',
+  'interfaces',
+];
 
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : ALL) {
   console.log(`\n== ${name}`);

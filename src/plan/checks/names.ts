@@ -5,12 +5,15 @@ import type { Site, TeamContext } from '../context.ts';
 import { isFinal, sitesDownTo, unknownStep, whyOutOfReach } from '../link.ts';
 import type { PlannedStep } from '../types.ts';
 
-/** When a template or an expression is read: before a step's items exist, before an item starts, as it runs, or after a round or an item. */
-export type Moment = 'before' | 'item' | 'during' | 'until' | 'failIf';
+/**
+ * When a template or an expression is read: before a step's items exist, before an item starts, as it runs, or after a
+ * round or an item. A `brief` is read as it runs, but sees only what all items share.
+ */
+export type Moment = 'before' | 'item' | 'during' | 'brief' | 'until' | 'failIf';
 
 /** One name that a text reads. `changes` is some step's `diff` or `files`, and `status` its `ok` or `exitCode`. */
 export type Read =
-  | { type: 'task' | 'index' | 'previous' | 'changes' | 'status' | 'diff' | 'artifacts' }
+  | { type: 'task' | 'item' | 'index' | 'previous' | 'output' | 'changes' | 'status' | 'diff' | 'artifacts' }
   | { type: 'input' | 'partial'; name: string }
   | { type: 'step'; site: Site };
 
@@ -19,6 +22,14 @@ const noting = (reads: Read[], read: Read, shape: Shape) => (): Shape => {
   reads.push(read);
   return shape;
 };
+
+/** Whether `read` is of a step that is the same for every item of the nearest fan-out. */
+export function isShared(site: Site | undefined, read: Read): boolean {
+  const line = sitesDownTo(site);
+  const depth = line.findLastIndex(({ step }) => step.each);
+  if (read.type === 'step') return !sitesDownTo(read.site).includes(line[depth] as Site);
+  return read.type === 'previous' && (depth < 0 || line.slice(depth + 1).every(({ step }) => !step.follows.length));
+}
 
 /** The output of one item of a step; or of the step, if it has no `each`. */
 function itemOutput(context: TeamContext, step: PlannedStep): Shape {
@@ -45,7 +56,7 @@ const STATUS: Shape = { ...TEXT, options: Object.keys(EXIT_CODES) };
 
 /** What a step and an item have alike. */
 const endingOf = (output: () => Shape, reads: Read[]) => ({
-  output,
+  output: () => noting(reads, { type: 'output' }, output())(),
   ok: noting(reads, { type: 'status' }, BOOLEAN),
   status: noting(reads, { type: 'status' }, { ...TEXT, options: [...Object.keys(EXIT_CODES), 'skipped'] }),
   reason: () => TEXT,
@@ -109,7 +120,7 @@ interface Reader {
 export function namesAt({ context, items, site, moment, reads }: Reader): Shape {
   const line = sitesDownTo(site).reverse();
   const fanOut = line.find((one) => one.step.each && (one !== site || moment !== 'before'));
-  const loop = line.find((one) => one.step.until && (one !== site || moment === 'during' || moment === 'until'));
+  const loop = line.find((one) => one.step.until && (one !== site || ['during', 'brief', 'until'].includes(moment)));
   const ended = moment === 'until' || moment === 'failIf';
 
   function oneItem({ step }: Site): Shape {
@@ -137,10 +148,25 @@ export function namesAt({ context, items, site, moment, reads }: Reader): Shape 
     return `\`${name}\` is only set inside a step with \`${key}\`${site?.draft[key] ? ', and not in this key of it' : ''}`;
   }
 
-  const steps = (target: Site): Shape | string =>
-    whyOutOfReach(site, target, ended) ?? noting(reads, { type: 'step', site: target }, whole(target))();
+  function whyNotInBrief(name: string, read: Read): string | undefined {
+    if (moment !== 'brief' || !fanOut || isShared(site, read)) return undefined;
+    return `\`brief\` is the same for every item, and \`${name}\` is not; move it to \`task\``;
+  }
+
+  function ofItem(type: 'item' | 'index', shape: Shape): Shape | string {
+    if (!fanOut) return onlyIn(type, 'each');
+    return whyNotInBrief(type, { type }) ?? noting(reads, { type }, shape)();
+  }
+
+  function steps(target: Site): Shape | string {
+    const read: Read = { type: 'step', site: target };
+    const problem = whyOutOfReach(site, target, ended) ?? whyNotInBrief(`steps.${target.step.id}`, read);
+    return problem ?? noting(reads, read, whole(target))();
+  }
 
   function previous(): Shape | string {
+    const problem = whyNotInBrief('previous', { type: 'previous' });
+    if (problem) return problem;
     reads.push({ type: 'previous' });
     const [id, other] = line.find(({ step }) => step.follows.length)?.step.follows ?? [];
     if (site && !id && !loop) return '`previous` is not set here, since this step follows none';
@@ -167,8 +193,8 @@ export function namesAt({ context, items, site, moment, reads }: Reader): Shape 
     run: () => runOf(site, reads),
     steps: () => byId(steps),
     previous,
-    item: () => (fanOut ? (items.get(fanOut) ?? ANY) : onlyIn('item', 'each')),
-    index: fanOut ? noting(reads, { type: 'index' }, NUMBER) : () => onlyIn('index', 'each'),
+    item: () => ofItem('item', (fanOut && items.get(fanOut)) ?? ANY),
+    index: () => ofItem('index', NUMBER),
     round: () => (loop ? NUMBER : onlyIn('round', 'until')),
     last: () => (loop ? byId(last) : onlyIn('last', 'until')),
     self: () => (site && ended ? oneItem(site) : '`self` is only set in `until`, `failIf` and `commit`'),

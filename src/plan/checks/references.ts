@@ -10,6 +10,7 @@ import { kindFor } from '../kinds.ts';
 import { partialsOf } from '../partials.ts';
 import type { Reads } from '../types.ts';
 import { agentsOn } from '../walk.ts';
+import { noteMissedBrief } from './brief.ts';
 import { inputsOf, type Moment, namesAt, type Read } from './names.ts';
 import { checkSubTeam } from './sub-team.ts';
 
@@ -111,8 +112,12 @@ class Checker {
     const before = [...this.#condition(site, 'if'), ...this.#each(site), ...this.#item(site)];
     const templates = kindFor(step.kind).templates(step, site);
     const own = templates.flatMap(([text, place]) => this.#template(text, place, this.#names(site, 'during')));
-    if (step.kind === 'agent') step.context = draft.context ?? !has(own, 'step', 'previous');
-    if (step.kind === 'agent' && step.task === undefined) own.push({ type: 'task' });
+    if (step.kind === 'agent') {
+      noteMissedBrief(site, own);
+      own.push(...this.#template(step.brief, site.place.at('brief'), this.#names(site, 'brief')));
+      step.context = draft.context ?? !has(own, 'step', 'previous');
+      if (step.task === undefined) own.push({ type: 'task' });
+    }
     if (step.kind === 'team') checkSubTeam(this.context, site, step);
 
     const work = [...before, ...own, ...this.#settings(site)];

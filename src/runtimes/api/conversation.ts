@@ -34,8 +34,15 @@ export class Conversation {
   constructor(
     readonly system: string,
     readonly tools: LanguageModelV3FunctionTool[],
+    /** Other conversations begin with this too. It is sent ahead of the messages, and cached by itself. */
+    readonly shared: string | undefined,
   ) {
     this.mostInput = bytes(system) + MESSAGE_FRAME + (tools.length ? bytes(tools) + TOOL_PREAMBLE : MESSAGE_FRAME);
+    if (shared) this.mostInput += bytes(this.#sharedMessages) + MESSAGE_FRAME;
+  }
+
+  get #sharedMessages(): LanguageModelV3Message[] {
+    return this.shared ? [{ role: 'user', content: [{ type: 'text', text: this.shared }] }] : [];
   }
 
   add(message: LanguageModelV3Message): void {
@@ -62,13 +69,14 @@ export class Conversation {
     const last = this.tools.length ? this.#messages.at(-1) : undefined;
     return [
       withCacheMark({ role: 'system', content: this.system }),
+      ...this.#sharedMessages.map(withCacheMark),
       ...this.#messages.map((message) => (message === last ? withCacheMark(message) : message)),
     ];
   }
 
   /** Gives a copy to go on with, which leaves this one as it is. */
   fork(): Conversation {
-    const copy = Object.assign(new Conversation(this.system, this.tools), this);
+    const copy = Object.assign(new Conversation(this.system, this.tools, this.shared), this);
     copy.#messages = [...this.#messages];
     return copy;
   }
@@ -78,7 +86,7 @@ const MOST_KEPT_SIZE = 16 * 2 ** 20;
 const kept = new Map<string, Conversation>();
 let keptSize = 0;
 
-const weight = ({ size, system }: Conversation): number => size + system.length + 2048;
+const weight = ({ size, system, shared = '' }: Conversation): number => size + system.length + shared.length + 2048;
 
 /** Keeps a finished conversation for a follow-up, and forgets the oldest once they take too much memory. */
 export function keepConversation(conversation: Conversation): string {

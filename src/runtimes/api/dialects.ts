@@ -2,6 +2,7 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3Usage } from '@ai-sdk/provider';
 import type { Endpoint } from '../../models/providers.ts';
 import { post } from './http.ts';
+import { withSharedMessage } from './shared-message.ts';
 
 type Settings = { baseURL: string; apiKey: string; fetch: typeof fetch };
 
@@ -113,7 +114,9 @@ export class Model {
     const { id, baseUrl, apiKey = '' } = this.endpoint;
     // Without a key of its own, a package would send its maker's key from the environment to this address.
     this.#loaded ??= this.dialect.load({ baseURL: baseUrl, apiKey, fetch: post }, id);
-    const { stream } = await (await this.#loaded).doStream({ ...options, ...this.dialect.options?.(options) });
+    const readsMarks = this.dialect === anthropic || this.dialect === openrouter;
+    const suited = withSharedMessage({ ...options, ...this.dialect.options?.(options) }, this.endpoint, readsMarks);
+    const { stream } = await (await this.#loaded).doStream(suited);
     return stream;
   }
 
