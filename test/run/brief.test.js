@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { apiProject, KEY } from '../support/api.js';
-import { project, until } from '../support/project.js';
+import { CLI, project, until } from '../support/project.js';
 import { promptCache, sonnetBill } from '../support/protocols/anthropic-cache.js';
 
 const GUIDE = 'Give each export a type. '.repeat(400).trim();
@@ -52,10 +52,11 @@ describe("Anthropic's cache", () => {
     expect(json.usage.savedUsd).toBeCloseTo(sonnetBill({ ...tally, cached: 0, cacheWrite: 0 }) - sonnetBill(tally), 9);
   });
 
-  test('has its saving in the summary, less what was paid to write it', async () => {
+  test('has its saving in the summary, less what was paid to write it, also from a nested run', async () => {
     const usage = { input: 200_000, cached: 100_000, cacheWrite: 40_000 };
     const p = await fanOut(() => ({ text: 'Done.', usage }), [port(BRIEF)]);
-    const { stderr } = await p.pancode(['run', 'team.yaml']);
+    p.write({ 'outer.yaml': { steps: [{ run: `node '${CLI}' run team.yaml --quiet` }] } });
+    const { stderr } = await p.pancode(['run', 'outer.yaml']);
     expect(stderr).toMatch(/Cost .* caching saved \$0\.72\n/);
   });
 
@@ -168,6 +169,12 @@ describe('a prompt', () => {
     expect(outputOf('port')).toEqual([`Be brief.\n\n${shown('guide', 'Add types.')}\n\nPort a.`]);
     expect(outputOf('chained')).toEqual([`Be brief.\n\nPort a.\n\n${shown('own', 'Mine.')}`]);
     expect(outputOf('alone')).toBe(`Look.\n\n${shown('guide', 'Add types.')}`);
+  });
+
+  test('is refused if its brief names a file outside the workspace, as a task would be', async () => {
+    const p = project(teamOf(port({ brief: 'Follow ../outside.md.', task: 'Port {{item}}.' })), { git: false });
+    p.write({ '../outside.md': 'Add types.' });
+    expect((await p.run()).json.status).toBe('refused');
   });
 
   test('of a judge has the brief too', async () => {

@@ -35,7 +35,7 @@ export class Conversation {
     readonly system: string,
     readonly tools: LanguageModelV3FunctionTool[],
     /** Other conversations begin with this too. It is sent ahead of the messages, and cached by itself. */
-    readonly shared: string | undefined,
+    readonly shared?: string,
   ) {
     this.mostInput = bytes(system) + MESSAGE_FRAME + (tools.length ? bytes(tools) + TOOL_PREAMBLE : MESSAGE_FRAME);
     if (shared) this.mostInput += bytes(this.#sharedMessages) + MESSAGE_FRAME;
@@ -76,7 +76,7 @@ export class Conversation {
 
   /** Gives a copy to go on with, which leaves this one as it is. */
   fork(): Conversation {
-    const copy = Object.assign(new Conversation(this.system, this.tools, this.shared), this);
+    const copy = Object.assign(new Conversation(this.system, this.tools), this);
     copy.#messages = [...this.#messages];
     return copy;
   }
