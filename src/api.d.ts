@@ -38,6 +38,8 @@ export interface RunResult {
     knownUsd?: number;
     /** This part of the cost is an estimate, for lost requests and for models with no list price. */
     estimatedUsd?: number;
+    /** What providers' prompt caches saved, less what writing to them cost. It may be below zero. */
+    savedUsd?: number;
   };
   /** What the run changed in the checkout, or on `branch`. */
   files: string[];

@@ -103,7 +103,9 @@ export const taskCheck =
 function stepRefusal(step: PlannedStep, mode: Mode, checkTask: TaskCheck): string | undefined {
   const writers = [step.kind === 'agent' && step.agent, step.onConflict].filter((agent) => typeof agent === 'object');
   const refusal =
-    writers.map((agent) => modeRefusal(mode, agent)).find(Boolean) ?? checkTask('task' in step ? step.task : '', mode);
+    writers.map((agent) => modeRefusal(mode, agent)).find(Boolean) ??
+    checkTask('brief' in step ? step.brief : '', mode) ??
+    checkTask('task' in step ? step.task : '', mode);
   if (refusal || step.kind !== 'team') return refusal;
   if (step.plan.mode === 'admin' && mode !== 'admin') return adminRefusal(step.plan.name);
   const inner = narrower(mode, step.plan.mode);

@@ -55,7 +55,7 @@ function mayBeProvided({ name }: Program, use: Use, { cwd, root, env }: Here): b
   const inProject = places.some((place) => isInside(root, resolve(cwd, place)));
   return stepsBefore(use).some((step) => {
     if (step.kind !== 'agent' || step.agent.readonly) return false;
-    const words = [step.task, step.agent.command, step.agent.args].flat().join(' ');
+    const words = [step.brief, step.task, step.agent.command, step.agent.args].flat().join(' ');
     return inProject || words.split(/[^\w.+-]+/).some((word) => word.replace(/\.$/, '') === basename(name));
   });
 }

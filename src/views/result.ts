@@ -10,7 +10,7 @@ const isoTime = (time: number | undefined): string | undefined => (time ? new Da
 /** What `--json` prints and the library returns. */
 export function resultOf(state: RunState): RunResult {
   const { id, team, status, end } = state;
-  const { inputTokens, outputTokens, costUsd, knownUsd, estimatedUsd } = state.usage;
+  const { inputTokens, outputTokens, costUsd, knownUsd, estimatedUsd, savedUsd } = state.usage;
   const kept = state.checkout.kept.map(({ path, files, ref, worktree }) => present({ path, files, ref, worktree }));
   return present({
     id,
@@ -40,6 +40,7 @@ export function resultOf(state: RunState): RunResult {
       costUsd,
       knownUsd: (costUsd === null && knownUsd) || undefined,
       estimatedUsd: estimatedUsd || undefined,
+      savedUsd,
     }),
     files: end?.files ?? [],
     branch: state.branch?.name,

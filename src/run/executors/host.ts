@@ -86,6 +86,7 @@ export async function hostAgent(job: AgentJob, context: JobContext, machine: Mac
     tool: context.tool,
     warn: context.warn,
     alive: () => context.alive?.(),
+    replying: () => context.replying?.(),
     mask: context.mask,
     dispatch: context.dispatch,
     toolResult: repeatWatch(),

@@ -80,6 +80,8 @@ export interface JobContext extends Pick<Host, 'signal' | 'budget' | 'tool' | 'w
   ledger?: string;
   /** Reports a sign of life. Only a job with an `idleTimeout` has this. */
   alive?(): void;
+  /** Only a job that others may be waiting for has this. */
+  replying?(): void;
   /** Lends the job's slot to others while it waits for them. */
   idle?<T>(wait: () => Promise<T>): Promise<T>;
 }

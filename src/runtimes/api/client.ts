@@ -1,7 +1,7 @@
 import type { Usage } from '../../core/usage.ts';
 import { classifyFinish, endsInCall } from '../../models/errors.ts';
 import type { WorstCase } from '../../models/job-budget.ts';
-import { findPrices } from '../../models/prices.ts';
+import { findPrices, savingOn } from '../../models/prices.ts';
 import { type Endpoint, isOllama } from '../../models/providers.ts';
 import { backoff, pause, sleep, whilePaused } from '../backoff.ts';
 import { isLoopback, proxyFor } from '../proxy.ts';
@@ -67,7 +67,8 @@ export async function openClient(
     const inputTokens = Math.max(0, input.total ?? 0);
     if (billed === undefined && (!inputTokens || output.total === undefined)) return undefined;
     const outputTokens = Math.max(0, output.total ?? 0) || Buffer.byteLength(text);
-    const tokens = { inputTokens, outputTokens, cachedTokens: input.cacheRead };
+    const counts = { inputTokens, outputTokens, cachedTokens: input.cacheRead };
+    const tokens = { ...counts, ...savingOn({ ...counts, cacheWriteTokens: input.cacheWrite }, prices) };
     if (billed !== undefined) return { ...tokens, costUsd: billed };
     const costUsd = prices?.cost({ ...tokens, cacheWriteTokens: input.cacheWrite }) ?? null;
     return { ...tokens, costUsd, ...(prices?.estimated && { estimatedPrice: true }) };
@@ -91,7 +92,7 @@ export async function openClient(
       signal.throwIfAborted();
       const { prompt, tools } = conversation;
       const stream = await model.stream({ prompt, tools, maxOutputTokens: cap, abortSignal: request.signal });
-      const reply = await readReply(stream, request);
+      const reply = await readReply(stream, request, host.replying);
       const usage = priced(reply, model.dialect);
       const overCap = (usage?.outputTokens ?? 0) - cap;
       uncappedTokens.set(name, Math.max(uncappedTokens.get(name) ?? 0, reply.unlistedTokens, overCap));

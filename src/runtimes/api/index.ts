@@ -4,6 +4,7 @@ import { messageOf } from '../../core/errors.ts';
 import { prompt } from '../../language/prompts.ts';
 import { findEndpoint } from '../../models/providers.ts';
 import type { Agent } from '../../plan/types.ts';
+import { splitPrompt } from '../shared-prompt.ts';
 import { Toolbox } from '../tools/index.ts';
 import { readText } from '../tools/read.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
@@ -40,8 +41,10 @@ function systemPrompt({ instructions, readonly }: Agent, tools: boolean, host: H
 function begin(job: AgentJob, { declarations }: Toolbox, host: Host): Conversation {
   const { agent, followUp } = job;
   const earlier = followUp && continueConversation(followUp.conversation);
-  const conversation = earlier ?? new Conversation(systemPrompt(agent, declarations.length > 0, host), declarations);
-  conversation.add({ role: 'user', content: [{ type: 'text', text: earlier ? followUp.prompt : job.prompt }] });
+  const { shared, own } = splitPrompt(job);
+  const conversation =
+    earlier ?? new Conversation(systemPrompt(agent, declarations.length > 0, host), declarations, shared);
+  conversation.add({ role: 'user', content: [{ type: 'text', text: earlier ? followUp.prompt : own }] });
   return conversation;
 }
 

@@ -56,6 +56,7 @@ const isAnswer = (part: Reply['content'][number]): part is LanguageModelV3TextPa
 export async function readReply(
   stream: ReadableStream<LanguageModelV3StreamPart>,
   request: RequestState,
+  onBegin?: () => void,
 ): Promise<Reply> {
   const content: Reply['content'] = [];
   const calls: Reply['calls'] = [];
@@ -64,7 +65,10 @@ export async function readReply(
   let usage: Reply['usage'] | undefined;
 
   for await (const event of stream) {
-    if (/^(text|reasoning|tool)-/.test(event.type)) request.generating = true;
+    if (!request.generating && /^(text|reasoning|tool)-/.test(event.type)) {
+      request.generating = true;
+      onBegin?.();
+    }
     switch (event.type) {
       case 'text-start':
       case 'text-delta':

@@ -1,4 +1,6 @@
 import { join } from 'node:path';
+import { withSharedInInstructions } from '../shared-prompt.ts';
+import type { Runtime } from '../types.ts';
 import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
 import { THINKING_TOKENS } from './effort.ts';
@@ -57,6 +59,8 @@ function argsOf(task: Task): string[] {
       : ['--mcp-config', file('mcp.json', JSON.stringify({ mcpServers: typed(mcp) })), '--strict-mcp-config']),
     ...['--settings', JSON.stringify(settingsOf(task))],
     ...flag('--append-system-prompt-file', agent.instructions && file('instructions', agent.instructions)),
+    // Its system prompt would name the worktree, and no other job could read it from the cache.
+    '--exclude-dynamic-system-prompt-sections',
     ...flags('--add-dir', folders),
     ...flag('--model', agent.model),
     ...flag('--resume', conversation),
@@ -181,7 +185,7 @@ function start(task: Task, watch: Watch): Start {
   };
 }
 
-export default drive({
+const claude = drive({
   login: 'run `claude auth login` or set ANTHROPIC_API_KEY',
   access,
   tools: {
@@ -198,3 +202,5 @@ export default drive({
   takesInstructions: true,
   start,
 });
+
+export default ((job, host) => claude(withSharedInInstructions(job), host)) satisfies Runtime;

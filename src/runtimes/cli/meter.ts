@@ -1,7 +1,7 @@
 import { type Amount, amountOf, type Usage } from '../../core/usage.ts';
 import type { Hold } from '../../models/job-budget.ts';
 import { both, NOTHING } from '../../models/ledger.ts';
-import { findPrices, type Prices, type Tokens } from '../../models/prices.ts';
+import { findPrices, type Prices, savingOn, type Tokens } from '../../models/prices.ts';
 import { splitModel } from '../../models/providers.ts';
 import type { Agent } from '../../plan/types.ts';
 import type { AgentJob } from '../types.ts';
@@ -142,6 +142,7 @@ export class Meter {
     this.charged = true;
     const usage: Usage = { inputTokens, outputTokens, cachedTokens, costUsd: cost ?? (costFollows ? 0 : null) };
     if (prices?.estimated && !costFollows) usage.estimatedPrice = true;
+    if (!estimated) Object.assign(usage, savingOn(tokens, prices ?? (await pricesFor(this.job, this.#model))));
     const within = this.hold.charge(usage, this.#model, estimated);
     if (!estimated) this.events.onCharge(usage, within, this.#model);
     return amountOf(usage);
