@@ -112,12 +112,13 @@ const treeOf = async (checkout: Checkout, worktree: Worktree | undefined): Promi
 
 /** An agent is told no secret, whichever step gave it. */
 function withMaskedPrompt(job: AgentJob, { mask }: Secrets): AgentJob {
-  const { agent, prompt, shared, followUp } = job;
+  const { agent, prompt, shared, brief, followUp } = job;
   return {
     ...job,
     agent: { ...agent, instructions: agent.instructions && mask(agent.instructions) },
     prompt: mask(prompt),
     shared: shared && mask(shared),
+    brief: brief && mask(brief),
     followUp: followUp && { ...followUp, prompt: mask(followUp.prompt) },
   };
 }

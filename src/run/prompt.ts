@@ -38,16 +38,18 @@ export function taskText(step: Step, task: Task): string {
 }
 
 /** The task and the steps that it follows, parted into what every item of the nearest fan-out is told, and the rest. */
-function taskAndContext(step: Step, task: Task, followed: Followed[]): [shared: string, own: string] {
+function taskAndContext(step: Step, task: Task, followed: Followed[]): { brief?: string; shared: string; own: string } {
   const { brief, rest } = typeof task === 'object' && 'brief' in task ? task : { brief: undefined, rest: task };
   const depth = step.segments.findLastIndex(({ type }) => type === 'item');
   const outside = followed.filter(({ parent }) => parent.segments.length <= depth);
   const inside = followed.filter(({ parent }) => parent.segments.length > depth);
   const show = ({ node, result }: Followed): string => showStep(node.step.id, result);
-  return [
-    paragraphs(brief && step.render(brief), ...outside.map(show)),
-    paragraphs(taskText(step, rest), ...inside.map(show)),
-  ];
+  const rendered = brief && step.render(brief);
+  return {
+    brief: rendered,
+    shared: paragraphs(rendered, ...outside.map(show)),
+    own: paragraphs(taskText(step, rest), ...inside.map(show)),
+  };
 }
 
 /** The `env` of a step or an agent, rendered and expanded. */
@@ -137,7 +139,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
   };
   const { scope } = policyFor(bounds, agent);
   const steps = shows.followed ? followed.filter(({ result }) => hasNews(result)) : [];
-  const [shared, task] = taskAndContext(step, node.task, steps);
+  const { brief, shared, own } = taskAndContext(step, node.task, steps);
   const round =
     shows.lastRound &&
     lastRound?.to === node.id &&
@@ -154,7 +156,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
     agent,
     prompt: paragraphs(
       shared,
-      task,
+      own,
       node.role === 'agent' && showAfter(input),
       scope && prompt('scope', { scope }),
       ...protectionOf(step, agent).map((protect) => prompt('protect', { protect })),
@@ -164,6 +166,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
       format,
     ),
     shared: shared || undefined,
+    brief,
     followUp:
       conversation === undefined ? undefined : { conversation, prompt: paragraphs(feedback?.text ?? round, format) },
     schema,

@@ -13,6 +13,8 @@ export interface AgentJob {
   prompt: string;
   /** `prompt` begins with this, as do the prompts of the other items, so it is worth caching. See `splitPrompt`. */
   shared?: string;
+  /** `shared` begins with this. It is what the team's author chose to put ahead. */
+  brief?: string;
   /** On a retry or a revision, a runtime that can continue `conversation` sends only this `prompt` there. */
   followUp?: { conversation: string; prompt: string };
   /** The prompt already asks for it, and the runner validates the answer. A runtime may also enforce it. */

@@ -5,11 +5,7 @@ import { RUNTIMES, realProject } from './support.js';
 
 const GUIDE = 'Give each export a type. '.repeat(1280).trim();
 
-test.for([
-  ['a brief', { brief: '{{steps.guide.output}}' }],
-  ['plain context', {}],
-])('Claude Code has %s in the cached prefix of every item', async ([, form], context) => {
-  const { expect } = context;
+async function fanOut(context, form) {
   const team = {
     agents: { worker: { ...RUNTIMES.claude.agent, instructions: 'Work.' } },
     steps: [
@@ -26,8 +22,19 @@ test.for([
     return { text: 'Done.', usage };
   });
   const { code, json, stderr } = await p.run();
-  expect(code, stderr).toBe(0);
+  context.expect(code, stderr).toBe(0);
+  return { server, cache, json };
+}
 
+test('Claude Code has plain context in its message, and never in its system prompt', async (context) => {
+  const { server } = await fanOut(context, {});
+  const where = server.requests.map(({ system, prompt }) => [system.includes(GUIDE), prompt.includes(GUIDE)]);
+  context.expect(where).toEqual(Array(3).fill([false, true]));
+});
+
+test('Claude Code has a brief in the cached prefix of every item', async (context) => {
+  const { expect } = context;
+  const { server, cache, json } = await fanOut(context, { brief: '{{steps.guide.output}}' });
   const [first, ...others] = server.requests;
   expect(others).toHaveLength(2);
   expect(first.system).toContain(GUIDE);

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { withSharedInInstructions } from '../shared-prompt.ts';
+import { withBriefInInstructions } from '../shared-prompt.ts';
 import type { Runtime } from '../types.ts';
 import { exposedCheckout } from './checkout.ts';
 import { drive } from './driver.ts';
@@ -203,4 +203,4 @@ const claude = drive({
   start,
 });
 
-export default ((job, host) => claude(withSharedInInstructions(job), host)) satisfies Runtime;
+export default ((job, host) => claude(withBriefInInstructions(job), host)) satisfies Runtime;
