@@ -86,3 +86,15 @@ test('a wrong key says which variable to set', async () => {
   expect(code).toBe(1);
   expect(stderr).toMatch(/HTTP 401.*set LOCAL_KEY/);
 });
+
+test.each(['openai', 'anthropic'])(
+  'over %s, a conversation that outgrows the context is compacted',
+  async (protocol) => {
+    // Each try is told what the check printed, and the check passes in the eighth.
+    const verify = `echo >> "$HOME/tries"; seq 10000 10600; test $(wc -l < "$HOME/tries") -ge 8`;
+    const steps = [{ agent: 'talker', task: 'Talk.', verify, retries: 20 }];
+    const { code, stderr } = await team(protocol, { steps, agent: { tools: [] } }).run();
+    expect(code, stderr).toBe(0);
+    expect(stderr).toMatch(/compacted at about \d+ tokens, for a context of 16384/);
+  },
+);

@@ -45,3 +45,13 @@ test('a task that fits the context reaches the model', async () => {
 test('a task that Ollama cuts short is a failure, which names the setting', async () => {
   expect(await reasonFor(2500)).toContain('OLLAMA_CONTEXT_LENGTH');
 });
+
+test('a conversation is compacted to the context that Ollama reports', async () => {
+  // Each try is told what the check printed, and the check passes in the eighth.
+  const verify = 'echo >> "$HOME/tries"; seq 10000 10020; test $(wc -l < "$HOME/tries") -ge 8';
+  const agent = { name: 'talker', model: 'ollama/tiny', tools: [] };
+  const team = { steps: [{ agent, task: 'Talk.', verify, retries: 20 }] };
+  const { code, stderr } = await project({ 'team.yaml': team }, { env: { OLLAMA_BASE_URL: `http://${host}` } }).run();
+  expect(code, stderr).toBe(0);
+  expect(stderr).toMatch(/compacted at about \d+ tokens, for a context of 2048/);
+});

@@ -3,14 +3,17 @@ import { classifyFinish, endsInCall } from '../../models/errors.ts';
 import type { WorstCase } from '../../models/job-budget.ts';
 import { findPrices } from '../../models/prices.ts';
 import { type Endpoint, isOllama } from '../../models/providers.ts';
+import type { Agent } from '../../plan/types.ts';
 import { backoff, pause, sleep, whilePaused } from '../backoff.ts';
 import { isLoopback, proxyFor } from '../proxy.ts';
 import type { Answer, Host } from '../types.ts';
 import type { Conversation } from './conversation.ts';
 import { type Dialect, modelAt } from './dialects.ts';
+import { effortOptions } from './effort.ts';
 import { type Fault, faultOf } from './errors.ts';
 import { trackRequest } from './http.ts';
-import { DROPPED_INPUT, droppedInput } from './ollama.ts';
+import { CAP_VARIABLE, findLimits, type Limits, likelyInput, statedContext } from './limits.ts';
+import { checkContext, DROPPED_INPUT } from './ollama.ts';
 import { type Reply, readReply } from './stream.ts';
 
 export type Failure = Extract<Answer, { reason: string }>;
@@ -21,22 +24,42 @@ export const failure = (reason: string, status: Failure['status'] = 'failed'): F
 });
 export const STOPPED = failure('it was stopped');
 
-const CAP_VARIABLE = 'PANCODE_MAX_OUTPUT_TOKENS';
+/** The conversation and its reply did not fit the context. It stands as the job's failure if compaction is no help. */
+export type Overflow = Failure & { overflow: true };
+const overflow = (failed: Failure): Overflow => ({ ...failed, overflow: true });
+
+/** This is one job's access to its model. */
+export interface Client {
+  /** Gets the next whole reply, within the budget and through retries. */
+  ask(conversation: Conversation): Promise<Reply | Failure | Overflow>;
+  limits: Limits;
+}
+
+/** A lowered cap cut this reply off. The context has `room` for a longer one. */
+interface Cut {
+  cap: number;
+  room: number;
+  text: string;
+}
+
 /** A reply with less room than this is not worth its input. */
 const LEAST_CAP = 128;
 /** Most replies fit in this, so a request takes it rather than wait for its full cap. */
 const ENOUGH_CAP = 4096;
+/** A job whose reply was cut off waits for this cap, or for twice the one that was too low. */
+const LONG_CAP = 32_000;
+const ALIVE_EVERY_MS = 100;
 
 /** Some servers leave reasoning out of the cap. By model, this is the most that one reply was billed outside it. */
 const uncappedTokens = new Map<string, number>();
 
-/**
- * Opens one job's client for its model. The function gets the next whole reply, within the budget and through retries.
- */
-export async function openClient(
-  endpoint: Endpoint,
-  host: Host,
-): Promise<((conversation: Conversation) => Promise<Reply | Failure>) | Failure> {
+/** A job that waits for money or for its provider is not idle. */
+function waiting<T>(host: Host, wait: Promise<T>): Promise<T> {
+  const timer = setInterval(() => host.alive(), ALIVE_EVERY_MS);
+  return wait.finally(() => clearInterval(timer));
+}
+
+export async function openClient(endpoint: Endpoint, effort: Agent['effort'], host: Host): Promise<Client | Failure> {
   const { budget, signal } = host;
   const name = `${endpoint.provider}/${endpoint.id}`;
   const prices = await findPrices(endpoint);
@@ -44,8 +67,10 @@ export async function openClient(
     const fix = `set providers.${endpoint.provider}.price, or use \`budget.tokens\``;
     return failure(`${name} has no known price, so a \`usd\` budget cannot hold; ${fix}`, 'refused');
   }
-  const most = Number(host.env[CAP_VARIABLE] || (endpoint.protocol === 'openai' ? 16_384 : 32_000));
-  if (!Number.isInteger(most) || most < 1) return failure(`${CAP_VARIABLE} must be a whole number above 0`);
+  const found = await findLimits(endpoint, host.env);
+  if ('reason' in found) return failure(found.reason);
+  const limits = found;
+  const providerOptions = effort && effortOptions(effort, endpoint);
   const url = new URL(endpoint.baseUrl);
   const ollama = isOllama(endpoint);
   // A proxy could not reach an Ollama on this machine.
@@ -53,7 +78,10 @@ export async function openClient(
 
   let enough = ENOUGH_CAP;
 
-  function worstCase({ mostInput }: Conversation, least: number): WorstCase {
+  function worstCase(conversation: Conversation, cut?: Cut): WorstCase {
+    const { mostInput } = conversation;
+    const most = cut ? Math.min(cut.room, limits.cap) : limits.capBeside(conversation);
+    const least = cut ? cut.cap + 1 : LEAST_CAP;
     const { input, output } = prices?.worst(mostInput) ?? { input: 0, output: 0 };
     const uncapped = uncappedTokens.get(name) ?? 0;
     const fixed = { usd: mostInput * input + uncapped * output, tokens: mostInput + uncapped };
@@ -73,47 +101,83 @@ export async function openClient(
     return { ...tokens, costUsd, ...(prices?.estimated && { estimatedPrice: true }) };
   }
 
-  /** `cut` is the last reply, which a lowered cap cut off. */
-  async function send(
+  /** Asks again if a higher cap is possible, and otherwise says which limit cut the reply off. */
+  async function afterCut(
     conversation: Conversation,
-    cut?: { cap: number; text: string },
+    { text, usage }: Reply,
+    cap: number,
   ): Promise<Reply | Failure | Fault> {
-    const held = await budget.holdRequest(worstCase(conversation, cut ? cut.cap + 1 : LEAST_CAP));
+    const input = usage.inputTokens.total || likelyInput(conversation);
+    const output = usage.outputTokens.total || cap;
+    const room = Math.min(limits.cap, limits.context - input);
+    if (cap < room) {
+      // This job writes long replies, so from now on it waits for the money that others only hold.
+      enough = Math.max(enough, LONG_CAP, 2 * cap);
+      return send(conversation, { cap, room, text });
+    }
+    const cut = `the answer was cut off at ${cap} tokens, or at the limit of the model's output or context`;
+    const failed = { ...failure(`${cut}; ask for less, or raise ${CAP_VARIABLE}`), text };
+    // A server whose context fills up stops short of the cap.
+    const short = output < 0.9 * cap;
+    if (short) limits.overflowedAt(input + output);
+    return short || room < limits.cap ? overflow(failed) : failed;
+  }
+
+  async function send(conversation: Conversation, cut?: Cut): Promise<Reply | Failure | Fault> {
+    const held = await waiting(host, budget.holdRequest(worstCase(conversation, cut)));
     if ('reason' in held) {
       const reason = `the answer was cut off at ${cut?.cap} tokens, all that the budget could pay for; raise \`budget\` and resume`;
       return { ...failure(cut ? reason : held.reason, 'over-budget'), text: cut?.text ?? '' };
     }
     const { hold, cap } = held;
-    const request = trackRequest(signal, proxy);
+    const request = trackRequest(signal, proxy, () => host.alive());
     const model = modelAt(endpoint);
     try {
-      await whilePaused(endpoint, signal);
+      await waiting(host, whilePaused(endpoint, signal));
       signal.throwIfAborted();
       const { prompt, tools } = conversation;
-      const stream = await model.stream({ prompt, tools, maxOutputTokens: cap, abortSignal: request.signal });
+      const stream = await model.stream({
+        prompt,
+        tools,
+        providerOptions,
+        maxOutputTokens: cap,
+        abortSignal: request.signal,
+      });
       const reply = await readReply(stream, request);
       const usage = priced(reply, model.dialect);
       const overCap = (usage?.outputTokens ?? 0) - cap;
       uncappedTokens.set(name, Math.max(uncappedTokens.get(name) ?? 0, reply.unlistedTokens, overCap));
       if (usage) hold.charge(usage, name);
       hold.close({ lost: !usage });
-      const dropped = ollama && usage && (await droppedInput(conversation, usage, { endpoint, ...request }));
-      if (dropped) return failure(DROPPED_INPUT);
-      if (classifyFinish(reply.finish) !== 'cut-off' || cap === most) return flawIn(reply, cap) ?? reply;
-      // This job writes long replies, so from now on it waits for the money that others only hold.
-      enough = most;
-      return send(conversation, { cap, text: reply.text });
+      if (ollama && usage) {
+        const checked = await checkContext(conversation, usage, { endpoint, ...request });
+        limits.learnContext(checked.context);
+        // Without its size, there is no telling how much would fit.
+        if (checked.dropped)
+          return limits.context < Infinity ? overflow(failure(DROPPED_INPUT)) : failure(DROPPED_INPUT);
+      }
+      if (classifyFinish(reply.finish) === 'cut-off') return afterCut(conversation, reply, cap);
+      return flawIn(reply) ?? reply;
     } catch (error) {
       const fault = request.started ? faultOf(error, request, endpoint) : undefined;
       hold.close({ lost: fault?.lost });
       if (fault?.refusal && model.adapt(fault.refusal)) return send(conversation, cut);
-      return fault ?? failure(`no request to ${name} could be made: ${error}`);
+      if (!fault) return failure(`no request to ${name} could be made: ${error}`);
+      if (limits.learnCap(fault.refusal ?? fault.tooLong ?? '', cap)) return send(conversation);
+      if (!fault.tooLong) return fault;
+      const input = likelyInput(conversation);
+      const context = statedContext(fault.tooLong);
+      if (context === Infinity) limits.overflowedAt(input);
+      limits.learnContext(context);
+      // It may be only the cap that did not fit.
+      if (input < limits.context && limits.capBeside(conversation) < cap && !cut) return send(conversation);
+      return overflow(failure(fault.reason));
     }
   }
 
-  return async (conversation) => {
+  async function ask(conversation: Conversation): Promise<Reply | Failure> {
     for (let attempt = 1; ; attempt++) {
-      await whilePaused(endpoint, signal);
+      await waiting(host, whilePaused(endpoint, signal));
       const result = await send(conversation);
       if (signal.aborted) return STOPPED;
       if (!('attempts' in result)) return result;
@@ -122,23 +186,21 @@ export async function openClient(
       if (attempt >= attempts)
         return { ...failure(attempt > 1 ? `${reason}; tried ${attempt} times` : reason), fatal, resetsAt, down };
       if (!shared || pause(endpoint, wait)) host.warn(`${reason}; trying again in ${Math.ceil(wait / 1000)}s`);
-      if (!shared) await sleep(wait, signal);
+      if (!shared) await waiting(host, sleep(wait, signal));
     }
-  };
+  }
+
+  return { ask, limits };
 }
 
 /** Says why a reply that came whole is still of no use. */
-function flawIn({ finish, text, calls }: Reply, cap: number): Failure | Fault | undefined {
+function flawIn({ finish, calls }: Reply): Fault | undefined {
   // A server that cannot parse a call drops it, and the words before it would pass for the answer.
   if (endsInCall(finish) && calls.length === 0) {
     return { reason: 'the model called a tool, but the provider sent no call', lost: false, attempts: 3 };
   }
   const kind = classifyFinish(finish);
   if (kind === 'whole') return undefined;
-  if (kind === 'cut-off') {
-    const cut = `the answer was cut off at ${cap} tokens, or at the limit of the model's output or context`;
-    return { ...failure(`${cut}; ask for less, or raise ${CAP_VARIABLE}`), text };
-  }
   const reason = `the provider stopped the answer (${finish.slice(0, 100)})`;
   return { reason, lost: false, attempts: kind === 'filtered' ? 1 : 3 };
 }

@@ -20,6 +20,8 @@ export interface Fault {
   wait?: number;
   /** The provider said in these words that the request can never pass as it is. */
   refusal?: string;
+  /** The provider said in these words that the request does not fit the context. */
+  tooLong?: string;
 }
 
 /** These are the fields of the SDK's errors, of providers' error events and of Node's network errors. */
@@ -109,7 +111,10 @@ export function faultOf(thrown: unknown, request: RequestState, endpoint: Endpoi
       };
     case 'too-long': {
       const way = 'split the task, pass it less, use a model with a larger context, or lower PANCODE_MAX_OUTPUT_TOKENS';
-      return final(`; the conversation and its output cap do not fit the context of ${id}: ${way}`);
+      return {
+        ...final(`; the conversation and its output cap do not fit the context of ${id}: ${way}`),
+        tooLong: message,
+      };
     }
     case 'rejected':
       return { ...final(adviceOn(status, id, said)), refusal: lost ? undefined : message };
@@ -125,6 +130,7 @@ function adviceOn(status: number, id: string, said: string): string {
   if (status === 404) return `; check the model's name (${id}) and the provider's address`;
   if (status >= 300 && status < 400) return '; a key is never sent after a redirect, so use the final address';
   if (status === 413 || status === 429) return '; pass it less, or lower PANCODE_MAX_OUTPUT_TOKENS';
+  if (/effort|thinking.?(level|budget)/i.test(said)) return `; check that ${id} takes this \`effort\``;
   return /max_?(completion_|output_?)?tokens/i.test(said)
     ? '; set PANCODE_MAX_OUTPUT_TOKENS to a cap that it takes'
     : '';

@@ -14,6 +14,8 @@ const SILENCE_MS = 10 * 60_000;
 export interface RequestState {
   signal: AbortSignal;
   proxy?: HttpProxy;
+  /** Hears of each piece of the reply. */
+  onData?(): void;
   started?: boolean;
   connected?: boolean;
   response?: Response;
@@ -38,8 +40,8 @@ interface Incoming {
 /** Jobs share a model, so a request is known by its signal. */
 const requests = new WeakMap<object, RequestState>();
 
-export function trackRequest(parent: AbortSignal, proxy?: HttpProxy): RequestState {
-  const state = { signal: AbortSignal.any([parent]), proxy };
+export function trackRequest(parent: AbortSignal, proxy?: HttpProxy, onData?: () => void): RequestState {
+  const state = { signal: AbortSignal.any([parent]), proxy, onData };
   requests.set(state.signal, state);
   return state;
 }
@@ -95,6 +97,7 @@ const streamOf = (body: Readable, state: RequestState): ReadableStream =>
     async start(controller) {
       let size = 0;
       for await (const chunk of body) {
+        state.onData?.();
         size += chunk.length;
         state.tooLarge = size > OUTPUT_LIMIT;
         if (state.tooLarge) throw new Error('the reply is too large');

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join, relative, sep } from 'node:path';
 import type { LanguageModelV3ToolResultPart } from '@ai-sdk/provider';
 import { messageOf } from '../../core/errors.ts';
@@ -8,16 +9,20 @@ import { Toolbox } from '../tools/index.ts';
 import { readText } from '../tools/read.ts';
 import type { AgentJob, Answer, Host, Runtime } from '../types.ts';
 import { type Failure, failure, openClient, STOPPED } from './client.ts';
+import { askWithin } from './compact.ts';
 import { Conversation, continueConversation, keepConversation } from './conversation.ts';
 import type { Reply } from './stream.ts';
 
+const GUIDES = ['AGENTS.md', 'CLAUDE.md'];
 const GUIDE_LIMIT = 64_000;
 
-/** Reads each AGENTS.md from the top of the workspace down to the agent's folder. */
+/** Reads each folder's AGENTS.md, or else its CLAUDE.md, from the top of the workspace down to the agent's folder. */
 function guides(host: Host, folder: string): { path: string; text: string; cut: boolean }[] {
   const parts = folder.split(sep).filter(Boolean);
   return ['', ...parts].flatMap((_, depth) => {
-    const path = join(host.folders.root, ...parts.slice(0, depth), 'AGENTS.md');
+    const paths = GUIDES.map((name) => join(host.folders.root, ...parts.slice(0, depth), name));
+    const path = paths.find((file) => existsSync(file));
+    if (!path) return [];
     try {
       const text = readText(host, path);
       return {
@@ -63,18 +68,20 @@ async function runCalls(
 }
 
 async function converse(job: AgentJob, tools: Toolbox, host: Host): Promise<Answer> {
-  const { model, maxTurns, mcp } = job.agent;
+  const { model, effort, maxTurns, mcp } = job.agent;
   const endpoint = findEndpoint(model, job.providers, host.env);
   if ('reason' in endpoint) return { ...failure(endpoint.reason), fatal: 'auth' };
-  const ask = await openClient(endpoint, host);
-  if ('reason' in ask) return ask;
+  const client = await openClient(endpoint, effort, host);
+  if ('reason' in client) return client;
   const problem = await tools.connect(mcp).catch(messageOf);
   if (problem) return failure(problem);
 
-  const conversation = begin(job, tools, host);
+  let conversation = begin(job, tools, host);
   for (let turn = 1; ; turn++) {
-    const reply = await ask(conversation);
-    if ('reason' in reply) return reply;
+    const asked = await askWithin(conversation, client, host);
+    if ('reason' in asked) return asked;
+    const { reply } = asked;
+    conversation = asked.conversation;
     conversation.addReply(reply);
     if (reply.calls.length === 0) {
       if (!reply.text.trim()) return failure('the model ended without an answer');

@@ -47,13 +47,15 @@ async function contextOf({ baseUrl, id }: Endpoint, signal: AbortSignal, proxy?:
   }
 }
 
-/** Says whether the model lost part of the conversation, before or while it wrote a reply with this usage. */
-export async function droppedInput(
+/**
+ * Says whether the model lost part of the conversation, before or while it wrote a reply with this usage, and gives
+ * its context.
+ */
+export async function checkContext(
   conversation: Conversation,
   { inputTokens, outputTokens }: Usage,
   { endpoint, signal, proxy }: { endpoint: Endpoint; signal: AbortSignal; proxy?: HttpProxy },
-): Promise<boolean> {
-  if (countsTooFew(conversation, inputTokens)) return true;
-  const used = inputTokens + outputTokens;
-  return used > LEAST_CONTEXT && used > (await contextOf(endpoint, signal, proxy));
+): Promise<{ dropped: boolean; context: number }> {
+  const context = await contextOf(endpoint, signal, proxy);
+  return { dropped: countsTooFew(conversation, inputTokens) || inputTokens + outputTokens > context, context };
 }

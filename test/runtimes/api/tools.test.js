@@ -210,6 +210,15 @@ test('in a subfolder, paths are relative to it and each AGENTS.md above applies'
   expect(shown(p)).toEqual(['a.txt', '1\tTop rule.']);
 });
 
+test('CLAUDE.md applies in a folder that has no AGENTS.md', async () => {
+  const files = { 'CLAUDE.md': 'Top rule.', 'app/AGENTS.md': 'App rule.', 'app/CLAUDE.md': 'Unread rule.' };
+  const p = await apiProject(() => 'Done.', { files });
+  await p.pancode(['run', '../team.yaml'], { cwd: 'app' });
+  const { system } = p.server.requests[0];
+  expect(system).toMatch(/from \.\.\/CLAUDE\.md:\s+Top rule\.[\s\S]*from AGENTS\.md:\s+App rule\./);
+  expect(system).not.toContain('Unread rule.');
+});
+
 test.each(hasSandbox ? ['on', 'off'] : ['off'])(
   'a read-only agent changes nothing, with the sandbox %s',
   async (mode) => {
