@@ -15,11 +15,8 @@ steps:
     each: [correctness, security, missing tests]
     minSuccess: 2
     agent: reviewer
-    brief: | # the same for every reviewer, so the provider caches it
-      This is the diff of a pull request:
-
-      {{steps.diff.output}}
-    task: Review the pull request for {{item}} only.
+    # The diff comes as context, ahead of the task. A stranger's text does not belong in a `brief`.
+    task: Review this diff of a pull request for {{item}} only.
     output: findings
     failIf: self.output.findings.exists(f, f.severity == "high")
 result: |-

@@ -95,6 +95,7 @@ function capFor({ fixed, unit, most }: WorstCase, funds: Amount): number {
 const counted = (amount: Amount): Amount => both((c) => (Number.isFinite(amount[c]) ? amount[c] : 0));
 
 let holds = 0;
+const jobsByAccount = new WeakMap<Account, Set<object>>();
 const largestByLedger = new WeakMap<Account, Map<string, Amount>>();
 
 /** Opens one job's access to the ledger. `close` ends any hold that its runtime left open. */
@@ -103,6 +104,13 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
   // A nearer ceiling, such as the step's, may be this job's alone.
   const shared = account.chain.findLast(({ budget }) => budget.usd ?? budget.tokens) ?? account;
   const open = new Set<Hold>();
+  for (const above of account.chain)
+    jobsByAccount.set(above, (jobsByAccount.get(above) ?? new Set<object>()).add(open));
+  /** Gives an equal part of each nearer ceiling, among the jobs that are now under it. */
+  const nearerParts = (c: keyof Amount): number[] =>
+    account.chain
+      .slice(0, account.chain.indexOf(shared))
+      .map((above) => above.left[c] / (jobsByAccount.get(above)?.size || 1));
   const top = account.chain.at(-1) as Account;
   const largestRequests = largestByLedger.get(top) ?? new Map<string, Amount>();
   largestByLedger.set(top, largestRequests);
@@ -171,7 +179,7 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
       for (; !signal.aborted; await account.settled(signal)) {
         const best = capFor(request, account.left);
         // The first to ask do not take what the other workers need to start.
-        const part = both((c) => shared.left[c] / options.workers);
+        const part = both((c) => Math.min(shared.left[c] / options.workers, ...nearerParts(c)));
         const cap = Math.min(capFor(request, account.free), Math.max(request.enough, capFor(request, part)));
         if (best < Math.min(request.least, request.most)) return { reason: account.refusal(cost(request.least)) };
         if (cap >= Math.min(request.enough, best)) return { hold: openHold(cost(cap), false), cap };
@@ -197,6 +205,7 @@ export function openJobBudget(options: JobBudgetOptions): JobBudget & { close():
     },
     close() {
       for (const hold of open) hold.close({ lost: true });
+      for (const above of account.chain) jobsByAccount.get(above)?.delete(open);
     },
   };
 }

@@ -38,7 +38,11 @@ export function taskText(step: Step, task: Task): string {
 }
 
 /** The task and the steps that it follows, parted into what every item of the nearest fan-out is told, and the rest. */
-function taskAndContext(step: Step, task: Task, followed: Followed[]): { brief?: string; shared: string; own: string } {
+function taskAndContext(
+  step: Step,
+  task: Task,
+  followed: Followed[],
+): { brief?: string; shared: string; task: string } {
   const { brief, rest } = typeof task === 'object' && 'brief' in task ? task : { brief: undefined, rest: task };
   const depth = step.segments.findLastIndex(({ type }) => type === 'item');
   const outside = followed.filter(({ parent }) => parent.segments.length <= depth);
@@ -48,7 +52,7 @@ function taskAndContext(step: Step, task: Task, followed: Followed[]): { brief?:
   return {
     brief: rendered,
     shared: paragraphs(rendered, ...outside.map(show)),
-    own: paragraphs(taskText(step, rest), ...inside.map(show)),
+    task: paragraphs(taskText(step, rest), ...inside.map(show)),
   };
 }
 
@@ -139,7 +143,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
   };
   const { scope } = policyFor(bounds, agent);
   const steps = shows.followed ? followed.filter(({ result }) => hasNews(result)) : [];
-  const { brief, shared, own } = taskAndContext(step, node.task, steps);
+  const { brief, shared, task } = taskAndContext(step, node.task, steps);
   const round =
     shows.lastRound &&
     lastRound?.to === node.id &&
@@ -156,7 +160,7 @@ export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {
     agent,
     prompt: paragraphs(
       shared,
-      own,
+      task,
       node.role === 'agent' && showAfter(input),
       scope && prompt('scope', { scope }),
       ...protectionOf(step, agent).map((protect) => prompt('protect', { protect })),

@@ -23,7 +23,13 @@ const settings = new WeakMap<AgentStep, string>();
 /** A hash of all in a step that is neither rendered for its job, nor its place among the others. */
 function settingsOf(step: AgentStep, plan: Plan): string {
   const place = { needs: [], follows: [], if: undefined, key: undefined, after: undefined };
-  const rendered = { task: undefined, env: {}, context: false, reads: { ...step.reads, work: READS_NOTHING } };
+  const rendered = {
+    task: undefined,
+    brief: undefined,
+    env: {},
+    context: false,
+    reads: { ...step.reads, work: READS_NOTHING },
+  };
   const known = settings.get(step) ?? fingerprintOf({ ...step, ...place, ...rendered }, plan);
   settings.set(step, known);
   return known;

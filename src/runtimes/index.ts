@@ -16,7 +16,7 @@ const fields = RUNTIME_FIELDS;
 
 /** This table has every runtime. An agent that sets none gets the first CLI here that can run. */
 export const runtimes: Record<string, RuntimeInfo> = {
-  api: { load: () => import('./api/index.ts'), fields: ['model', 'tools', 'mcp', 'maxTurns'] },
+  api: { load: () => import('./api/index.ts'), fields: ['model', 'tools', 'mcp', 'maxTurns', 'effort'] },
   claude: { load: () => import('./cli/claude.ts'), fields, cli: '@anthropic-ai/claude-code' },
   codex: { load: () => import('./cli/codex.ts'), fields, cli: '@openai/codex' },
   gemini: { load: () => import('./cli/gemini.ts'), fields, cli: '@google/gemini-cli' },

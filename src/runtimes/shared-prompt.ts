@@ -2,7 +2,10 @@ import { prompt } from '../language/prompts.ts';
 import type { AgentJob } from './types.ts';
 
 /** Parts a job's prompt into what other jobs share and what is its own. Providers refuse a part that is blank. */
-export function splitPrompt({ prompt: whole, shared }: Pick<AgentJob, 'prompt' | 'shared'>): { shared?: string; own: string } {
+export function splitPrompt({ prompt: whole, shared }: Pick<AgentJob, 'prompt' | 'shared'>): {
+  shared?: string;
+  own: string;
+} {
   // A secret that lies across the two is masked only in the whole.
   const own = shared?.trim() && whole.startsWith(shared) ? whole.slice(shared.length).replace(/^\n\n/, '') : '';
   return own.trim() ? { shared, own } : { own: whole };

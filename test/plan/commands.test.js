@@ -28,6 +28,7 @@ test('plan shows the steps, what is isolated and the ceiling, and starts nothing
     "Team     team
     Mode     review
     Ceiling  $2.00; 8 steps at once
+    Worst    $3.92 over, if near the ceiling an agent CLI makes 2 requests of 200,000 tokens in and 32,000 out after small ones
     Inputs   goal (required)
 
     STEP   AFTER  DOES

@@ -2,6 +2,15 @@ import { randomUUID } from 'node:crypto';
 import type { LanguageModelV3FunctionTool, LanguageModelV3Message } from '@ai-sdk/provider';
 import type { Reply } from './stream.ts';
 
+export type Content = Extract<LanguageModelV3Message, { role: 'user' }>['content'];
+
+/** A compacted conversation holds these, which the next compaction needs apart. */
+export interface Compacted {
+  task: Content;
+  followUp?: string;
+  notes?: string;
+}
+
 /** A provider adds these tokens unseen: its instructions for using tools, and the markers around each message. */
 const TOOL_PREAMBLE = 1000;
 const MESSAGE_FRAME = 64;
@@ -30,6 +39,8 @@ export class Conversation {
   size = 0;
   /** The provider counted this many input tokens in the last request. */
   lastInput = 0;
+  /** Its first message now holds more than the task. */
+  compacted?: Compacted;
 
   constructor(
     readonly system: string,
@@ -74,10 +85,14 @@ export class Conversation {
     ];
   }
 
-  /** Gives a copy to go on with, which leaves this one as it is. */
-  fork(): Conversation {
+  get messages(): readonly LanguageModelV3Message[] {
+    return this.#messages;
+  }
+
+  /** Gives a copy to go on with, of all messages or of the first `length`, which leaves this one as it is. */
+  fork(length?: number): Conversation {
     const copy = Object.assign(new Conversation(this.system, this.tools), this);
-    copy.#messages = [...this.#messages];
+    copy.#messages = this.#messages.slice(0, length);
     return copy;
   }
 }

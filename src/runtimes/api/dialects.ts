@@ -25,10 +25,10 @@ const google: Dialect = {
 
 const responses: Dialect = {
   load: async (settings, id) => (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id),
-  options: ({ tools }) => ({
+  options: ({ tools, providerOptions }) => ({
     // OpenAI would otherwise make every optional argument a required one.
     tools: tools?.map((tool) => ({ ...tool, strict: false })),
-    providerOptions: { openai: { store: false } },
+    providerOptions: { openai: { ...providerOptions?.openai, store: false } },
     includeRawChunks: true,
   }),
 };
@@ -41,9 +41,9 @@ const openai: Dialect = {
 /** A deployment on Azure or a gateway has a name of its owner's choice, from which no package can tell its model. */
 const openaiReasoning: Dialect = {
   ...openai,
-  options: ({ maxOutputTokens }) => ({
+  options: ({ maxOutputTokens, providerOptions }) => ({
     maxOutputTokens: undefined,
-    providerOptions: { openai: { maxCompletionTokens: maxOutputTokens } },
+    providerOptions: { openai: { ...providerOptions?.openai, maxCompletionTokens: maxOutputTokens } },
   }),
 };
 
