@@ -2,7 +2,7 @@
 import { readOnly } from './fields.ts';
 import { READS_NOTHING } from './fingerprint.ts';
 import { type Lowering, lowerStep, lowerWork, stepNode, withOutput, withRetries } from './lower.ts';
-import type { AgentNode, LandNode, Resolution, StepNode, WorkspaceNode } from './nodes.ts';
+import type { AgentNode, LandNode, Node, Resolution, StepNode, WorkspaceNode } from './nodes.ts';
 import type { Agent, AgentStep, JsonSchema, Plan, PlannedStep } from './types.ts';
 
 const MADE = {
@@ -46,9 +46,10 @@ export function lowerJudge(plan: Plan, judge: Agent, task: string, output: JsonS
 
 /** `where` is the merge, with its conflict markers. */
 export function lowerResolver(plan: Plan, land: LandNode, task: string, where: WorkspaceNode['where']): StepNode {
-  const { resolver, retries } = land.onConflict as Resolution;
+  const { resolver, protect, retries } = land.onConflict as Resolution;
   const { step, work } = helper('resolve', resolver, task, { retries, verify: land.check?.script }, helping(plan));
-  const body = withRetries(step, land.check, true, work);
+  const tries = withRetries(step, land.check, true, work);
+  const body: Node = { kind: 'rules', protect, idleTimeout: undefined, body: tries };
   return stepNode(step, helping(plan), { kind: 'workspace', where, use: 'writer', leaf: work, body });
 }
 

@@ -1,7 +1,7 @@
 import type { Planning, Site } from './context.ts';
 import { overlapping } from './graph.ts';
 import type { Agent, PlannedStep } from './types.ts';
-import { partsOf } from './walk.ts';
+import { partsOf, withRungs } from './walk.ts';
 
 /** What the steps around a list of steps mean for it. */
 interface Surroundings {
@@ -10,15 +10,18 @@ interface Surroundings {
   shared: boolean;
   /** An enclosing step has `isolate: false`. */
   inPlace: boolean;
+  /** An enclosing step has a `protect`. */
+  protects: boolean;
   onConflict: PlannedStep['onConflict'];
 }
 
-const ALONE: Surroundings = { parallel: false, shared: false, inPlace: false, onConflict: 'fail' };
+const ALONE: Surroundings = { parallel: false, shared: false, inPlace: false, protects: false, onConflict: 'fail' };
 
-/** The key that limits which files a step's agent may change. */
-export function limitOf(step: PlannedStep, { scope, protect }: Agent): 'scope' | 'protect' | undefined {
-  if (scope) return 'scope';
-  return protect?.length || step.protect?.length ? 'protect' : undefined;
+/** The key that limits which files a step's agent, or one that may work in its place, may change. */
+export function limitOf(step: PlannedStep, agent: Agent): 'scope' | 'protect' | undefined {
+  const agents = withRungs(agent);
+  if (agents.some(({ scope }) => scope)) return 'scope';
+  return [step, ...agents].some(({ protect }) => protect?.length) ? 'protect' : undefined;
 }
 
 /** Sets `parallel`, `isolate` and `onConflict` on every step, through sub-teams too. */
@@ -31,7 +34,7 @@ export function placeSteps(planning: Planning, steps: PlannedStep[], around = AL
     const writer = step.kind === 'agent' && !step.agent.readonly ? step.agent : undefined;
     step.parallel = around.parallel || crowded || (step.bestOf ?? 1) > 1;
 
-    const limit = writer && limitOf(step, writer);
+    const limit = writer && (limitOf(step, writer) ?? (around.protects ? 'protect' : undefined));
     const landsWhole = step.verify || step.commit !== undefined || limit;
     // A resume cannot tell what a job did in place from what its branch holds, and would do it twice.
     const isBranchJob = step.branch !== undefined && (step.kind === 'run' || writer !== undefined);
@@ -52,6 +55,7 @@ export function placeSteps(planning: Planning, steps: PlannedStep[], around = AL
       parallel: step.parallel,
       shared: shared && !apart,
       inPlace: draft.isolate === false || (around.inPlace && !apart),
+      protects: around.protects || Boolean(step.protect?.length),
       onConflict: draft.onConflict ? step.onConflict : around.onConflict,
     });
   }

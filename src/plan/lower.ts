@@ -100,13 +100,14 @@ const inWorktree = (lowering: Lowering): Lowering => ({
   where: lowering.where === 'scratch' ? 'scratch' : 'worktree',
 });
 
-const checkOf = (step: PlannedStep): Check | undefined =>
+export const checkOf = (step: PlannedStep): Check | undefined =>
   step.verify === undefined ? undefined : { script: step.verify, timeout: timeoutOf(step), flaky: step.flaky };
 
 const taskIn = (step: PlannedStep, otherwise: Task): Task => (step.kind === 'agent' ? taskOf(step) : otherwise);
 
 function landing(step: PlannedStep, env: LandNode['env'], body: Node): LandNode {
   const { id, retries, onConflict } = step;
+  const protect = step.kind === 'agent' ? step.agent.protect : undefined;
   const holdsSteps = step.kind !== 'agent' && step.kind !== 'run' && !step.bestOf && step.until === undefined;
   return {
     kind: 'land',
@@ -119,7 +120,7 @@ function landing(step: PlannedStep, env: LandNode['env'], body: Node): LandNode 
     onConflict:
       typeof onConflict === 'string'
         ? onConflict
-        : { resolver: onConflict, id, task: taskIn(step, { text: '' }), retries },
+        : { resolver: onConflict, protect, id, task: taskIn(step, { text: '' }), retries },
     resumes: holdsSteps ? 'by-step' : 'afresh',
     body,
   };

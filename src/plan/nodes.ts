@@ -150,6 +150,8 @@ export interface EscalateNode {
 /** The agent that resolves a step's conflicts, and what it is told and allowed of that step. */
 export interface Resolution {
   resolver: Agent;
+  /** That of the step's own agent. */
+  protect: Template[] | undefined;
   id: string;
   task: Task;
   retries: number;

@@ -107,6 +107,22 @@ describe('protect', () => {
     const result = await withTeam({ steps: [{ chain, protect: ['**/*.js', '!a.js'] }] }, files).run();
     expect([result.json.files, stepsOf(result)['chain/held'].cause]).toEqual([['a.js'], 'protect']);
   });
+
+  test.for([
+    ['a chain that works in place', { chain: [agent(': > test/a.test.js')], protect: 'test', isolate: false }],
+    [
+      'the resolver of its conflict',
+      agent(
+        'echo $N > a.js; touch "$TMPDIR/$N"; until test -e "$TMPDIR/1" -a -e "$TMPDIR/2"; do sleep 0.02; done',
+        { each: [1, 2], env: { N: '{{item}}' }, onConflict: 'resolver' },
+        { protect: ['test'] },
+      ),
+    ],
+  ])('it holds for %s', async ([, step]) => {
+    const agents = { resolver: { command: 'echo both > a.js; : > test/a.test.js' } };
+    const p = withTeam({ agents, steps: [step] }, files);
+    expect([(await p.run()).json.cause, p.read('test/a.test.js')]).toEqual(['protect', 'assert(a);\n']);
+  });
 });
 
 test('a flaky check counts only when it has failed every time', async () => {
