@@ -121,3 +121,11 @@ describe('with no standby', () => {
     expect([(await resume(p)).code, p.read('a')]).toEqual([0, 'first\nsecond\n']);
   });
 });
+
+test('the edits of a retry outlast a resume that meets the spent quota again', async () => {
+  const replies = ['Done.', bash('touch a'), spent(), spent(), bash('touch b'), 'Done.'];
+  const p = await withModels({ steps: [work({ verify: 'test -e b', retries: 1 })] }, { first: () => replies.shift() });
+  await p.run();
+  await resume(p);
+  expect((await resume(p)).json.files).toEqual(['a', 'b']);
+});

@@ -32,11 +32,13 @@ async function earlierAnswer(step: Step, input: Input): Promise<JobResult | unde
 /** The edits of an agent that its provider cut short in an earlier session are put back, to go on from. */
 async function takeUpEarlierWork(step: Step, input: Input): Promise<boolean> {
   const { workspace } = step.context;
-  const job = step.record?.jobs.findLast(({ key, change }) => key && change);
-  if (!job || job.session === step.run.state.sessions || !workspace.worktree) return false;
-  const changes = changesBy([job]);
-  const fits = isOutage(job.cause) && job.key === step.keys(input.tries)[0] && changes.length > 0;
-  return fits && replay(changes, workspace);
+  const jobs = step.record?.jobs.filter(({ key, change }) => key && change) ?? [];
+  if (jobs.at(-1)?.session === step.run.state.sessions || !workspace.worktree) return false;
+  const [own] = step.keys(input.tries);
+  const cutShort = jobs.slice(jobs.findLastIndex(({ key, cause }) => key !== own || !isOutage(cause)) + 1);
+  // In a first try each job's change holds those before it. In a later try it holds only its own.
+  const changes = changesBy(input.tries.length > 0 ? cutShort : cutShort.slice(-1));
+  return changes.length > 0 && replay(changes, workspace);
 }
 
 /** The files that the step has changed in all its tries so far, and those of them that were there before. */
