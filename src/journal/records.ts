@@ -98,6 +98,8 @@ export interface RunState extends Spending {
   /** The latest session, and its end if it has had one. */
   session?: EntryOf<'session'>;
   end?: EntryOf<'end'>;
+  /** The fingerprint of the team in each session. */
+  teams: Set<string | undefined>;
   /** The entry of the latest end of any session. */
   lastEnd: number;
   branch?: EntryOf<'branch'>;

@@ -41,6 +41,7 @@ const emptyState = (): RunState => ({
   checkout: new CheckoutHistory(),
   commits: new Map(),
   passes: new Set(),
+  teams: new Set(),
   left: new Map(),
   unkept: new Map(),
   trees: new Map(),
@@ -142,6 +143,7 @@ function reduceRun(state: RunState, entry: Entry): void {
       state.time = entry.time;
       state.status = 'running';
       state.session = entry;
+      state.teams.add(entry.team);
       state.end = undefined;
       state.sessions++;
       state.scripted ||= entry.scripted === true;
@@ -221,7 +223,7 @@ function reduceStep(state: RunState, step: StepRecord, entry: Entry): void {
       break;
     case 'skip':
       step.skipAt = entry.seq;
-      for (const one of lineOf(state, step)) one.reopenedAt = entry.seq;
+      if (step.status !== 'succeeded') for (const one of lineOf(state, step)) one.reopenedAt = entry.seq;
       break;
     case 'wait':
       step.waitsUntil = entry.until;

@@ -7,6 +7,7 @@ import type { StepNode } from '../plan/nodes.ts';
 import type { Plan } from '../plan/types.ts';
 import { agentsOf } from '../plan/walk.ts';
 import { planRefusal, taskCheck } from '../policy/admit.ts';
+import { afresh } from './keys.ts';
 import type { Input, Step } from './step.ts';
 
 /** The team that a call asks for. All but its steps is as in the team of the agent that calls. */
@@ -49,7 +50,7 @@ export async function dispatch(
   }
 
   // It comes after the latest entry, so it is never taken for a dispatch of an earlier try or session.
-  const fresh = { ...input, trail: { ...input.trail, after: run.state.seq }, feedback: undefined, tries: [] };
+  const fresh = { ...input, trail: afresh(input.trail, run.state.seq), feedback: undefined, tries: [] };
   const work = () => step.with({ bounds, leases: [], seat: undefined }).child({ type: 'step', id }, node, fresh);
   // The slot is taken back first, as it was taken first.
   const { verdict, value } = await leases.reduce((inner, lease) => () => lease.lend(inner), work)();

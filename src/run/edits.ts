@@ -57,9 +57,10 @@ export async function keep(step: Step, result: Result, { path = step.path, super
   const { run } = step;
   if (result.edits.state !== 'pending') return result;
   const { change, diff, files } = result.edits;
-  if (!step.context.workspace.throwaway) {
+  const { checkout, throwaway } = step.context.workspace;
+  if (checkout && !throwaway) {
     try {
-      const ref = await checkoutOf(step).repo.keep(run.id, keptName(path), change);
+      const ref = await checkout.repo.keep(run.id, keptName(path), change);
       if (!superseded) run.emit({ type: 'kept', path, files, ref });
     } catch (error) {
       const worktree = await inAbandoned(step, change);

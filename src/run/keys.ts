@@ -5,7 +5,7 @@ import { version1Key } from '../journal/version-1.ts';
 import { hash } from '../plan/fingerprint.ts';
 import type { StepNode } from '../plan/nodes.ts';
 import type { Plan } from '../plan/types.ts';
-import type { Names, Result } from './result.ts';
+import { landedIn, type Names, type Result } from './result.ts';
 
 /** Stands for all the steps that a step comes after. */
 export interface Trail {
@@ -13,6 +13,10 @@ export interface Trail {
   after: number | string;
   /** For the cache: a hash of the changes that they made. */
   changes: string;
+  /** The entry of the last of those changes. */
+  editedAt: number;
+  /** Nothing that ended before this entry stands for the step. */
+  since: number;
 }
 
 /** `number` counts retries and repairs. For a conflict it is the journal entry of the work that could not land. */
@@ -23,14 +27,24 @@ export interface Try {
 
 /** The trail that a step leaves. Only a run with a cache has a use for the hash of its diff. */
 export const extend = (trail: Trail, { edits, seq }: Result & { seq?: number }, cache: unknown): Trail => ({
-  after: seq ?? trail.after,
+  // A step that was kept though the files have changed before it does not hide that from those after it.
+  after: seq !== undefined && seq < trail.editedAt ? hash(seq, trail.editedAt) : (seq ?? trail.after),
   changes: cache && edits.diff ? hash(trail.changes, edits.diff) : trail.changes,
+  editedAt: landedIn(edits).reduce(
+    (latest, { base, tree, seq }) => (base === tree ? latest : Math.max(latest, seq)),
+    trail.editedAt,
+  ),
+  since: trail.since,
 });
 
+/** The trail of steps that run each time they are reached. `seq` is the latest entry. */
+export const afresh = (trail: Trail, seq: number): Trail => ({ ...trail, after: seq, since: seq });
+
 /** The trail of a step that `--redo` named at this entry. Neither an earlier session nor the cache has its like. */
-export const redone = ({ after, changes }: Trail, seq: number): Trail => ({
-  after: hash(after, seq),
-  changes: hash(changes, seq, randomUUID()),
+export const redone = (trail: Trail, seq: number): Trail => ({
+  ...trail,
+  after: hash(trail.after, seq),
+  changes: hash(trail.changes, seq, randomUUID()),
 });
 
 function merged<T>(values: T[]): T | string {
@@ -42,6 +56,8 @@ function merged<T>(values: T[]): T | string {
 export const join = (trails: Trail[]): Trail => ({
   after: merged(trails.map(({ after }) => after)),
   changes: merged(trails.map(({ changes }) => changes)),
+  editedAt: Math.max(...trails.map(({ editedAt }) => editedAt)),
+  since: Math.max(...trails.map(({ since }) => since)),
 });
 
 const givens = new WeakMap<object, Map<string, string>>();

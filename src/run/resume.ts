@@ -41,7 +41,8 @@ export async function stillHolds(
   // A step that holds others may be rejected for one of them while another is unfinished.
   const holdsOthers = step.each !== undefined || (step.kind !== 'agent' && step.kind !== 'run');
   if (isProblem(verdict) && (verdict.status !== 'rejected' || holdsOthers)) return false;
-  if (edits.state === 'pending') return (await workspace.checkout?.repo.has([edits.change])) === true;
+  // Only a dry session has such edits and no checkout.
+  if (edits.state === 'pending') return workspace.checkout?.repo.has([edits.change]) ?? true;
   // The user's checkout has been restored as a whole, and a new worktree starts with what has landed there.
   if (edits.state === 'kept' || !workspace.worktree || hasLanded(state, record, result.seq)) return true;
   const lacking = edits.changes.filter(({ seq }) => !workspace.holds?.has(seq));

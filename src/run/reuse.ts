@@ -3,20 +3,31 @@
  *
  * - One with the same key, or that an earlier session took over under that key.
  * - For an agent in an item, one for which it was given the very same prompt and settings.
- * - With `--keep-finished`, any success of an agent, a script or a question.
+ * - With `--keep-finished`, any success of an agent or a question, and of a script or a gate that has seen the files.
+ * - After `--skip`, any success.
  */
+
+import { failed, type Verdict } from '../core/verdict.ts';
 import type { EntryOf } from '../journal/events.ts';
-import { lineOf, type RunState, type StepRecord } from '../journal/records.ts';
+import { lineOf, type StepRecord } from '../journal/records.ts';
 import { fingerprintOf, hash, READS_NOTHING } from '../plan/fingerprint.ts';
 import { type Inner, kindFor } from '../plan/kinds.ts';
+import { checkOf } from '../plan/lower.ts';
 import type { AgentNode } from '../plan/nodes.ts';
 import type { AgentStep, Plan, PlannedStep } from '../plan/types.ts';
+import { recordPass } from './checks.ts';
+import { addEdits } from './edits.ts';
+import type { Trail } from './keys.ts';
 import { agentJob, withEnv } from './prompt.ts';
-import { fromOutcome } from './result.ts';
+import { fromOutcome, landedIn, resultOf, succeeded } from './result.ts';
 import { stillHolds } from './resume.ts';
+import { standingIn } from './standing.ts';
+import { judgesFiles } from './steering.ts';
 import type { Input, Reuse, Step, Visit } from './step.ts';
 
 type End = EntryOf<'step.end'>;
+
+const SKIPPED: Verdict = { status: 'skipped', reason: 'a person has said that it is done' };
 
 const settings = new WeakMap<AgentStep, string>();
 
@@ -45,32 +56,79 @@ function endAmong({ log }: StepRecord, fits: (entry: End | EntryOf<'step.reuse'>
   return (found?.type === 'step.reuse' ? log.find(({ seq }) => seq === found.of) : found) as End | undefined;
 }
 
-/** The files are what a read-only agent is really given. */
-const hasEdited = ({ trees, sessions }: RunState): boolean =>
-  [...trees.values()].some(({ session, base, tree }) => session === sessions && base !== tree);
+/** The entry at which a person last asked for this step, or one around it, to run again. */
+const redoneAt = ({ run, record }: Step): number =>
+  Math.max(...lineOf(run.state, record as StepRecord).map(({ redoAt = 0 }) => redoAt));
 
-function changedEnd(planned: PlannedStep, step: Step, { visit, content }: Visit): End | undefined {
+const isSkipped = (step: Step): boolean => step.record?.skipAt !== undefined && step.record.skipAt > redoneAt(step);
+
+const holdsOthers = (step: PlannedStep): boolean => step.each !== undefined || 'steps' in step || 'plan' in step;
+
+function changedEnd(planned: PlannedStep, step: Step, { visit, content }: Visit, trail: Trail): End | undefined {
   const { state, resuming } = step.run;
   const record = step.record as StepRecord;
-  const asked = Math.max(...lineOf(state, record).flatMap(({ redoAt = 0, outdatedAt = 0 }) => [redoAt, outdatedAt]));
   const end = endAmong(record, (entry) => entry.key !== undefined && entry.visit === visit);
-  if (end?.outcome.status !== 'succeeded' || end.seq < asked) return undefined;
+  if (end?.outcome.status !== 'succeeded') return undefined;
+  if (isSkipped(step)) return end;
+  const outdatedAt = lineOf(state, record).map(({ outdatedAt = 0 }) => outdatedAt);
+  if (end.seq <= Math.max(trail.since, redoneAt(step), ...outdatedAt)) return undefined;
+  const hasSeenFiles = end.seq > trail.editedAt;
   // Steps that hold others are entered, so that those which are new run.
-  if (resuming.keepsFinished) return planned.each || 'steps' in planned || 'plan' in planned ? undefined : end;
+  if (resuming.keepsFinished) return holdsOthers(planned) || (judgesFiles(planned) && !hasSeenFiles) ? undefined : end;
+  // The files are what a read-only agent is really given.
   const reads = planned.kind === 'agent' && planned.agent.readonly;
-  return content && end.content === content && !(reads && hasEdited(state)) ? end : undefined;
+  return content && end.content === content && (hasSeenFiles || !reads) ? end : undefined;
+}
+
+/** Leaves a `verify` that has been edited since the step passed it to the closing check. */
+function holdToCheck(planned: PlannedStep, step: Step): void {
+  const check = checkOf(planned);
+  if (!check || standingIn(step.record as StepRecord).some(({ verified }) => verified.script === check.script)) return;
+  recordPass(withEnv(step.withNames({ round: 1, last: () => undefined }), planned.env), check, undefined);
 }
 
 export const reuse: Reuse = {
   contentOf,
-  async find(planned, step, visit) {
+
+  async take(planned, step, visit, trail) {
+    const { run, path } = step;
     const record = step.record as StepRecord;
     const keys = step.keys();
     const same = endAmong(record, ({ key }) => key !== undefined && keys.includes(key));
-    const end = same ?? changedEnd(planned, step, visit);
+    const end = same ?? changedEnd(planned, step, visit, trail);
     if (!end || end.seq < (record.reopenedAt ?? 0)) return undefined;
-    const result = { ...fromOutcome(step.run.secrets.reveal(end).outcome), seq: end.seq };
+    const result = { ...fromOutcome(run.secrets.reveal(end).outcome), seq: end.seq };
+    if (!(await stillHolds(result, run.state, record, planned, step.context.workspace))) return undefined;
+    run.emit({ type: 'step.reuse', path, of: end.seq, ...(!same && { key: keys[0], visit: visit.visit }) });
+    if (!keys.includes(end.key as string) && !planned.each && !isSkipped(step)) holdToCheck(planned, step);
+    return result;
+  },
+
+  async withKeptEdits(planned, step, result) {
+    const { run, record, context } = step;
+    const isIsolated = planned.isolate || (planned.kind === 'team' && planned.plan.isolate);
+    const landsWhole = isIsolated && holdsOthers(planned) && !planned.each;
+    if (!run.resuming.keepsFinished || !landsWhole || context.workspace.worktree || !succeeded(result)) return result;
+    const end = endAmong(record as StepRecord, ({ key, visit }) => key !== undefined && visit === undefined);
+    if (end?.outcome.status !== 'succeeded' || result.edits.state !== 'landed') return result;
+    const { edits } = fromOutcome(run.secrets.reveal(end).outcome);
+    return { ...result, edits: await addEdits(step, [edits, result.edits]) };
+  },
+
+  isSkipped,
+
+  async skip(planned, step) {
+    const record = step.record as StepRecord;
+    const end = endAmong(record, ({ key }) => key !== undefined);
+    const edits = end && fromOutcome(step.run.secrets.reveal(end).outcome).edits;
+    // The rounds of a loop are unfinished only because it has not ended well.
+    const isLoop = planned.until !== undefined && !planned.each;
+    const changes = (edits ? landedIn(edits) : [])
+      .filter(({ unfinished }) => isLoop || !unfinished)
+      .map((change) => ({ ...change, unfinished: undefined }));
+    if (!end || !edits || changes.length === 0) return resultOf(SKIPPED);
+    const result = { ...resultOf(SKIPPED, {}, { ...edits, state: 'landed', changes }), seq: end.seq };
     const holds = await stillHolds(result, step.run.state, record, planned, step.context.workspace);
-    return holds ? { result, isTakenOver: !same } : undefined;
+    return holds ? result : resultOf(failed('conflict', 'what had finished in it no longer fits the files'));
   },
 };

@@ -55,7 +55,7 @@ interface Session extends SessionOptions {
 }
 
 const FIRST: Input = {
-  trail: { after: 0, changes: '' },
+  trail: { after: 0, changes: '', editedAt: 0, since: 0 },
   followed: [],
   after: [],
   tries: [],

@@ -136,7 +136,7 @@ async function forecast(dir: string, before: RunState, prepared: Prepared, secre
   const plan = { ...admission.plan, limits: { ...admission.plan.limits, stagger: 0 } };
   const session = { admission: { ...admission, plan }, names, resources, journal, secrets, ending };
   await runSession({ ...session, answer, resuming, dry: true });
-  return (await import('./forecast.ts')).forecastOf(before, journal.state, resuming);
+  return (await import('./forecast.ts')).forecastOf(before, journal.state, plan, resuming);
 }
 
 /** Says what `resumeRun` would do, and starts nothing. */
@@ -156,7 +156,9 @@ export async function resumeRun(dir: string, flags: Flags, options: ResumeOption
     const { prepared, resuming } = await prepareResume(dir, state, flags, secrets, options);
     await endTree(id);
     removeJobsFolders(id);
-    if (!resuming.keepsFinished && state.session?.team !== fingerprintOfTeam(prepared.admission.plan))
+    // A session under the edited team may have ended before it reached all that had finished.
+    const team = fingerprintOfTeam(prepared.admission.plan);
+    if (!resuming.keepsFinished && [...state.teams].some((earlier) => earlier !== team))
       await options.onEdited?.(await forecast(dir, state, prepared, secrets, { ...options, resuming }));
     return await runPrepared(id, prepared, secrets, { ...options, resuming }, () => journal);
   } finally {

@@ -22,12 +22,19 @@ export interface Resuming {
 
 export const PLAINLY: Resuming = { keepsFinished: false, note: undefined, events: [] };
 
+/** What such a step has said holds only for the files that it saw, whatever is to be kept. */
+export const judgesFiles = ({ kind }: { kind: string }): boolean => kind === 'run' || kind === 'approve';
+
+/** A rung, an attempt or a helper cannot run by itself, so it stands for its step. */
+const ownerOf = (state: RunState, step: StepRecord): StepRecord =>
+  ['rung', 'attempt', 'helper'].includes(step.segment.type) ? (parentOf(state, step) as StepRecord) : step;
+
 function stepsNamed(state: RunState, flag: string, names: string[] = []): StepRecord[] {
   const all = flatten(state.top);
   return names.flatMap((name) => {
     const exact = all.filter(({ path }) => path === name);
     const found = exact.length > 0 ? exact : all.filter(({ id }) => id === name);
-    if (found.length > 0) return found;
+    if (found.length > 0) return found.map((step) => ownerOf(state, step));
     const paths = all.map(({ path }) => path);
     throw new UserError(`${flag}: run ${state.id} has no step or item \`${name}\`${suggest(name, paths)}`);
   });
@@ -40,18 +47,24 @@ function waitingFor(state: RunState, step: StepRecord): string[] {
   });
 }
 
-/** Throws a UserError for a step that the run does not have. */
+const hasLandedEdits = (step: StepRecord): boolean =>
+  flatten([step]).some(({ outcome }) => outcome?.edits?.state === 'landed');
+
+/** Throws a UserError for a step that the run does not have, or that cannot be skipped. */
 export function resumingOf(state: RunState, { keepFinished = false, redo, skip, note }: Steering = {}): Resuming {
   const [again, skipped] = [stepsNamed(state, '--redo', redo), stepsNamed(state, '--skip', skip)];
   const both = again.find((step) => skipped.includes(step));
   if (both) throw new UserError(`${both.path} cannot be both redone and skipped`);
-  const unfinished = skipped.filter(({ status }) => status !== 'succeeded');
+  // Only its end says what had landed in a step.
+  const open = skipped.find((step) => step.status === 'interrupted' && childrenOf(step).some(hasLandedEdits));
+  if (open)
+    throw new UserError(`--skip: ${open.path} was cut short, and holds finished work; name the steps or items in it`);
   return {
     keepsFinished: keepFinished,
     note,
     events: [
       ...again.map((step): Event => ({ type: 'redo', path: step.path, followers: waitingFor(state, step) })),
-      ...unfinished.map(({ path }): Event => ({ type: 'skip', path })),
+      ...skipped.map(({ path }): Event => ({ type: 'skip', path })),
     ],
   };
 }

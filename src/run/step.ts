@@ -28,8 +28,6 @@ import type { Run } from './run.ts';
 import { diffSoFar } from './run-diff.ts';
 import { Lease, type Release, type Slots } from './slots.ts';
 
-const SKIPPED: Verdict = { status: 'skipped', reason: 'a person has said that it is done' };
-
 /** A step's place in a worktree, which it keeps from one try to the next, and lends to its check in between. */
 export interface Seat {
   worktree?: Worktree;
@@ -122,8 +120,13 @@ export interface Visit {
 
 export interface Reuse {
   contentOf(planned: PlannedStep, step: Step, input: Input): string | undefined;
-  /** A result that `isTakenOver` was journaled under another key. */
-  find(planned: PlannedStep, step: Step, visit: Visit): Promise<{ result: Ended; isTakenOver: boolean } | undefined>;
+  /** Gives the earlier result that stands for the step, if one does, and journals that. */
+  take(planned: PlannedStep, step: Step, visit: Visit, trail: Trail): Promise<Ended | undefined>;
+  /** An isolated group that `--keep-finished` has entered lands only what is new. Its edits are the earlier ones too. */
+  withKeptEdits(planned: PlannedStep, step: Step, result: Result): Promise<Result>;
+  isSkipped(step: Step): boolean;
+  /** The result of a step that `--skip` has named. It has the edits of what had finished inside it. */
+  skip(planned: PlannedStep, step: Step): Promise<Result>;
 }
 
 /** What all steps of a session share. */
@@ -247,7 +250,7 @@ export class Step {
     const { run, tree, context } = this;
     const info = infoOf(this.identity, segment, node.step, position);
     const { path, id } = info;
-    const { redoAt = 0, skipAt = 0 } = run.state.steps.get(path) ?? {};
+    const { redoAt = 0 } = run.state.steps.get(path) ?? {};
     const input = redoAt ? { ...given, trail: redone(given.trail, redoAt) } : given;
     const visit = this.#visit(path, input);
     const key = new Key({
@@ -274,14 +277,12 @@ export class Step {
     try {
       const informed = node.step.reads.work.diff ? await step.withDiff() : step;
       content = tree.reuse.contentOf(node.step, informed, input);
-      const past = step.record && (await tree.reuse.find(node.step, step, { visit, content }));
-      if (past) {
-        run.emit({ type: 'step.reuse', path, of: past.result.seq, ...(past.isTakenOver && { key: key.text, visit }) });
-        return past.result;
-      }
+      const past = step.record && (await tree.reuse.take(node.step, step, { visit, content }, input.trail));
+      if (past) return past;
       run.emit({ type: 'step.start', ...info });
       tree.live.set(path, step);
-      result = skipAt > redoAt ? resultOf(SKIPPED) : await informed.enter(node.body, input);
+      result = await (tree.reuse.isSkipped(step) ? tree.reuse.skip(node.step, step) : informed.enter(node.body, input));
+      if (visit === undefined) result = await tree.reuse.withKeptEdits(node.step, step, result);
     } catch (error) {
       result = resultOf(crashed(error));
     } finally {

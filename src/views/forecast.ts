@@ -3,8 +3,9 @@ import { table } from './table.ts';
 import { count, oneLine } from './text.ts';
 
 /** What `resume --dry-run` prints. */
-export function forecastText({ reused, runs }: Forecast): string {
-  const head = `${count(reused.length, 'step')} would be reused, and ${runs.length || 'none'} would run.\n`;
+export function forecastText({ reused, runs, obstacle }: Forecast): string {
+  const why = obstacle === undefined ? '.' : `: ${oneLine(obstacle, 200)}`;
+  const head = `${count(reused.length, 'step')} would be reused, and ${runs.length || 'none'} would run${why}\n`;
   const rows = [...runs.map(({ path, why }) => [path, 'run', why]), ...reused.map((path) => [path, 'reuse', ''])];
   const shown = rows.map((row) => row.map((cell) => oneLine(cell, 200)));
   return rows.length > 0 ? `${table(['STEP', 'WOULD', 'WHY'], shown)}\n${head}` : head;

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { CLI } from '../support/project.js';
 import { logOf, withModel, withTeam } from '../support/teams.js';
 import { terminal } from '../support/terminal.js';
-import { log, resume } from './support.js';
+import { HOLD, held, interrupt, log, release, resume } from './support.js';
 
 /** An item whose prompt holds `bad` and not `mended` fails. Each writes its prompt to its file. */
 const command = `${log('$ID')}; cat >> "$ID"; ! grep -q bad "$ID" || grep -q mended "$ID"`;
@@ -179,4 +179,111 @@ test('--model is for the work that is left', async () => {
   const p = await withModel({ steps: [{ each: ['a', 'b'], agent: 'scout', task: '{{item}}' }] }, answer);
   await p.run();
   expect((await resume(p, '--model', 'mock/other')).json.text).toBe('["By m.","By other."]');
+});
+
+const writer = (id, command, more) => ({ id, agent: { command: `${log(id)}; ${command}` }, task: 'Work.', ...more });
+
+/** Runs the first team, writes the second in its place, and resumes. */
+async function afterEdit(first, second, ...flags) {
+  const p = withTeam(first);
+  await p.run();
+  p.write({ 'team.yaml': second });
+  return { p, ...(await resume(p, ...flags)) };
+}
+
+describe('--keep-finished', () => {
+  test('does not keep `finally`', async () => {
+    const p = withTeam({ steps: [{ id: 'work', run: 'false' }], finally: [{ id: 'tidy', run: log() }] });
+    await p.run();
+    expect(runsOf(await forecast(p, '--keep-finished'))).toEqual(['work: it failed', 'tidy: `finally` runs each time']);
+    await resume(p, '--keep-finished');
+    expect(logOf(p)).toHaveLength(2);
+  });
+
+  test('keeps an agent, but no script or approval, that has not seen the edits before it', async () => {
+    const later = [writer('old', 'true'), { run: log('check') }, { approve: 'Good?' }];
+    const p = withTeam({ steps: later });
+    await p.run();
+    await resume(p, '--approve');
+    p.write({ 'team.yaml': { steps: [writer('new', 'touch a'), ...later] } });
+    expect([(await resume(p, '--keep-finished')).code, logOf(p)]).toEqual([5, ['old', 'check', 'new', 'check']]);
+  });
+
+  test('holds kept work to a `verify` that has been edited, in every later session', async () => {
+    const team = (verify) => ({ steps: [writer('w', 'touch a', { verify })] });
+    const { p, json } = await afterEdit(team('true'), team('false'), '--keep-finished');
+    expect([json.cause, (await resume(p)).json.cause, logOf(p)]).toEqual(['verify', 'verify', ['w']]);
+  });
+
+  test('leaves an isolated chain its edits', async () => {
+    const team = (task) => ({ steps: [{ chain: [writer('w', 'echo x >> a', { task })], verify: 'true' }] });
+    const { p, json } = await afterEdit(team('One.'), team('Two.'), '--keep-finished');
+    expect([json.files, p.read('a'), logOf(p)]).toEqual([['a'], 'x\n', ['w']]);
+    await p.pancode(['undo', 'last']);
+    expect(p.exists('a')).toBe(false);
+  });
+
+  test('that is killed does not let the next resume repeat agents without a word', async () => {
+    const team = (first, task) => ({ steps: [...first, writer('w', 'true', { task })] });
+    const p = withTeam(team([], 'One.'));
+    await p.run();
+    p.write({ 'team.yaml': team([{ run: HOLD }], 'Two.') });
+    const { child, done } = p.start(['resume', 'last', '--keep-finished']);
+    await held(p);
+    child.kill('SIGKILL');
+    await done;
+    release(p);
+    expect((await resume(p)).stderr).toContain('up to 1 finished agent will run again: w.');
+  });
+});
+
+describe('--skip', () => {
+  test.for([
+    ['a fan-out', 'touch $ID; test $ID = a', { each: ['a', 'b'], env: { ID: '{{item}}' } }],
+    ['a loop', 'touch a', { until: 'round == 9', maxRounds: 1 }],
+  ])('of %s in an isolated run lands what had finished in it', async ([, command, more]) => {
+    const team = { isolate: true, steps: [writer('w', command, more)] };
+    const { p, code, json } = await afterEdit(team, team, '--skip', 'w');
+    expect([code, json.files, p.exists('a')]).toEqual([0, ['a'], true]);
+  });
+
+  test('is refused for a step that was killed with finished work in it', async () => {
+    const p = withTeam({ steps: [{ id: 'c', chain: [{ run: 'touch a' }, writer('w', HOLD)] }] });
+    await interrupt(p);
+    const { code, stderr } = await p.pancode(['resume', 'last', '--skip', 'c']);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('c was cut short, and holds finished work')]);
+  });
+
+  test('of a step that has succeeded keeps it, though it has been edited', async () => {
+    const team = (task) => ({ steps: [writer('w', 'echo answer', { task })] });
+    const { p, json } = await afterEdit(team('One.'), team('Two.'), '--skip', 'w');
+    expect([json.text, logOf(p)]).toEqual(['answer', ['w']]);
+  });
+
+  test('of a rung skips its step', async () => {
+    const agent = { command: log(), escalate: [{ command: log() }] };
+    const team = { steps: [{ id: 'w', agent, task: 'Work.', verify: 'false' }] };
+    const { p, code } = await afterEdit(team, team, '--skip', 'w^2');
+    expect([code, logOf(p).length]).toEqual([0, 2]);
+  });
+});
+
+describe('--dry-run', () => {
+  test('names every round that an edit would repeat', async () => {
+    const team = (task) => ({ steps: [writer('w', 'true', { task, until: 'round == 2' })] });
+    const { json } = await afterEdit(team('One.'), team('Two.'), '--dry-run');
+    expect(json.runs.map(({ path, agents }) => `${path} ${agents}`)).toEqual(['w#1 1', 'w#2 1']);
+  });
+
+  test('knows that the attempts before a failed judge are reused', async () => {
+    const agents = { judge: { command: 'false', readonly: true } };
+    const team = { agents, steps: [writer('w', 'touch a', { bestOf: 2, judge: 'judge' })] };
+    const { json } = await afterEdit(team, team, '--dry-run');
+    expect([json.reused, runsOf(json)]).toEqual([['w~1', 'w~2'], ['w~judge: it failed']]);
+  });
+
+  test('says why nothing would run', async () => {
+    const team = { budget: { time: '100ms' }, steps: [{ run: 'sleep 60' }] };
+    expect((await afterEdit(team, team, '--dry-run')).json.obstacle).toContain('the run has used its 100ms');
+  });
 });

@@ -2,6 +2,7 @@ import { stopper } from '../../core/signals.ts';
 import { crashed, isProblem, stopped } from '../../core/verdict.ts';
 import type { FinallyNode } from '../../plan/nodes.ts';
 import { addEdits } from '../edits.ts';
+import { afresh } from '../keys.ts';
 import { type Result, resultOf } from '../result.ts';
 import type { Input, Step } from '../step.ts';
 
@@ -38,7 +39,7 @@ export default async function final({ steps, body }: FinallyNode, step: Step, in
     run: { ...step.context.names.run, ...ending, diff: result.edits.diff },
     steps: (id) => result.value.steps.get(id),
   });
-  const fresh = { ...input, trail: { ...input.trail, after: run.state.seq }, feedback: undefined };
+  const fresh = { ...input, trail: afresh(input.trail, run.state.seq), feedback: undefined };
   const last = await withGrace(told, (inner) => inner.enter(steps, fresh));
   const edits = result.edits.state === 'landed' ? await addEdits(step, [result.edits, last.edits]) : result.edits;
   return { ...result, edits, verdict: problem || !isProblem(last.verdict) ? result.verdict : last.verdict };
