@@ -85,6 +85,10 @@ export class GitRepo implements Repo {
     return change.base === change.tree ? [] : (await edits(this.location, [change])).map(({ path }) => toText(path));
   }
 
+  async filesIn(tree: string): Promise<string[]> {
+    return [...(await entries(this.location, tree)).keys()].map(toText);
+  }
+
   async kindsOf(changes: Change[]): Promise<Map<string, 'added' | 'deleted'>> {
     const moving = changes.filter(({ base, tree }) => base !== tree);
     const kinds = new Map<string, 'added' | 'deleted'>();

@@ -78,6 +78,7 @@ export interface Repo {
   describe(change: Change): Promise<{ diff: string; files: string[] }>;
   /** Gives just the files, with no search for renames. */
   filesOf(change: Change): Promise<string[]>;
+  filesIn(tree: string): Promise<string[]>;
   /** Gives the files that these changes, made in order, add or delete. */
   kindsOf(changes: Change[]): Promise<Map<string, 'added' | 'deleted'>>;
   /** Merges a change into a tree, three ways. */

@@ -106,6 +106,8 @@ export interface StepInfo {
   findings?: boolean;
   /** It works on a branch of its own, and not on the run's files. */
   branches?: boolean;
+  /** It has a `failIf`. */
+  mayReject?: boolean;
 }
 
 type RunEvent =

@@ -270,8 +270,8 @@ function treesIn(entry: Entry): Trees[] {
 }
 
 function recordOf(state: RunState, given: StepInfo): StepRecord {
-  const { path, parent, id, kind, agent, needs, order, findings, branches } = given;
-  const info = { path, parent, id, kind, agent, needs, order, findings, branches };
+  const { path, parent, id, kind, agent, needs, order, findings, branches, mayReject } = given;
+  const info = { path, parent, id, kind, agent, needs, order, findings, branches, mayReject };
   const known = state.steps.get(path);
   if (known) return Object.assign(known, info);
   const step: StepRecord = {

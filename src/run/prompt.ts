@@ -9,6 +9,7 @@ import { policyFor } from '../policy/policy.ts';
 import type { AgentJob } from '../runtimes/types.ts';
 import { deferring } from './executors/deferred.ts';
 import type { ScriptJob } from './executors/types.ts';
+import { protectionOf } from './protection.ts';
 import { type Result, varsOf, viewOf } from './result.ts';
 import type { Followed, Input, Step } from './step.ts';
 
@@ -122,12 +123,6 @@ function showAfter({ after }: Input): string | undefined {
     return answer ? { name, answer } : [];
   });
   return items.length > 0 ? prompt('after', { items }) : undefined;
-}
-
-/** The lists of globs whose files an agent may not change. */
-export function protectionOf({ context }: Step, { protect = [], readonly }: Agent): string[][] {
-  if (readonly || context.bounds.mode === 'admin') return [];
-  return [...context.protect, protect].filter((globs) => globs.length > 0);
 }
 
 export function agentJob(node: AgentNode, step: Step, input: Input): AgentJob {

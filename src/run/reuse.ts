@@ -3,7 +3,8 @@
  *
  * - One with the same key, or that an earlier session took over under that key.
  * - For an agent in an item, one for which it was given the very same prompt and settings.
- * - With `--keep-finished`, any success of an agent or a question, and of a script or a gate that has seen the files.
+ * - With `--keep-finished`, any success of an agent or a question, and of a script, a gate or a step with `failIf` that
+ *   has seen the files.
  * - After `--skip`, any success.
  */
 
@@ -19,7 +20,7 @@ import { recordPass } from './checks.ts';
 import { addEdits } from './edits.ts';
 import type { Trail } from './keys.ts';
 import { agentJob, withEnv } from './prompt.ts';
-import { fromOutcome, landedIn, resultOf, succeeded } from './result.ts';
+import { fromOutcome, landedIn, type Result, resultOf, succeeded } from './result.ts';
 import { stillHolds } from './resume.ts';
 import { standingIn } from './standing.ts';
 import { judgesFiles } from './steering.ts';
@@ -80,10 +81,16 @@ function changedEnd(planned: PlannedStep, step: Step, { visit, content }: Visit,
   if (end.seq <= Math.max(trail.since, redoneAt(step), ...outdatedAt)) return undefined;
   const hasSeenFiles = end.seq > trail.editedAt;
   // Steps that hold others are entered, so that those which are new run.
-  if (resuming.keepsFinished) return holdsOthers(planned) || (judgesFiles(planned) && !hasSeenFiles) ? undefined : end;
+  if (resuming.keepsFinished) return holdsOthers(planned) || (judgesFiles(record) && !hasSeenFiles) ? undefined : end;
   // The files are what a read-only agent is really given.
   const reads = planned.kind === 'agent' && planned.agent.readonly;
   return content && end.content === content && (hasSeenFiles || !reads) ? end : undefined;
+}
+
+/** A `failIf` may have been edited since the step got past it. */
+async function isRejectedNow({ id, failIf, each }: PlannedStep, step: Step, result: Result): Promise<boolean> {
+  if (failIf === undefined || each || isSkipped(step)) return false;
+  return (await step.ended(id, result)).isTrue('failIf', failIf);
 }
 
 /** Leaves a `verify` that has been edited since the step passed it to the closing check. */
@@ -105,6 +112,7 @@ export const reuse: Reuse = {
     if (!end || end.seq < (record.reopenedAt ?? 0)) return undefined;
     const result = { ...fromOutcome(run.secrets.reveal(end).outcome), seq: end.seq };
     if (!(await stillHolds(result, run.state, record, planned, step.context.workspace))) return undefined;
+    if (!same && (await isRejectedNow(planned, step, result))) return undefined;
     run.emit({ type: 'step.reuse', path, of: end.seq, ...(!same && { key: keys[0], visit: visit.visit }) });
     if (!keys.includes(end.key as string) && !planned.each && !isSkipped(step)) holdToCheck(planned, step);
     return result;

@@ -1,6 +1,6 @@
 /** What a person asks of a resume, besides that it go on. */
 import { UserError } from '../core/errors.ts';
-import type { Event } from '../journal/events.ts';
+import type { Event, StepInfo } from '../journal/events.ts';
 import { childrenOf, flatten, lineOf, parentOf, type RunState, type StepRecord } from '../journal/records.ts';
 import { suggest } from '../language/suggest.ts';
 import { followersAmong } from './standing.ts';
@@ -23,7 +23,8 @@ export interface Resuming {
 export const PLAINLY: Resuming = { keepsFinished: false, note: undefined, events: [] };
 
 /** What such a step has said holds only for the files that it saw, whatever is to be kept. */
-export const judgesFiles = ({ kind }: { kind: string }): boolean => kind === 'run' || kind === 'approve';
+export const judgesFiles = ({ kind, mayReject = false }: StepInfo): boolean =>
+  mayReject || kind === 'run' || kind === 'approve';
 
 /** A rung, an attempt or a helper cannot run by itself, so it stands for its step. */
 const ownerOf = (state: RunState, step: StepRecord): StepRecord =>

@@ -177,6 +177,7 @@ export function infoOf(
     findings: step.unpublished ? undefined : step.findings,
     // Its rounds and attempts are on that branch.
     branches: (step.branch !== undefined && !isRepeat(segment)) || undefined,
+    mayReject: step.failIf !== undefined || undefined,
   };
 }
 

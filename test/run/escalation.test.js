@@ -95,6 +95,12 @@ describe('protect', () => {
     ]);
   });
 
+  test('a list that matches no file is a warning', async () => {
+    const steps = [agent('true', { protect: '*.test.js' }), agent('true', { protect: ['**/*.test.js', 'spec'] })];
+    const { stderr } = await withTeam({ steps }, files).run();
+    expect(stderr.match(/`protect` .*/g)).toEqual(['`protect` (*.test.js) matches no file, and so guards none']);
+  });
+
   test('one that is told why may put it back, and add a test', async () => {
     const command =
       'if grep -q "deleted test/a.test.js"; then git restore test; touch test/b.test.js; else rm -r test; fi';

@@ -119,7 +119,7 @@ test('--skip counts an item as done, and spares what was applied and mended by h
   p.sh('echo by hand >> bad');
   const { code, json } = await resume(p, '--skip', 'port[bad]');
   expect([code, p.since(), json.steps[3].status]).toEqual([0, ['last'], 'skipped']);
-  expect(p.read('bad')).toMatch(/^Port bad\..*by hand\n$/s);
+  expect(p.read('bad')).toMatch(/\nPort bad\..*by hand\n$/s);
   expect([(await resume(p)).code, p.since()]).toEqual([0, []]);
 });
 
@@ -172,6 +172,24 @@ test('--keep-finished keeps a step and its revision apart', async () => {
   p.write({ 'team.yaml': team('Work well.') });
   const { code, json } = await resume(p, '--keep-finished', '--approve');
   expect([code, json.files.length, logOf(p).length]).toEqual([0, 2, 2]);
+});
+
+test('--keep-finished keeps no verdict on files that have changed, nor one that an edited failIf rejects', async () => {
+  const team = (failIf, task = 'It is mended: {{item}}.') => ({
+    steps: [
+      { ...teamWith(task).steps[1], minSuccess: 2 },
+      { id: 'review', agent: { command: `${log('review')}; echo fair`, readonly: true }, task: 'Judge.', failIf },
+    ],
+  });
+  const p = withTeam(team('self.output == "bad"', TASK));
+  await p.run();
+  p.write({ 'team.yaml': team('self.output == "bad"') });
+  await resume(p, '--keep-finished');
+  p.write({ 'team.yaml': team('self.output == "poor"') });
+  expect((await resume(p, '--keep-finished')).code).toBe(0);
+  expect(logOf(p)).toEqual(['a', 'bad', 'c', 'review', 'bad', 'review']);
+  p.write({ 'team.yaml': team('self.output == "fair"') });
+  expect((await resume(p, '--keep-finished')).code).toBe(6);
 });
 
 test('--model is for the work that is left', async () => {

@@ -78,7 +78,6 @@ export class LedgerServer {
     this.#listening?.server.close();
     this.#listening = undefined;
     const { id, sessions } = this.state;
-    if (sessions > 1) removeSocket(id, sessions - 1);
     for (const path of socketPaths(id, sessions)) {
       const server = createServer((socket) => this.#accept(socket)).on('error', () => {});
       if (!server.listen({ path, exclusive: true }).unref().listening) continue;

@@ -9,7 +9,8 @@ import type { AgentJob } from '../../runtimes/types.ts';
 import { touchedSince } from '../glob.ts';
 import { type JobResult, runJob } from '../job.ts';
 import { isOutage } from '../outages.ts';
-import { agentJob, protectionOf, taskText } from '../prompt.ts';
+import { agentJob, taskText } from '../prompt.ts';
+import { protectionOf, warnIfNothingGuarded } from '../protection.ts';
 import { type Result, resultOf, succeeded, verdictIn } from '../result.ts';
 import { changesBy, replay, unusedAnswer } from '../resume.ts';
 import { type Candidate, withStandby } from '../standby.ts';
@@ -94,6 +95,7 @@ function withResumeNote(job: AgentJob, { run, record }: Step): AgentJob {
 
 export default async function agent(node: AgentNode, step: Step, input: Input): Promise<Result> {
   const { role, timeout, parallel } = node;
+  await warnIfNothingGuarded(node, step);
   const candidates = [node.agent, ...(node.agent.standby ?? [])].map((planned) => ({
     planned,
     job: withResumeNote(withWorkspaceNote(agentJob({ ...node, agent: planned }, step, input), step), step),
