@@ -1,4 +1,5 @@
 /** The flags of `resume`, and what an edit to the team repeats. */
+import { readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { CLI } from '../support/project.js';
 import { logOf, withModel, withTeam } from '../support/teams.js';
@@ -270,6 +271,14 @@ describe('--skip', () => {
     await interrupt(p);
     const { code, stderr } = await p.pancode(['resume', 'last', '--skip', 'c']);
     expect([code, stderr]).toEqual([2, expect.stringContaining('c was cut short, and holds finished work')]);
+  });
+
+  test('leaves no socket of the killed session, though no job runs after it', async () => {
+    const p = withTeam({ steps: [{ id: 'w', run: HOLD }] });
+    const sockets = () => readdirSync(p.tmp).filter((name) => name.endsWith('.sock'));
+    await interrupt(p);
+    expect(sockets()).toHaveLength(1);
+    expect([(await resume(p, '--skip', 'w')).code, sockets()]).toEqual([0, []]);
   });
 
   test('of a step that has succeeded keeps it, though it has been edited', async () => {
