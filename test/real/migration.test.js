@@ -77,9 +77,9 @@ describe.for(Object.entries(MIGRATIONS))('%s', ([, migration]) => {
     const tries = each((name) => [name, 0]);
     /** What each builder saw of its own run of the tests, in order. */
     const seen = each((name) => [name, []]);
-    const server = await modelServer(({ prompt, messages }) => {
+    const server = await modelServer(({ prompt, raw, messages }) => {
       if (prompt.includes('Review this change')) return '{"approved":true,"summary":"Sound.","findings":[]}';
-      const name = /Port \S*\/(\w+)\.\w+ by this guide/.exec(prompt)?.[1];
+      const name = /Port \S*\/(\w+)\.\w+ by the guide above/.exec(raw)?.[1];
       if (!name) return GUIDE;
       const { results = [] } = messages.at(-1);
       if (results.length > 0) {

@@ -74,7 +74,15 @@ describe.concurrent('the other CLIs', () => {
     ["a reader's command", { readonly: true }, codex.shell('cat README.md'), /cannot start its own sandbox/],
     ['a patch', {}, codex.write('a.txt', 'x'), /denied apply_patch/],
   ])('Codex fails when its own sandbox cannot start for %s', async ([, agent, call, reason], context) => {
-    const command = [...blocked, 'codex'];
+    // The probe before the run would refuse it, so that alone is let through.
+    const command = [
+      'sh',
+      '-c',
+      'case " $* " in *" codex sandbox "*) exit 0;; esac; exec "$@"',
+      '-',
+      ...blocked,
+      'codex',
+    ];
     const { p } = await open(context, 'codex', { agent: { ...agent, command } }, { calls: [call] }, 'All done.');
     const { code, stderr } = await p.run([], NO_SANDBOX);
     context.expect(stderr).toMatch(reason);
