@@ -74,7 +74,8 @@ function start(task: Task, watch: Watch): Start {
     onLogLine: log.onLine,
     onExit() {
       log.close();
-      watch.finished(reason ? [reason] : []);
+      // An error would keep a request that is still in flight off the bill.
+      if (reason && (watch.done || !watch.inFlight)) watch.finished([reason]);
     },
     onEvent({ type, part, error, sessionID }: Json) {
       watch.conversation ??= sessionID;
