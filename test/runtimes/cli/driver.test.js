@@ -91,6 +91,13 @@ test("takes nothing on stderr for a dead login once that may be a tool's output"
   expect(stderr).not.toContain('to log in');
 });
 
+test('counts the request that OpenCode has sent after a reply that broke off', async () => {
+  const [started, , , finished] = RUNS.opencode('');
+  const events = [started, { ...finished, part: { ...finished.part, reason: 'unknown' } }, started];
+  const { json } = await withFakes(['opencode'], team({ runtime: 'opencode' }), [{ events }]).run();
+  expect([json.status, json.usage.inputTokens]).toEqual(['failed', 2000]);
+});
+
 test("explains OpenCode's exit without its log", async () => {
   const stderr = 'it broke\n'.concat('timestamp=1 level=INFO message=disposing\n'.repeat(9));
   const { json } = await withFakes(['opencode'], team({ runtime: 'opencode' }), [{ stderr, code: 2 }]).run();
