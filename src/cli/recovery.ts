@@ -6,8 +6,7 @@ import { Journal } from '../journal/journal.ts';
 import type { RunState } from '../journal/records.ts';
 import { findRun } from '../journal/store.ts';
 import { rescueArtifacts } from '../run/artifacts.ts';
-import { removeJobsFolders } from '../run/job-folders.ts';
-import { removeSocket } from '../run/nested/server.ts';
+import { removeLeftovers } from '../run/leftovers.ts';
 import { packChanges, unpackChanges } from '../run/packs.ts';
 import { cancelUnmade, keepWaiting } from '../run/waiting.ts';
 
@@ -25,10 +24,9 @@ export async function withCheckout<T>(work: (checkout: UserCheckout) => Promise<
 }
 
 /** Takes what a killed session has left out of the temporary folder. */
-export function clearTemporary({ id, sessions }: RunState, dir: string): void {
-  rescueArtifacts(id, dir);
-  removeJobsFolders(id);
-  removeSocket(id, sessions);
+export function clearTemporary(state: RunState, dir: string): void {
+  rescueArtifacts(state.id, dir);
+  removeLeftovers(state);
 }
 
 /** Holds a stored run, so that it cannot be resumed meanwhile. Throws if it is live. */

@@ -16,8 +16,7 @@ import { endTree } from '../process/tree.ts';
 import { artifactsOf } from './artifacts.ts';
 import type { Decision, OpenRemote } from './executors/types.ts';
 import type { Forecast } from './forecast.ts';
-import { removeJobsFolders } from './job-folders.ts';
-import { removeSocket } from './nested/server.ts';
+import { removeLeftovers } from './leftovers.ts';
 import { dryResources, openResources } from './resources.ts';
 import { type Names, teamNames } from './result.ts';
 import { runSession, type SessionOptions } from './session.ts';
@@ -156,8 +155,7 @@ export async function resumeRun(dir: string, flags: Flags, options: ResumeOption
     const { id, state } = journal;
     const { prepared, resuming } = await prepareResume(dir, state, flags, secrets, options);
     await endTree(id);
-    removeJobsFolders(id);
-    removeSocket(id, state.sessions);
+    removeLeftovers(state);
     // A session under the edited team may have ended before it reached all that had finished.
     const team = fingerprintOfTeam(prepared.admission.plan);
     if (!resuming.keepsFinished && [...state.teams].some((earlier) => earlier !== team))
